@@ -1,0 +1,50 @@
+"""Downloads and images, built once and shared by every lab of this user."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+CONDA_PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*"]
+
+
+def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
+    """Return the folder that `build` fills, building it only if this recipe is new."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodesmith-lab"
+    cache.mkdir(parents=True, exist_ok=True)
+    folder = cache / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
+    complete = folder / ".complete"
+    with (cache / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            print(f"lab: preparing {name} (first time only)", file=sys.stderr, flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            complete.touch()
+    return folder
+
+
+def kubernetes_programs() -> Path:
+    """The folder with etcd, kubectl, kubelet and the control plane's programs."""
+    return cached("kubernetes", CONDA_PACKAGES, lambda folder: asyncio.run(_install_from_conda_forge(folder))) / "bin"
+
+
+async def _install_from_conda_forge(folder: Path) -> None:
+    import rattler  # slow to import, and needed once
+
+    downloads = folder / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        CONDA_PACKAGES,
+        gateway=rattler.Gateway(cache_dir=downloads),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, target_prefix=folder, cache_dir=downloads, show_progress=False)
+    shutil.rmtree(downloads)
