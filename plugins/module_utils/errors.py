@@ -1,0 +1,16 @@
+"""Failures that are shown to the user as they are, without a traceback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class Failure(Exception):
+    """The message names the object, the cause and the remedy."""
+
+
+def listing(names: Iterable[str], most: int = 10) -> str:
+    """Join names for a message, which stays readable when there are thousands."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
