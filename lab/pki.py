@@ -6,6 +6,7 @@ import base64
 import datetime
 import ipaddress
 from collections.abc import Sequence
+from typing import cast
 
 import yaml
 from cryptography import x509
@@ -15,8 +16,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 
 class Authority:
-    def __init__(self) -> None:
-        self._key = _new_key()
+    def __init__(self, key: str | None = None) -> None:
+        """A new authority, or the one that has this key."""
+        self._key = _load_key(key) if key else _new_key()
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "kubernetes")])
         usage = x509.KeyUsage(
             digital_signature=True,
@@ -81,6 +83,10 @@ class Authority:
 
 def _new_key() -> ec.EllipticCurvePrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
+
+
+def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
+    return cast(ec.EllipticCurvePrivateKey, serialization.load_pem_private_key(pem.encode(), password=None))
 
 
 def _pem(key: ec.EllipticCurvePrivateKey) -> str:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import fcntl
 import shlex
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+DIE_WITH_PARENT = ["setpriv", "--pdeathsig=KILL"]
 
 
 class LabError(Exception):
@@ -30,7 +34,7 @@ def spawn(*command: str | Path, log: Path, env: Mapping[str, str] | None = None)
     """Start a daemon that the kernel kills when the calling thread ends, however that happens."""
     with log.open("ab") as output:
         return subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *map(str, command)],
+            [*DIE_WITH_PARENT, *map(str, command)],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -39,12 +43,31 @@ def spawn(*command: str | Path, log: Path, env: Mapping[str, str] | None = None)
         )
 
 
-def wait_until(condition: Callable[[], object], what: str, seconds: float = 180, log: Path | None = None) -> None:
+def python_module(name: str) -> list[str]:
+    """The command that runs one of the lab's modules."""
+    return ["env", f"--chdir={Path(__file__).resolve().parent.parent}", sys.executable, "-m", f"lab.{name}"]
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a process holds this file's lock: unlike a process id, that cannot go stale."""
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def wait_until(
+    condition: Callable[[], object], what: str, seconds: float = 180, log: Path | None = None, interval: float = 0.2
+) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise LabError(f"Waited {seconds:g} s in vain for {what}." + (f"\n{tail(log)}" if log else ""))
-        time.sleep(0.2)
+        time.sleep(interval)
 
 
 def tail(log: Path) -> str:

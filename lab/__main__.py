@@ -1,0 +1,85 @@
+"""python -m lab: a real Kubernetes cluster on this machine."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+
+from . import host, image, lifecycle
+from .cluster import Lab
+from .layout import MAX_WORKERS, Settings
+from .process import LabError, python_module
+
+
+def parse() -> argparse.Namespace:
+    shape = argparse.ArgumentParser(add_help=False)
+    shape.add_argument("--nodes", type=int, metavar="N", help=f"number of workers (default: {Settings.nodes})")
+    shape.add_argument(
+        "--debian", type=int, choices=image.SUITES, help=f"the nodes' release (default: {Settings.debian})"
+    )
+    parser = argparse.ArgumentParser(prog="python -m lab", description="A real Kubernetes cluster on this machine.")
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("up", parents=[shape], help="start the lab and leave it running")
+    actions.add_parser("down", help="stop the lab and remove its state")
+    actions.add_parser("shell", help="open a shell in the running lab")
+    actions.add_parser("reset", help="make nodes pristine again").add_argument("node", nargs="+")
+    run = actions.add_parser("run", parents=[shape], help="run a command in the running lab, or in one started for it")
+    run.add_argument("command", nargs="+", metavar="-- COMMAND")
+    return parser.parse_args()
+
+
+def wanted_settings(args: argparse.Namespace) -> Settings:
+    given = {name: value for name in ("nodes", "debian") if (value := getattr(args, name)) is not None}
+    if not 1 <= given.get("nodes", 1) <= MAX_WORKERS:
+        raise LabError(f"--nodes takes 1 to {MAX_WORKERS}.")
+    if lifecycle.is_up():
+        current = Settings.load()
+        if any(getattr(current, name) != value for name, value in given.items()):
+            raise LabError(
+                f"A lab with {current.nodes} nodes of Debian {current.debian} is up. "
+                "Leave out the options to use it, or stop it with: python -m lab down"
+            )
+    return Settings(**given)
+
+
+def main() -> int:
+    args = parse()
+    host.check()
+    os.umask(0o022)
+    inside = "NODESMITH_LAB" in os.environ
+    match args.action:
+        case "up":
+            settings = wanted_settings(args)
+            if not lifecycle.is_up():
+                with lifecycle.started(settings, keep=True):
+                    pass
+            print("The lab is up. Enter it with: python -m lab shell")
+        case "down":
+            if inside:
+                raise LabError("Leave the lab's shell first.")
+            lifecycle.stop()
+        case "shell":
+            return lifecycle.enter([os.environ.get("SHELL", "/bin/bash")])
+        case "reset":
+            if not inside:
+                return lifecycle.enter([*python_module("__main__"), "reset", "--", *args.node])
+            Lab.attach().reset(*args.node)
+        case "run":
+            settings = wanted_settings(args)
+            if lifecycle.is_up():
+                return lifecycle.enter(args.command)
+            with lifecycle.started(settings):
+                return lifecycle.enter(args.command)
+    return 0
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"lab: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,94 @@
+"""How SSH, Ansible and kubectl reach the lab."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+import yaml
+
+from .cache import kubernetes_programs
+from .layout import FOLDER, KUBECONFIG, USER, Identity
+from .process import run
+
+SSH_KEY = FOLDER / "id_ed25519"
+SSH_CONFIG = FOLDER / "ssh_config"
+KNOWN_HOSTS = FOLDER / "known_hosts"
+CONNECTIONS = FOLDER / "ssh"
+ANSIBLE_CONFIG = FOLDER / "ansible.cfg"
+INVENTORY = FOLDER / "inventory"
+STATIC_INVENTORY = FOLDER / "static.yml"
+
+LOGIN = {"ansible_user": USER, "ansible_ssh_private_key_file": str(SSH_KEY)}
+
+
+def environment() -> dict[str, str]:
+    """The caller's environment, pointed at the lab and at no other cluster."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
+    for proxy in ("http_proxy", "https_proxy", "all_proxy"):  # no proxy can be reached from the lab's network
+        for name in (proxy, proxy.upper()):
+            if name in inherited:
+                inherited[f"NODESMITH_HOST_{name}"] = inherited.pop(name)
+    return {
+        **inherited,
+        "NODESMITH_LAB": str(FOLDER),
+        "KUBECONFIG": str(KUBECONFIG),
+        "KUBECACHEDIR": str(FOLDER / "kubectl-cache"),
+        "ANSIBLE_CONFIG": str(ANSIBLE_CONFIG),
+        "ANSIBLE_INVENTORY": str(INVENTORY),
+        "PATH": os.pathsep.join([str(FOLDER / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
+    }
+
+
+def set_up() -> None:
+    for folder in (CONNECTIONS, INVENTORY / "group_vars", FOLDER / "bin"):
+        folder.mkdir(parents=True)
+    (FOLDER / "bin/kubectl").symlink_to(kubernetes_programs() / "kubectl")
+    create_key(SSH_KEY)
+    (INVENTORY / "nodesmith.yml").write_text("plugin: nodesmith.kube.nodes\n")
+    (INVENTORY / "group_vars/all.yml").write_text(yaml.safe_dump(LOGIN))
+    ANSIBLE_CONFIG.write_text(f"""\
+[defaults]
+forks = 10
+interpreter_python = /usr/bin/python3
+inject_facts_as_vars = false
+timeout = 30
+
+[inventory]
+any_unparsed_is_failed = true
+
+[ssh_connection]
+pipelining = true
+ssh_args = -F {SSH_CONFIG} -o ControlMaster=auto -o ControlPersist=300s
+control_path_dir = {CONNECTIONS}
+control_path = %(directory)s/%%h_%%p_%%r
+""")
+
+
+def create_key(path: Path) -> None:
+    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path)
+
+
+def list_machines() -> None:
+    """Rewrite the files that name every machine."""
+    machines = Identity.all().values()
+    KNOWN_HOSTS.write_text("".join(f"{m.name},{m.address} {(m.folder / 'host_key.pub').read_text()}" for m in machines))
+    SSH_CONFIG.write_text(
+        "".join(f"Host {m.name}\n  HostName {m.address}\n" for m in machines)
+        + f"Host *\n  User {USER}\n  IdentityFile {SSH_KEY}\n  IdentitiesOnly yes\n"
+        + f"  UserKnownHostsFile {KNOWN_HOSTS}\n  StrictHostKeyChecking yes\n"
+        + "  KexAlgorithms curve25519-sha256\n"  # cheaper than the post-quantum default
+    )
+    groups = {
+        group: {"hosts": {m.name: {"ansible_host": m.address} for m in machines if bool(m.zone) == member}}
+        for group, member in (("k8s_workers", True), ("lab_hosts", False))
+    }
+    STATIC_INVENTORY.write_text(yaml.safe_dump({"all": {"vars": LOGIN, "children": groups}}))
+
+
+def forget_connections(machine: Identity) -> None:
+    """Keep Ansible from reusing a connection to a machine that lost power."""
+    for host in (machine.address, machine.name):
+        for socket in CONNECTIONS.glob(f"{host}_*"):
+            socket.unlink(missing_ok=True)

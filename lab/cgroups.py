@@ -1,0 +1,79 @@
+"""The lab's cgroups: one tree in each hierarchy, with a branch for each container."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from .layout import FOLDER
+from .process import run, wait_until
+
+RECORD = FOLDER / "cgroups.json"
+NAME = "nodesmith-lab"
+MOUNT = Path("/sys/fs/cgroup")
+
+
+def create_trees() -> None:
+    # Under v2 a cgroup with processes in it, such as the caller's, cannot pass controllers on.
+    unified = (MOUNT / "cgroup.controllers").exists()
+    trees = [MOUNT / NAME] if unified else [own / NAME for own in _own_v1_cgroups()]
+    RECORD.write_text(json.dumps([str(tree) for tree in trees]))
+    for tree in trees:
+        _create(tree)
+        if unified:
+            controllers = (tree / "cgroup.controllers").read_text().split()
+            (tree / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
+
+
+def create(branch: str) -> list[Path]:
+    """Return the files into which a process writes its id to join the new branch."""
+    return [_create(tree / branch) / "cgroup.procs" for tree in _trees()]
+
+
+def remove(branch: str = "") -> None:
+    """Remove a branch, or else everything, killing the processes in it."""
+    wait_until(
+        lambda: not [tree for tree in _trees() if not _try_to_remove(tree / branch)], "the lab's processes to end", 60
+    )
+
+
+def _trees() -> list[Path]:
+    return [Path(tree) for tree in json.loads(RECORD.read_text())] if RECORD.exists() else []
+
+
+def _own_v1_cgroups() -> list[Path]:
+    mounts = json.loads(
+        run("findmnt", "--json", "--list", "--types=cgroup,cgroup2", "--output=TARGET,FSTYPE,FSROOT,OPTIONS")
+    )
+    own = []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        for mount in mounts["filesystems"]:
+            offered = mount["options"].split(",") if mount["fstype"] == "cgroup" else [""]
+            if controllers.split(",")[0] in offered:
+                own.append(Path(mount["target"]) / Path(path).relative_to(mount["fsroot"]))
+                break
+    return own
+
+
+def _create(cgroup: Path) -> Path:
+    cgroup.mkdir(exist_ok=True)
+    if (cgroup / "cpuset.effective_cpus").exists():  # a new v1 cpuset is empty, and admits no process
+        for name in ("cpuset.cpus", "cpuset.mems"):
+            (cgroup / name).write_text((cgroup.parent / name).read_text())
+    return cgroup
+
+
+def _try_to_remove(top: Path) -> bool:
+    for folder, _, files in os.walk(top, topdown=False):
+        with suppress(OSError):  # busy, or gone already
+            if "freezer.state" in files:  # runc freezes a container while it updates it
+                Path(folder, "freezer.state").write_text("THAWED")
+            for pid in map(int, Path(folder, "cgroup.procs").read_text().split()):
+                if pid:  # 0 stands for a process in another PID namespace
+                    os.kill(pid, signal.SIGKILL)
+            os.rmdir(folder)
+    return not top.exists()

@@ -1,0 +1,199 @@
+"""The running lab, as tests and the demo see it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from multiprocessing.connection import Client
+from pathlib import Path
+from typing import Any
+
+from . import access, image
+from .container import Container
+from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, Identity
+from .machine import Machine
+from .process import LabError, run, wait_until
+
+
+class Lab:
+    folder = FOLDER
+    kubeconfig = KUBECONFIG
+    inventory = access.INVENTORY
+    static_inventory = access.STATIC_INVENTORY
+    ssh_config = access.SSH_CONFIG
+    control_address = GATEWAY
+    pod_image = image.POD_IMAGE
+
+    @classmethod
+    def attach(cls) -> Lab:
+        if "NODESMITH_LAB" not in os.environ:
+            raise LabError("This has to run inside the lab. Start it as: python -m lab run -- COMMAND")
+        return cls()
+
+    @property
+    def nodes(self) -> list[str]:
+        """The members of the cluster."""
+        return [name for name, identity in Identity.all().items() if identity.zone]
+
+    def machine(self, name: str) -> Machine:
+        identities = Identity.all()
+        if name not in identities:
+            raise LabError(f"The lab has no machine {name!r}. It has: {', '.join(identities)}.")
+        return Container(identities[name])
+
+    def address(self, node: str) -> str:
+        return self.machine(node).identity.address
+
+    def root(self, node: str) -> Path:
+        return self.machine(node).root
+
+    def exec(self, node: str, shell_command: str, check: bool = True) -> str:
+        return self.machine(node).execute(shell_command, check)
+
+    def kubectl(self, *args: str | Path, stdin: str | None = None) -> str:
+        options = [f"--kubeconfig={KUBECONFIG}", f"--cache-dir={FOLDER / 'kubectl-cache'}"]
+        return run(FOLDER / "bin/kubectl", *options, *args, stdin=stdin)
+
+    def reset(self, *nodes: str) -> None:
+        """Reinstall these machines, or else every node, and let them register afresh."""
+        machines = [self.machine(name) for name in nodes or self.nodes]
+        for machine in machines:
+            machine.stop()
+        self._unregister(machines)
+        self.boot(machines)
+        if any(machine.identity.zone for machine in machines):
+            self.settle_web()
+
+    def stop_node(self, node: str) -> None:
+        """Cut the power. Kubernetes takes its usual 50 s to notice."""
+        self.machine(node).stop()
+
+    def start_node(self, node: str) -> None:
+        machine = self.machine(node)
+        machine.start()
+        self._wait_until_up([machine])
+
+    def stop_apiserver(self) -> None:
+        self._ask_supervisor("stop")
+
+    def start_apiserver(self) -> None:
+        self._ask_supervisor("start")
+
+    def add_host(self, name: str) -> str:
+        """Boot a container that is not in the cluster, or reset the one of this name. Return its address."""
+        return self._add(name, zone=None, virtual=False)
+
+    def remove(self, name: str) -> None:
+        machine = self.machine(name)
+        machine.stop()
+        self._unregister([machine])
+        machine.uninstall()
+        shutil.rmtree(machine.identity.folder)
+        access.list_machines()
+
+    def register(self, identity: Identity) -> Machine:
+        """Give a new machine its key and its place in the network."""
+        identity.folder.mkdir(parents=True)
+        access.create_key(identity.folder / "host_key")
+        identity.save()
+        access.list_machines()
+        run("ip", "route", "replace", identity.pod_range, "via", identity.address)
+        return self.machine(identity.name)
+
+    def boot(self, machines: list[Machine]) -> None:
+        """Install and start stopped machines."""
+        umask = os.umask(0o022)
+        try:
+            for machine in machines:
+                machine.install()
+                machine.start()
+        finally:
+            os.umask(umask)
+        self._wait_until_up(machines)
+
+    def settle_web(self) -> None:
+        """Spread the pods of `web`, which crowd onto the first node to come back, and wait until they serve."""
+        usable = {
+            name
+            for name, node in self._items("/api/v1/nodes").items()
+            if name in self.nodes and self.machine(name).running and not node["spec"].get("taints")
+        }
+        wait_until(lambda: self._web_serves(usable) or not usable, "the pods of web", interval=0.5)
+        placed = {name: pod["spec"].get("nodeName") for name, pod in self._web_pods().items()}
+        alone = {node: name for name, node in placed.items()}.values()
+        surplus = [name for name in placed if name not in alone][: len(usable - set(placed.values()))]
+        if surplus:
+            self.kubectl("delete", "pods", "--namespace=default", "--ignore-not-found", *surplus)
+            wait_until(lambda: self._web_serves(usable), "the pods of web", interval=0.5)
+
+    def _web_pods(self) -> dict[str, Any]:
+        pods = self._items("/api/v1/namespaces/default/pods?labelSelector=app%3Dweb")
+        return {name: pod for name, pod in pods.items() if "deletionTimestamp" not in pod["metadata"]}
+
+    def _web_serves(self, usable: set[str]) -> bool:
+        web = self._items("/apis/apps/v1/namespaces/default/deployments").get("web")
+        if not web:
+            return True
+        pods = self._web_pods().values()
+        expected = [pod for pod in pods if pod["spec"].get("nodeName") in {None, *usable}]
+        return len(pods) >= web["spec"]["replicas"] and all(map(_is_ready, expected))
+
+    def _add(self, name: str, zone: str | None, virtual: bool) -> str:
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?", name):
+            raise LabError(f"{name!r} is no host name: use up to 32 lower-case letters, digits and inner hyphens.")
+        identities = Identity.all()
+        if name not in identities:
+            number = min(set(range(FIRST_EXTRA, 255)) - {identity.number for identity in identities.values()})
+            self.boot([self.register(Identity(name, number, zone, virtual))])
+        elif (identities[name].zone, identities[name].virtual) == (zone, virtual):
+            self.reset(name)
+        else:
+            raise LabError(f"The lab already has a different kind of machine named {name}. Remove it first.")
+        return self.address(name)
+
+    def _unregister(self, machines: list[Machine]) -> None:
+        names = [machine.identity.name for machine in machines if machine.identity.zone]
+        if names:
+            self.kubectl("delete", "nodes", "--ignore-not-found", "--wait=false", *names)
+        for name in names:
+            selector = f"--field-selector=spec.nodeName={name}"
+            self.kubectl("delete", "pods", "--all-namespaces", selector, "--force", "--wait=false")
+
+    def _wait_until_up(self, machines: list[Machine]) -> None:
+        for machine in machines:
+            machine.wait_for_ssh()
+        for machine in machines:
+            if machine.identity.zone:
+                self._wait_for_kubelet(machine)
+
+    def _wait_for_kubelet(self, machine: Machine) -> None:
+        name = machine.identity.name
+        boot = machine.execute("cat /proc/sys/kernel/random/boot_id", check=True).strip()
+
+        def ready() -> bool:
+            node = self._items("/api/v1/nodes").get(name)
+            if not node or node["status"]["nodeInfo"]["bootID"] != boot:
+                return False
+            taints = {taint["key"] for taint in node["spec"].get("taints", [])}
+            return _is_ready(node) and not taints & {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
+
+        try:
+            wait_until(ready, f"{name} to be Ready", machine.boot_seconds, interval=0.5)
+        except LabError as error:
+            journal = machine.execute("journalctl --unit=kubelet --unit=containerd --unit='lab-*' --lines=30", False)
+            raise LabError(f"{error}\n{journal}") from None
+
+    def _items(self, path: str) -> dict[str, Any]:
+        return {item["metadata"]["name"]: item for item in json.loads(self.kubectl("get", "--raw", path))["items"]}
+
+    def _ask_supervisor(self, request: str) -> None:
+        with Client(str(CONTROL_SOCKET)) as supervisor:
+            supervisor.send(request)
+            if error := supervisor.recv():
+                raise LabError(error)
+
+
+def _is_ready(item: dict[str, Any]) -> bool:
+    return any(c["type"] == "Ready" and c["status"] == "True" for c in item["status"].get("conditions", []))

@@ -1,0 +1,143 @@
+"""The nodes' operating system and their apt repository."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import io
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+from .cache import cached, kubernetes_programs
+from .process import DIE_WITH_PARENT, run
+
+SUITES = {12: "bookworm", 13: "trixie"}
+INSTALLED = [
+    "busybox-static",
+    "ca-certificates",
+    "containerd",
+    "containernetworking-plugins",
+    "dbus",
+    "iproute2",
+    "iptables",
+    "iputils-ping",
+    "kmod",
+    "openssh-server",
+    "procps",
+    "python3",
+    "python3-apt",
+    "runc",
+    "sudo",
+    "systemd",
+    "systemd-sysv",
+]
+AVAILABLE = ["frr", "frr-pythontools", "python3-grpcio", "python3-protobuf", "python3-pyroute2"]
+
+POD_IMAGE = "lab.invalid/busybox:1"
+# Also the sandbox's command. PID 1 ignores a signal that it has no handler for.
+POD_COMMAND = ["/bin/sh", "-c", "trap 'exit 0' TERM INT; while :; do sleep 3600 & wait; done"]
+
+
+def debian(release: int) -> Path:
+    """A folder with `root`, a plain Debian system, and `repository`, the packages that it can install."""
+    recipe = [SUITES[release], INSTALLED, AVAILABLE, inspect.getsource(_build_debian), inspect.getsource(_build_motd)]
+    return cached(f"debian{release}", recipe, lambda folder: _build_debian(folder, SUITES[release]))
+
+
+def layers(release: int) -> list[Path]:
+    """A node's read-only files, topmost first."""
+    system, programs = debian(release) / "root", kubernetes_programs()
+    recipe = [
+        system,
+        programs,
+        POD_IMAGE,
+        POD_COMMAND,
+        inspect.getsource(_build_additions),
+        inspect.getsource(_pod_image),
+    ]
+    additions = cached(f"additions{release}", recipe, lambda folder: _build_additions(folder, system, programs))
+    return [additions / "root", system]
+
+
+def mmdebstrap(*args: str | Path) -> None:
+    # In a mount namespace of its own, so that an interrupted build leaves no mounts in the cache.
+    isolate = [*DIE_WITH_PARENT, "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"]
+    run(*isolate, "mmdebstrap", "--mode=root", '--aptopt=Acquire::Retries "3"', *args)
+
+
+def _build_debian(folder: Path, suite: str) -> None:
+    root, repository = folder / "root", folder / "repository"
+    repository.mkdir()
+    download = "APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install --yes --download-only"
+    mmdebstrap(
+        "--variant=minbase",
+        f"--include={','.join(INSTALLED)}",
+        "--dpkgopt=force-unsafe-io",
+        '--customize-hook=rm -f "$1"/var/cache/apt/archives/*.deb',
+        f"--customize-hook={download} {' '.join(AVAILABLE)}",
+        '--customize-hook=mv "$1"/var/cache/apt/archives/*.deb "$1"/../repository',
+        suite,
+        root,
+    )
+    for package in list(repository.iterdir()):  # apt escapes an epoch's colon, and a web server would unescape it
+        package.rename(repository / package.name.replace("%3a", "."))
+    run("dpkg", f"--root={root}", "--log=/dev/null", "--install", _build_motd(repository, "1.0"))
+    _build_motd(repository, "2.0")
+    for index in ("Packages", "Release"):
+        (repository / index).write_text(run("env", f"--chdir={repository}", "apt-ftparchive", index.lower(), "."))
+    for path in [*root.glob("etc/ssh/ssh_host_*"), root / "etc/resolv.conf"]:
+        path.unlink(missing_ok=True)
+
+
+def _build_motd(repository: Path, version: str) -> Path:
+    source, package = repository / "source", repository / f"lab-motd_{version}_all.deb"
+    (source / "DEBIAN").mkdir(parents=True)
+    (source / "DEBIAN/control").write_text(
+        f"Package: lab-motd\nVersion: {version}\nArchitecture: all\nMaintainer: nodesmith lab <lab@lab.invalid>\n"
+        "Description: Prints its own version, to try upgrades with\n"
+    )
+    (source / "usr/bin").mkdir(parents=True)
+    (source / "usr/bin/lab-motd").write_text(f"#!/bin/sh\necho lab-motd {version}\n")
+    (source / "usr/bin/lab-motd").chmod(0o755)
+    run("dpkg-deb", "--root-owner-group", "--build", source, package)
+    shutil.rmtree(source)
+    return package
+
+
+def _build_additions(folder: Path, system: Path, programs: Path) -> None:
+    for path in ("usr/bin", "usr/share/lab"):
+        (folder / "root" / path).mkdir(parents=True)
+    for name in ("kubelet", "kubeadm"):
+        (folder / "root/usr/bin" / name).hardlink_to(programs / name)
+    (folder / "root/usr/share/lab/pod-image.tar").write_bytes(_pod_image(system / "bin/busybox"))
+
+
+def _pod_image(busybox: Path) -> bytes:
+    """An image of nothing but busybox, in the format of `docker save`."""
+    links = [f"bin/{applet}" for applet in run(busybox, "--list").split() if applet != "busybox"]
+    layer = _tar({"bin/busybox": busybox.read_bytes()}, dict.fromkeys(links, "busybox"))
+    config = {
+        "architecture": "amd64",
+        "os": "linux",
+        "config": {"Cmd": POD_COMMAND, "Env": ["PATH=/bin"]},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+    }
+    manifest = [{"Config": "config.json", "RepoTags": [POD_IMAGE], "Layers": ["layer.tar"]}]
+    files = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    return _tar({"layer.tar": layer, **files}, {})
+
+
+def _tar(files: dict[str, bytes], links: dict[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            archive.addfile(entry, io.BytesIO(content))
+        for name, target in links.items():
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.linkname = tarfile.SYMTYPE, target
+            archive.addfile(entry)
+    return buffer.getvalue()

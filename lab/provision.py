@@ -1,0 +1,134 @@
+"""The files that turn the image into one particular machine."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import uuid
+from pathlib import Path
+
+import yaml
+
+from . import image
+from .access import SSH_KEY
+from .layout import APT_PORT, CONTROL_PLANE, FILES, GATEWAY, USER, Identity, Settings
+from .pki import Authority
+from .process import run
+
+# They would reach beyond a container, fail for want of a route out, or just cost time.
+MASKED = [
+    "apt-daily.timer",
+    "apt-daily-upgrade.timer",
+    "console-getty.service",
+    "dpkg-db-backup.timer",
+    "e2scrub_all.timer",
+    "e2scrub_reap.service",
+    "fstrim.timer",
+    "getty.target",
+    "proc-sys-fs-binfmt_misc.automount",
+    "systemd-binfmt.service",
+    "systemd-pstore.service",
+]
+CLIENT_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+
+
+def provision(root: Path, machine: Identity) -> None:
+    """Write onto `root`, a writable view of the image."""
+    _host(root, machine)
+    if not machine.virtual:
+        copy_files(root, "container")
+        enable(root, "/etc/systemd/system/lab-container.service")
+    if machine.zone:
+        _node(root, machine)
+    else:
+        (root / "etc/systemd/system/multi-user.target.wants/containerd.service").unlink()
+
+
+def copy_files(root: Path, kind: str) -> None:
+    # Not copytree: the modes in a checkout depend on its owner's umask.
+    for source in (FILES / kind).rglob("*"):
+        if source.is_file():
+            _write(root, str(source.relative_to(FILES / kind)), source.read_text())
+
+
+def enable(root: Path, unit: str) -> None:
+    (root / "etc/systemd/system/multi-user.target.wants" / Path(unit).name).symlink_to(unit)
+
+
+def mask(root: Path, units: list[str]) -> None:
+    for unit in units:
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+
+
+def _host(root: Path, machine: Identity) -> None:
+    copy_files(root, "host")
+    enable(root, "/etc/systemd/system/lab-network.service")
+    mask(root, MASKED)
+    _write(root, "etc/hostname", f"{machine.name}\n")
+    _write(root, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n{machine.address} {machine.name}\n")
+    _write(root, "etc/resolv.conf", "")
+    _write(root, "etc/machine-id", f"{uuid.uuid4().hex}\n")
+    _write(
+        root,
+        "etc/lab-network",
+        f"address add {machine.address}/24 dev eth0\nlink set eth0 up\nroute add default via {GATEWAY}\n",
+    )
+
+    _write(root, "etc/apt/sources.list", f"deb [trusted=yes] http://{GATEWAY}:{APT_PORT} ./\n")
+    for index in ("Packages", "Release"):  # as after apt-get update
+        repository = image.debian(Settings.load().debian) / "repository"
+        shutil.copy(repository / index, root / f"var/lib/apt/lists/{GATEWAY}:{APT_PORT}_._{index}")
+
+    _write(root, "etc/ssh/ssh_host_ed25519_key", (machine.folder / "host_key").read_text(), 0o600)
+    _write(root, "etc/skel/.ssh/authorized_keys", SSH_KEY.with_suffix(".pub").read_text())
+    run("chroot", root, "/usr/sbin/useradd", "--create-home", "--shell=/bin/bash", USER)
+    shutil.rmtree(root / "etc/skel/.ssh")
+
+
+def _node(root: Path, machine: Identity) -> None:
+    copy_files(root, "node")
+    enable(root, "/etc/systemd/system/lab-images.service")
+    enable(root, "/usr/lib/systemd/system/kubelet.service")
+    (root / "etc/kubernetes/manifests").mkdir(parents=True)
+    _write(root, "var/lib/kubelet/kubeadm-flags.env", f'KUBELET_KUBEADM_ARGS="--node-ip={machine.address}"\n')
+    _write(
+        root, "etc/default/kubelet", f"KUBELET_EXTRA_ARGS=--node-labels=topology.kubernetes.io/zone={machine.zone}\n"
+    )
+
+    authority = Authority((CONTROL_PLANE / "ca.key").read_text())
+    user = f"system:node:{machine.name}"
+    admin = yaml.safe_load((CONTROL_PLANE / "admin.conf").read_text())
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "default-cluster", "cluster": admin["clusters"][0]["cluster"]}],
+        "users": [
+            {
+                "name": "default-auth",
+                "user": {"client-certificate": CLIENT_CERTIFICATE, "client-key": CLIENT_CERTIFICATE},
+            }
+        ],
+        "contexts": [
+            {
+                "name": "default-context",
+                "context": {"cluster": "default-cluster", "namespace": "default", "user": "default-auth"},
+            }
+        ],
+        "current-context": "default-context",
+    }
+    _write(root, "etc/kubernetes/kubelet.conf", yaml.safe_dump(kubeconfig), 0o600)
+    _write(root, "etc/kubernetes/pki/ca.crt", (CONTROL_PLANE / "ca.crt").read_text())
+    _write(root, "var/lib/kubelet/pki/kubelet-client-first.pem", "".join(authority.issue(user, "system:nodes")), 0o600)
+    (root / CLIENT_CERTIFICATE.lstrip("/")).symlink_to("kubelet-client-first.pem")
+
+    addresses = {"type": "host-local", "subnet": machine.pod_range, "dataDir": "/run/cni-ipam"}
+    bridge = {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "ipam": addresses}
+    network = {"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge]}
+    _write(root, "etc/cni/net.d/10-lab.conflist", json.dumps(network, indent=2))
+
+
+def _write(root: Path, path: str, text: str, mode: int = 0o644) -> None:
+    target = root / path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text)
+    target.chmod(mode)
