@@ -15,7 +15,7 @@ from .machine import ROOT_ENVIRONMENT, Machine
 from .process import LabError, run
 
 REBOOT = 133  # how systemd-nspawn --keep-unit exits when the container asks for one
-HOST_ONLY_CAPABILITIES = ["sys_module", "sys_time", "sys_rawio", "syslog"]
+HOST_ONLY_CAPABILITIES = ["sys_module", "sys_time", "sys_rawio", "syslog", "audit_control"]
 NSPAWN_SETTINGS = {
     "SYSTEMD_SECCOMP": "0",  # runc needs calls that the default filter forbids
     "SYSTEMD_NSPAWN_API_VFS_WRITABLE": "network",  # the rest of /proc/sys is the host's, and stays read-only

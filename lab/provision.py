@@ -27,6 +27,7 @@ MASKED = [
     "getty.target",
     "proc-sys-fs-binfmt_misc.automount",
     "systemd-binfmt.service",
+    "systemd-journald-audit.socket",
     "systemd-pstore.service",
 ]
 CLIENT_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
@@ -80,9 +81,9 @@ def _host(root: Path, machine: Identity) -> None:
         shutil.copy(repository / index, root / f"var/lib/apt/lists/{GATEWAY}:{APT_PORT}_._{index}")
 
     _write(root, "etc/ssh/ssh_host_ed25519_key", (machine.folder / "host_key").read_text(), 0o600)
-    _write(root, "etc/skel/.ssh/authorized_keys", SSH_KEY.with_suffix(".pub").read_text())
     run("chroot", root, "/usr/sbin/useradd", "--create-home", "--shell=/bin/bash", USER)
-    shutil.rmtree(root / "etc/skel/.ssh")
+    _write(root, f"home/{USER}/.ssh/authorized_keys", SSH_KEY.with_suffix(".pub").read_text())
+    run("chroot", root, "/bin/chown", "--recursive", f"{USER}:", f"/home/{USER}")
 
 
 def _node(root: Path, machine: Identity) -> None:
