@@ -1,0 +1,102 @@
+"""The promises of the lab itself, on which the other tests rely."""
+
+import json
+import subprocess
+
+import pytest
+
+from lab import LabError
+
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+
+
+def ansible(lab, host, module, arguments=""):
+    command = ["ansible", host, "-i", lab.static_inventory, "--become", "-m", module, "-a", arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def web_pods(lab):
+    pods = json.loads(lab.kubectl("get", "pods", "--selector=app=web", "--output=json"))["items"]
+    return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+
+def test_reset_gives_a_pristine_node(lab):
+    node = lab.nodes[0]
+    ansible(lab, node, "apt", "name=lab-motd=2.0")
+    assert lab.exec(node, "lab-motd") == "lab-motd 2.0\n"
+    lab.exec(node, "touch /var/lib/kubelet/stray; ip link add stray type bridge; ip link set eth0 down")
+    assert (lab.root(node) / "var/lib/kubelet/stray").exists()
+    lab.kubectl("label", "node", node, "stray=yes")
+    lab.kubectl("annotate", "node", node, "stray=yes")
+    lab.kubectl("cordon", node)
+
+    lab.reset(node)
+
+    assert lab.exec(node, "lab-motd") == "lab-motd 1.0\n"
+    assert not (lab.root(node) / "var/lib/kubelet/stray").exists()
+    assert "stray" not in lab.exec(node, "ip link")
+    assert "stray" not in lab.kubectl("get", "node", node, "--output=json")
+    assert lab.kubectl("get", "node", node, "--no-headers").split()[1] == "Ready"
+    assert lab.exec(node, "systemctl is-system-running --wait") == "running\n"
+    ansible(lab, node, "ping")
+
+
+def test_web_is_spread_and_reachable_from_other_nodes(lab):
+    lab.reset()
+    pods = web_pods(lab)
+    assert len({pod["spec"]["nodeName"] for pod in pods}) == min(3, len(lab.nodes))
+    for pod in pods:
+        page = lab.exec(lab.nodes[-1], f"busybox wget -qO- http://{pod['status']['podIP']}:8080")
+        assert page.strip() == pod["metadata"]["name"]
+
+
+def test_reboot_keeps_files_and_loses_links(lab):
+    node = lab.nodes[0]
+    before = lab.exec(node, f"touch /root/kept; ip link add lost type bridge; {BOOT_ID}")
+
+    ansible(lab, node, "reboot", "reboot_timeout=120")
+
+    assert lab.exec(node, BOOT_ID) != before
+    assert (lab.root(node) / "root/kept").exists()
+    assert "lost" not in lab.exec(node, "ip link")
+    lab.reset(node)
+
+
+def test_stopped_node_comes_back(lab):
+    node = lab.nodes[-1]
+    lab.stop_node(node)
+    with pytest.raises(LabError, match="not running"):
+        lab.exec(node, "true")
+    lab.start_node(node)
+    assert lab.kubectl("get", "node", node, "--output=jsonpath={.status.nodeInfo.bootID}") in lab.exec(node, BOOT_ID)
+
+
+def test_api_server_keeps_its_data_through_a_stop(lab):
+    before = lab.kubectl("get", "nodes", "--output=name")
+    lab.stop_apiserver()
+    try:
+        with pytest.raises(LabError, match="refused"):
+            lab.kubectl("get", "nodes")
+    finally:
+        lab.start_apiserver()
+    assert lab.kubectl("get", "nodes", "--output=name") == before
+
+
+def test_host_installs_packages_and_stays_out_of_the_cluster(lab):
+    lab.add_host("bare")
+    try:
+        ansible(lab, "bare", "apt", "name=frr update_cache=true")
+        assert lab.exec("bare", "systemctl is-active frr") == "active\n"
+        assert "bare" not in lab.nodes
+        assert "bare" not in lab.kubectl("get", "nodes")
+    finally:
+        lab.remove("bare")
+
+
+def test_node_has_no_hold_on_the_hosts_kernel(lab):
+    node = lab.nodes[0]
+    assert "ro" in lab.exec(node, "findmnt -no OPTIONS --target /proc/sys/vm/swappiness").split(",")
+    cap_sys_module = 1 << 16
+    for process in ("1", "self"):
+        assert not int(lab.exec(node, f"grep CapBnd /proc/{process}/status").split()[1], 16) & cap_sys_module
