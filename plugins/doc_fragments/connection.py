@@ -1,0 +1,52 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  kubeconfig:
+    description:
+      - A kubeconfig's path, several joined by V(:), or its content as a mapping.
+      - Falls back to E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG), C(~/.kube/config), then the pod's service account.
+    type: raw
+  context:
+    description: The kubeconfig context. Falls back to E(K8S_AUTH_CONTEXT), then the current context.
+    type: str
+  host:
+    description: The API server's URL. Falls back to E(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description: A bearer token, used in place of the kubeconfig's user. Falls back to E(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description: The server's certificate authority. Falls back to E(K8S_AUTH_CA_CERT) or E(K8S_AUTH_SSL_CA_CERT).
+    type: path
+    aliases: [ssl_ca_cert]
+  client_cert:
+    description: A client certificate. Falls back to E(K8S_AUTH_CLIENT_CERT) or E(K8S_AUTH_CERT_FILE).
+    type: path
+    aliases: [cert_file]
+  client_key:
+    description: The client certificate's key. Falls back to E(K8S_AUTH_CLIENT_KEY) or E(K8S_AUTH_KEY_FILE).
+    type: path
+    aliases: [key_file]
+  validate_certs:
+    description:
+      - Whether to verify the server's certificate.
+      - Falls back to E(K8S_AUTH_VALIDATE_CERTS) or E(K8S_AUTH_VERIFY_SSL), then the kubeconfig.
+    type: bool
+    aliases: [verify_ssl]
+  proxy:
+    description: A proxy's URL. Falls back to E(K8S_AUTH_PROXY), the kubeconfig's C(proxy-url), then E(HTTPS_PROXY).
+    type: str
+  no_proxy:
+    description: Comma-separated hosts, domains and networks to reach directly. Falls back to E(K8S_AUTH_NO_PROXY).
+    type: str
+requirements:
+  - kubernetes >= 34.1.0, on the control host
+notes:
+  - A task without O(kubeconfig), O(context) and O(host) connects as the inventory did, else by the environment.
+"""

@@ -1,0 +1,196 @@
+"""Empty a node through the eviction API, by the rules of kubectl drain."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from .client import Client
+from .errors import Conflict, Failure, NotFound, Refused, listing
+from .labels import Selector
+from .resources import BUDGETS, PODS, Json, annotations_of, labels_of, name_of
+
+RETRY_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Rules:
+    ignore_daemonsets: bool = True
+    ignore_mirror_pods: bool = True
+    delete_emptydir_data: bool = False
+    evict_bare_pods: bool = False
+    grace_period: int | None = None
+    option_prefix: str = ""  # how the caller spells these options, for messages
+
+
+@dataclass(frozen=True)
+class Pod:
+    """As much of a pod as a drain needs."""
+
+    namespace: str
+    name: str
+    uid: str
+    node: str
+    labels: dict[str, str]
+    controller: str  # its kind; empty for a bare pod
+    mirror: bool = False
+    empty_dir: bool = False
+    phase: str = "Running"
+    leaving: bool = False
+    finalizers: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, pod: Json) -> Pod:
+        metadata, spec = pod["metadata"], pod["spec"]
+        owners = metadata.get("ownerReferences") or []
+        return cls(
+            namespace=metadata["namespace"],
+            name=metadata["name"],
+            uid=metadata["uid"],
+            node=spec.get("nodeName", ""),
+            labels=labels_of(pod),
+            controller=next((owner["kind"] for owner in owners if owner.get("controller")), ""),
+            mirror="kubernetes.io/config.mirror" in annotations_of(pod),
+            empty_dir=any("emptyDir" in volume for volume in spec.get("volumes") or []),
+            phase=pod.get("status", {}).get("phase", ""),
+            leaving="deletionTimestamp" in metadata,
+            finalizers=metadata.get("finalizers") or (),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+@dataclass
+class Triage:
+    evict: list[Pod] = field(default_factory=list)
+    stay: list[Pod] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)
+
+
+def triage(pods: Sequence[Pod], rules: Rules) -> Triage:
+    result = Triage()
+    for pod in pods:
+        if objection := _objection(pod, rules):
+            result.objections.append(
+                f"pod {pod} {objection[0]} (allow it with {rules.option_prefix}{objection[1]}=true)"
+            )
+        elif pod.mirror or (pod.controller == "DaemonSet" and not pod.finished):
+            result.stay.append(pod)
+        else:
+            result.evict.append(pod)
+    return result
+
+
+def _objection(pod: Pod, rules: Rules) -> tuple[str, str] | None:
+    if pod.mirror:
+        return None if rules.ignore_mirror_pods else ("is a static pod and would stay", "ignore_mirror_pods")
+    if pod.finished or pod.leaving:
+        return None
+    if pod.controller == "DaemonSet":
+        return None if rules.ignore_daemonsets else ("belongs to a DaemonSet and would stay", "ignore_daemonsets")
+    if not pod.controller and not rules.evict_bare_pods:
+        return "has no controller and would be lost", "evict_bare_pods"
+    if pod.empty_dir and not rules.delete_emptydir_data:
+        return "would lose its emptyDir data", "delete_emptydir_data"
+    return None
+
+
+class Budgets:
+    """The cluster's disruption budgets, to say in advance which of them would hold a drain up."""
+
+    def __init__(self, budgets: Sequence[Json]) -> None:
+        self._by_namespace: dict[str, list[tuple[Selector, Json]]] = {}
+        for budget in budgets:
+            selector = budget["spec"].get("selector")
+            if selector is not None:  # in policy/v1, null matches no pod and {} matches all
+                entry = (Selector(selector, f"PodDisruptionBudget {name_of(budget)}"), budget)
+                self._by_namespace.setdefault(budget["metadata"]["namespace"], []).append(entry)
+
+    def objection(self, pod: Pod) -> str | None:
+        if pod.finished or pod.leaving or pod.phase == "Pending":  # the server evicts these without asking
+            return None
+        covering = [
+            budget for selector, budget in self._by_namespace.get(pod.namespace, []) if selector.matches(pod.labels)
+        ]
+        names = listing(f"{pod.namespace}/{name_of(budget)}" for budget in covering)
+        if len(covering) > 1:
+            return f"pod {pod} is under several budgets ({names}), which the eviction API refuses"
+        if covering and not covering[0].get("status", {}).get("disruptionsAllowed"):
+            return f"pod {pod} is held by the budget {names}, which allows no disruption now"
+        return None
+
+
+def pods_on(client: Client, node: str) -> list[Pod]:
+    return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
+
+
+def checked_triage(client: Client, node: str, rules: Rules) -> Triage:
+    result = triage(pods_on(client, node), rules)
+    if result.objections:
+        raise Failure(f"Node {node} cannot be drained: {listing(result.objections)}.")
+    return result
+
+
+def drain(client: Client, node: str, rules: Rules, seconds: float, progress: Callable[[str], None]) -> list[Pod]:
+    """Evict the pods of a cordoned node and wait until those very pods are gone. Returns them."""
+    eviction = _Eviction(client, node, rules, progress)
+    if not client.wait_for(eviction.advance, seconds):
+        raise Failure(f"Node {node} was not drained within {seconds:g} s: {listing(eviction.obstacles())}.")
+    return list(eviction.evicted.values())
+
+
+class _Eviction:
+    def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None]) -> None:
+        self._client, self._node, self._rules, self._progress = client, node, rules, progress
+        self.evicted: dict[str, Pod] = {}
+        self._left: list[Pod] | None = None
+        self._refused_at: dict[str, float] = {}
+        self._refusals: dict[str, str] = {}
+
+    def advance(self) -> bool:
+        if self._left is None:
+            self._left = checked_triage(self._client, self._node, self._rules).evict
+        else:
+            # By UID: a successor of the same name, or a pod that tolerates the cordon, is not ours to wait for.
+            awaited = {pod.uid for pod in self._left}
+            self._left = [pod for pod in pods_on(self._client, self._node) if pod.uid in awaited]
+        for pod in self._left:
+            due = time.monotonic() - self._refused_at.get(pod.uid, -RETRY_SECONDS) >= RETRY_SECONDS
+            if pod.uid not in self.evicted and due:
+                self._evict(pod)
+        return not self._left
+
+    def _evict(self, pod: Pod) -> None:
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self._rules.grace_period},
+        }
+        try:
+            self._client.request("create", PODS, pod.name, pod.namespace, "eviction", body)
+            self.evicted[pod.uid] = pod
+        except (NotFound, Conflict):
+            pass  # gone, replaced, or a race on the budget: the next look tells
+        except Refused as refusal:
+            if pod.uid not in self._refusals:
+                self._progress(f"{self._node}: waiting to evict pod {pod}: {refusal.status.get('message')}")
+            self._refused_at[pod.uid], self._refusals[pod.uid] = time.monotonic(), str(refusal.status.get("message"))
+
+    def obstacles(self) -> list[str]:
+        budgets = Budgets(self._client.list(BUDGETS))
+        return [self._obstacle(pod, budgets) for pod in self._left or []]
+
+    def _obstacle(self, pod: Pod, budgets: Budgets) -> str:
+        if pod.uid in self._refusals and pod.uid not in self.evicted:
+            reason = budgets.objection(pod) or f"pod {pod} was refused: {self._refusals[pod.uid]}"
+            return f"{reason} (add replicas or relax the budget)"
+        if pod.finalizers:
+            return f"pod {pod} is held by the finalizer {listing(pod.finalizers)} (look at the controller that owns it)"
+        return f"pod {pod} is still terminating (look at its grace period and at the kubelet)"

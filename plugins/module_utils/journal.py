@@ -1,0 +1,63 @@
+"""A node's record of its latest rollout. The rollout writes it before each step; classifiers read it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+from . import stored
+from .resources import Json
+
+ANNOTATION = "nodesmith.kube/journal"
+FORMAT = 1
+
+DRAIN, APPLY, VERIFY, SOAK, ROLLBACK = IN_PROGRESS = ("drain", "apply", "verify", "soak", "rollback")
+FAILED = "failed"  # left cordoned, and possibly half-changed
+DONE, ROLLED_BACK, DRAIN_FAILED = CLOSED = ("done", "rolled_back", "drain_failed")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One component's part in the change."""
+
+    name: str
+    hash: str
+    before: str = ""
+    after: str = ""
+    drain: bool = True
+
+
+@dataclass(frozen=True)
+class Journal:
+    change: str
+    run: str
+    phase: str
+    components: tuple[Entry, ...]
+    cordoned: bool = False  # the node's cordon is the rollout's
+    updated: str = ""
+    message: str = ""  # why it failed
+    finished: tuple[str, ...] = ()  # "role@rollout_id" of users' changes, oldest first; outlives the change
+
+    @property
+    def unfinished(self) -> bool:
+        return self.phase not in CLOSED
+
+    @property
+    def failed(self) -> bool:
+        return self.phase in (FAILED, ROLLED_BACK, DRAIN_FAILED)
+
+    def entry(self, component: str) -> Entry | None:
+        return next((entry for entry in self.components if entry.name == component), None)
+
+    def encode(self) -> str:
+        return stored.encode(asdict(self), FORMAT)
+
+
+def read(node: Json) -> Journal | None:
+    record = stored.decode(node, ANNOTATION, FORMAT)
+    if record is None:
+        return None
+    try:
+        components = tuple(Entry(**entry) for entry in record.pop("components"))
+        return Journal(components=components, finished=tuple(record.pop("finished")), **record)
+    except (KeyError, TypeError):
+        raise stored.damaged(node, ANNOTATION) from None

@@ -1,0 +1,100 @@
+"""Take values as people type them in YAML or in a survey, and check them against an OpenAPI schema."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .errors import Failure
+
+TRUE, FALSE = ("true", "yes", "on", "y", "1"), ("false", "no", "off", "n", "0")
+
+
+def text(value: Any, where: str) -> str:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, (int, datetime.date)) and not isinstance(value, datetime.datetime):
+        return str(value)
+    if isinstance(value, float):
+        raise Failure(
+            f"{where} was read as the number {value}, which loses digits such as the 0 of 1.10. Put it in quotes."
+        )
+    raise Failure(f"{where} must be text, not {_described(value)}. Put it in quotes.")
+
+
+def integer(value: Any, where: str) -> int:
+    if not isinstance(value, bool) and re.fullmatch(r"[+-]?[0-9]{1,20}(\.0)?", str(value).strip()):
+        return int(str(value).strip().removesuffix(".0"))
+    raise Failure(f"{where} must be a whole number, not {_described(value)}.")
+
+
+def boolean(value: Any, where: str) -> bool:
+    word = str(value).strip().lower()
+    if word not in TRUE + FALSE:
+        raise Failure(f"{where} must be true or false, not {_described(value)}.")
+    return word in TRUE
+
+
+def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool = False) -> Any:
+    """The value in the schema's types, or a Failure that names the field.
+
+    A `partial` value is a merge patch: its mappings may lack required fields, and null removes one. Fields that the
+    schema does not know pass through, since the cluster's CRD may be newer; the API server refuses misspelt ones.
+    """
+    kind = schema.get("type")
+    if kind == "object":
+        return _mapping(value, schema, where, partial)
+    if kind == "array":
+        if isinstance(value, (str, Mapping)):
+            value = [value]
+        if not isinstance(value, (list, tuple)):
+            raise Failure(f"{where} must be a list, not {_described(value)}.")
+        return [coerce(item, schema.get("items", {}), f"{where}[{index}]") for index, item in enumerate(value)]
+    convert = {"string": text, "integer": integer, "boolean": boolean}.get(kind or "")
+    if convert:
+        value = convert(value, where)
+        _check_bounds(value, schema, where)
+    return value
+
+
+def _mapping(value: Any, schema: Mapping[str, Any], where: str, partial: bool) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise Failure(f"{where} must be a mapping, not {_described(value)}.")
+    fields = schema.get("properties", {})
+    others = schema.get("additionalProperties") or {}
+    result: dict[str, Any] = {}
+    for key, item in value.items():
+        name = text(key, f"A key of {where}")
+        if item is not None:
+            result[name] = coerce(item, fields.get(name, others), f"{where}.{name}", partial=partial)
+        elif partial:
+            result[name] = None
+    for name in [] if partial else schema.get("required", []):
+        if name not in result and "default" not in fields.get(name, {}):
+            raise Failure(f"{where} lacks the required field {name}. Add it.")
+    return result
+
+
+def _check_bounds(value: Any, schema: Mapping[str, Any], where: str) -> None:
+    if "enum" in schema and value not in schema["enum"]:
+        raise Failure(f"{where} must be one of {', '.join(map(str, schema['enum']))}, not {value!r}.")
+    if "minimum" in schema and value < schema["minimum"]:
+        raise Failure(f"{where} must be at least {schema['minimum']}, not {value}.")
+    if "maximum" in schema and value > schema["maximum"]:
+        raise Failure(f"{where} must be at most {schema['maximum']}, not {value}.")
+    if "maxLength" in schema and len(value) > schema["maxLength"]:
+        raise Failure(f"{where} may have {schema['maxLength']} characters at most, and has {len(value)}.")
+    if "pattern" in schema and not re.search(schema["pattern"], value):
+        raise Failure(f"{where} must match {schema['pattern']}, and {value!r} does not.")
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if isinstance(value, (list, tuple)):
+        return "a list"
+    return "null" if value is None else repr(value)[:60]

@@ -1,0 +1,16 @@
+"""Plain text for terminals and job logs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def one_line(text: object) -> str:
+    """Text from the cluster or a host must not move the cursor or fake a line of its own."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in str(text)).split())
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    lines = [[one_line(cell or "-") for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip() for line in lines]

@@ -1,0 +1,51 @@
+"""What the inventory and the action plugins share inside Ansible's controller process."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ..module_utils import connection
+from ..module_utils.client import Client
+from ..module_utils.errors import Failure
+from ..module_utils.tables import one_line
+
+display = Display()
+
+
+def open_client(chosen: connection.Connection) -> Client:
+    client = Client(chosen)
+    if not client.session.verifies:
+        display.warning(
+            f"The certificate of {client.session.server} is not verified. "
+            "In AWX this happens whenever the credential has no certificate authority."
+        )
+    return client
+
+
+def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
+    """The client of a task that runs for a host of this cluster, if it has one."""
+    inherited = None if connection.names_a_cluster(arguments) else connection.of_inventory(cluster)
+    return open_client(connection.choose(arguments, os.environ, inherited))
+
+
+def progress(message: str) -> None:
+    display.display(one_line(message))
+
+
+def plain(value: Any) -> Any:
+    """The value without Ansible's tags and lazy containers."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str], where: str) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else "Remove it."
+            raise Failure(f"{where} has the unknown option {name}. {remedy}")
