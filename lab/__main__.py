@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from . import host, image, lifecycle
+from . import host, image, lifecycle, vm
 from .cluster import Lab
 from .layout import MAX_WORKERS, Settings
 from .process import LabError, python_module
@@ -27,6 +27,9 @@ def parse() -> argparse.Namespace:
     actions.add_parser("reset", help="make nodes pristine again").add_argument("node", nargs="+")
     run = actions.add_parser("run", parents=[shape], help="run a command in the running lab, or in one started for it")
     run.add_argument("command", nargs="+", metavar="-- COMMAND")
+    prepare = actions.add_parser("prepare", help="only download and build, which the other commands do as needed")
+    prepare.add_argument("--debian", type=int, choices=image.SUITES, default=Settings.debian)
+    prepare.add_argument("--vm", action="store_true", help="also what virtual machines need")
     return parser.parse_args()
 
 
@@ -66,6 +69,10 @@ def main() -> int:
             if not inside:
                 return lifecycle.enter([*python_module("__main__"), "reset", "--", *args.node])
             Lab.attach().reset(*args.node)
+        case "prepare":
+            lifecycle.prepare(args.debian)
+            if args.vm:
+                vm.prepare(args.debian)
         case "run":
             settings = wanted_settings(args)
             if lifecycle.is_up():

@@ -20,16 +20,16 @@ ANSIBLE_CONFIG = FOLDER / "ansible.cfg"
 INVENTORY = FOLDER / "inventory"
 STATIC_INVENTORY = FOLDER / "static.yml"
 
+PROXIES = {"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
+SET_ASIDE = "NODESMITH_HOST_"
 LOGIN = {"ansible_user": USER, "ansible_ssh_private_key_file": str(SSH_KEY)}
 
 
 def environment() -> dict[str, str]:
     """The caller's environment, pointed at the lab and at no other cluster."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
-    for proxy in ("http_proxy", "https_proxy", "all_proxy"):  # no proxy can be reached from the lab's network
-        for name in (proxy, proxy.upper()):
-            if name in inherited:
-                inherited[f"NODESMITH_HOST_{name}"] = inherited.pop(name)
+    for name in PROXIES & set(inherited):  # no proxy can be reached from the lab's network
+        inherited[SET_ASIDE + name] = inherited.pop(name)
     return {
         **inherited,
         "NODESMITH_LAB": str(FOLDER),
@@ -39,6 +39,10 @@ def environment() -> dict[str, str]:
         "ANSIBLE_INVENTORY": str(INVENTORY),
         "PATH": os.pathsep.join([str(FOLDER / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
     }
+
+
+def host_proxies() -> dict[str, str]:
+    return {name: os.environ[SET_ASIDE + name] for name in PROXIES if SET_ASIDE + name in os.environ}
 
 
 def set_up() -> None:

@@ -10,7 +10,7 @@ from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any
 
-from . import access, image
+from . import access, image, vm
 from .container import Container
 from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, Identity
 from .machine import Machine
@@ -41,13 +41,17 @@ class Lab:
         identities = Identity.all()
         if name not in identities:
             raise LabError(f"The lab has no machine {name!r}. It has: {', '.join(identities)}.")
-        return Container(identities[name])
+        kind = vm.VirtualMachine if identities[name].virtual else Container
+        return kind(identities[name])
 
     def address(self, node: str) -> str:
         return self.machine(node).identity.address
 
     def root(self, node: str) -> Path:
-        return self.machine(node).root
+        machine = self.machine(node)
+        if machine.identity.virtual:
+            raise LabError(f"The files of {node} are inside its disk image. Use exec() or SSH.")
+        return machine.root
 
     def exec(self, node: str, shell_command: str, check: bool = True) -> str:
         return self.machine(node).execute(shell_command, check)
@@ -84,6 +88,11 @@ class Lab:
     def add_host(self, name: str) -> str:
         """Boot a container that is not in the cluster, or reset the one of this name. Return its address."""
         return self._add(name, zone=None, virtual=False)
+
+    def add_vm(self, name: str, *, join: bool = False, zone: str = "zone-a") -> str:
+        """Like `add_host`, but a virtual machine. With `join` it runs kubelet and is a node of the cluster."""
+        vm.prepare_from_inside_the_lab()
+        return self._add(name, zone=zone if join else None, virtual=True)
 
     def remove(self, name: str) -> None:
         machine = self.machine(name)

@@ -11,11 +11,16 @@ from pathlib import Path
 
 from . import cgroups
 from .layout import BRIDGE
-from .machine import ROOT_ENVIRONMENT, Machine
+from .machine import Machine
 from .process import LabError, run
 
 REBOOT = 133  # how systemd-nspawn --keep-unit exits when the container asks for one
 HOST_ONLY_CAPABILITIES = ["sys_module", "sys_time", "sys_rawio", "syslog", "audit_control"]
+ROOT_ENVIRONMENT = {
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/root",
+    "LANG": "C.UTF-8",
+}
 NSPAWN_SETTINGS = {
     "SYSTEMD_SECCOMP": "0",  # runc needs calls that the default filter forbids
     "SYSTEMD_NSPAWN_API_VFS_WRITABLE": "network",  # the rest of /proc/sys is the host's, and stays read-only

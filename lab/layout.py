@@ -26,7 +26,6 @@ FIRST_EXTRA = 101
 MAX_WORKERS = FIRST_EXTRA - FIRST_WORKER
 
 USER = "lab"
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass(frozen=True)

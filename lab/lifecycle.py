@@ -26,11 +26,15 @@ def is_up() -> bool:
     return is_locked(LOCK)
 
 
+def prepare(release: int) -> None:
+    host.install(host.PACKAGES)
+    image.layers(release)
+
+
 @contextmanager
 def started(settings: Settings, *, keep: bool = False) -> Iterator[None]:
     """Start a lab. It stops when the block or this process ends, unless the block succeeds and `keep` is set."""
-    host.install(host.PACKAGES)
-    image.layers(settings.debian)
+    prepare(settings.debian)
     began = time.monotonic()
     with _claim() as lock, LOG.open("ab") as output:
         settings.save()

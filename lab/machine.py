@@ -10,9 +10,10 @@ import socket
 import subprocess
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from pathlib import Path
 
 from . import access, image
-from .layout import SYSTEM_PATH, Identity, Settings
+from .layout import Identity, Settings
 from .process import LabError, is_locked, python_module, run, tail, wait_until
 from .provision import provision
 
@@ -37,12 +38,15 @@ class Machine(ABC):
     def execute(self, command: str, check: bool) -> str:
         """Run a shell command as root, without using the machine's network."""
 
+    def layers(self) -> list[Path]:
+        return image.layers(Settings.load().debian)
+
     def install(self) -> None:
         """Give a stopped machine pristine files."""
         self.uninstall()
         for name in ("root", "upper", "work"):
             (self.state / name).mkdir(parents=True)
-        lower = ":".join(map(str, image.layers(Settings.load().debian)))
+        lower = ":".join(map(str, self.layers()))
         options = f"lowerdir={lower},upperdir={self.state}/upper,workdir={self.state}/work,volatile"
         run("mount", "--types=overlay", f"--options={options}", "overlay", self.root)
         for name in ("containerd", "kubelet"):  # containerd cannot put an overlay on an overlay
@@ -96,6 +100,3 @@ class Machine(ABC):
                 return connection.recv(4) == b"SSH-"
         except OSError:
             return False
-
-
-ROOT_ENVIRONMENT = {"PATH": SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8"}

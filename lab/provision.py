@@ -30,41 +30,55 @@ MASKED = [
     "systemd-journald-audit.socket",
     "systemd-pstore.service",
 ]
+SLOW_UNDER_EMULATION = [
+    "dev-hugepages.mount",
+    "ldconfig.service",
+    "modprobe@.service",
+    "sys-kernel-debug.mount",
+    "sys-kernel-tracing.mount",
+    "systemd-journal-catalog-update.service",
+    "systemd-random-seed.service",
+    "systemd-sysusers.service",
+]
 CLIENT_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 
 
 def provision(root: Path, machine: Identity) -> None:
     """Write onto `root`, a writable view of the image."""
     _host(root, machine)
-    if not machine.virtual:
-        copy_files(root, "container")
-        enable(root, "/etc/systemd/system/lab-container.service")
+    if machine.virtual:
+        _copy_files(root, "vm")
+        _enable(root, "/etc/systemd/system/lab-exec.service")
+        _mask(root, SLOW_UNDER_EMULATION)
+    else:
+        _copy_files(root, "container")
+        _enable(root, "/etc/systemd/system/lab-container.service")
     if machine.zone:
         _node(root, machine)
     else:
         (root / "etc/systemd/system/multi-user.target.wants/containerd.service").unlink()
 
 
-def copy_files(root: Path, kind: str) -> None:
+def _copy_files(root: Path, kind: str) -> None:
     # Not copytree: the modes in a checkout depend on its owner's umask.
     for source in (FILES / kind).rglob("*"):
         if source.is_file():
             _write(root, str(source.relative_to(FILES / kind)), source.read_text())
 
 
-def enable(root: Path, unit: str) -> None:
+def _enable(root: Path, unit: str) -> None:
     (root / "etc/systemd/system/multi-user.target.wants" / Path(unit).name).symlink_to(unit)
 
 
-def mask(root: Path, units: list[str]) -> None:
+def _mask(root: Path, units: list[str]) -> None:
     for unit in units:
         (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
 
 
 def _host(root: Path, machine: Identity) -> None:
-    copy_files(root, "host")
-    enable(root, "/etc/systemd/system/lab-network.service")
-    mask(root, MASKED)
+    _copy_files(root, "host")
+    _enable(root, "/etc/systemd/system/lab-network.service")
+    _mask(root, MASKED)
     _write(root, "etc/hostname", f"{machine.name}\n")
     _write(root, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n{machine.address} {machine.name}\n")
     _write(root, "etc/resolv.conf", "")
@@ -87,9 +101,9 @@ def _host(root: Path, machine: Identity) -> None:
 
 
 def _node(root: Path, machine: Identity) -> None:
-    copy_files(root, "node")
-    enable(root, "/etc/systemd/system/lab-images.service")
-    enable(root, "/usr/lib/systemd/system/kubelet.service")
+    _copy_files(root, "node")
+    _enable(root, "/etc/systemd/system/lab-images.service")
+    _enable(root, "/usr/lib/systemd/system/kubelet.service")
     (root / "etc/kubernetes/manifests").mkdir(parents=True)
     _write(root, "var/lib/kubelet/kubeadm-flags.env", f'KUBELET_KUBEADM_ARGS="--node-ip={machine.address}"\n')
     _write(
