@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -90,11 +91,14 @@ def enter(command: Sequence[str]) -> int:
         inner = [*DIE_WITH_PARENT, "env", "--default-signal=INT", f"--chdir={Path.cwd()}", "--"]
         command = [*outer, "nsenter", f"--target={supervisor}", "--mount", "--net", "--pid", *inner, *command]
     # Ctrl-C reaches the command through the terminal; it decides what that means.
-    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    interrupted = threading.Event()
+    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     try:
         code = subprocess.call(command, env=access.environment())
     finally:
         signal.signal(signal.SIGINT, previous)
+    if interrupted.is_set() and code == 1:  # nsenter cannot die of the signal that it ignores, and reports this
+        code = -signal.SIGINT
     return code if code >= 0 else 128 - code
 
 

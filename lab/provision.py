@@ -79,6 +79,8 @@ def _host(root: Path, machine: Identity) -> None:
     _copy_files(root, "host")
     _enable(root, "/etc/systemd/system/lab-network.service")
     _mask(root, MASKED)
+    # On Debian 13 it makes the kernel load VMware's vsock driver, which competes with vhost_vsock.
+    _write(root, "etc/systemd/system-generators/systemd-ssh-generator", "")
     _write(root, "etc/hostname", f"{machine.name}\n")
     _write(root, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n{machine.address} {machine.name}\n")
     _write(root, "etc/resolv.conf", "")
