@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from .client import Client
 from .families import CLUSTER, Family
+from .network.family import NETWORK
 from .objects import presentable
 from .resources import Json, labels_of, name_of
 
-FAMILIES: Sequence[Family] = (CLUSTER,)
+FAMILIES: Sequence[Family] = (CLUSTER, NETWORK)
 
 
 def survey(client: Client, nodes: Sequence[Json]) -> list[Json]:

@@ -89,7 +89,7 @@ def network(value: object, where: str) -> ipaddress.IPv4Network | ipaddress.IPv6
 def mac(value: object, where: str) -> str:
     text = _text(value, where).lower()
     if not _MAC.fullmatch(text) or int(text[:2], 16) & 1 or text == "00:00:00:00:00:00":
-        raise refuse(where, value, "a unicast MAC address, such as 02:00:00:00:00:01")
+        raise refuse(where, value, "a unicast MAC address in quotes, such as '02:00:00:00:00:01'")
     return text
 
 
@@ -98,7 +98,7 @@ def community(value: object, where: str) -> str:
     for word in words:
         pair = _PAIR.fullmatch(word)
         if word not in _COMMUNITY_WORDS and not (pair and all(p.isdigit() and int(p) < 2**16 for p in pair.groups())):
-            raise refuse(where, value, "BGP communities, such as '65000:100 no-export'")
+            raise refuse(where, value, "BGP communities in quotes, such as '65000:100 no-export'")
     return " ".join(words)
 
 

@@ -1,0 +1,36 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  name:
+    description: The resource's name.
+    type: str
+    required: true
+  state:
+    description: Whether the resource should exist.
+    type: str
+    choices: [present, absent]
+    default: present
+  wait:
+    description:
+      - Wait until upstream's operator has brought the present inputs to every node, and fail if it rejects them.
+      - Without an operator this only warns.
+    type: bool
+    default: false
+  wait_timeout:
+    description: How many seconds to wait at most.
+    type: int
+    default: 600
+  operator:
+    description: Whether upstream's operator is in charge, as V(true) or V(false). V(auto) looks for its objects.
+    type: raw
+    default: auto
+notes:
+  - No host changes until the playbook C(nodesmith.kube.network) runs, or upstream's operator acts.
+  - Uses the API group that the cluster serves, and installs the collection's own CRDs if it has none.
+"""

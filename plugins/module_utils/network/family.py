@@ -1,0 +1,22 @@
+"""The inventory's network_* groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..client import Client
+from ..families import Family, Membership
+from ..objects import list_if_served
+from ..resources import Json, name_of
+from . import dialects
+from .status import STATUSES, UNMANAGED, status_of
+
+
+def _classify(client: Client, nodes: Sequence[Json]) -> dict[str, Membership]:
+    configs = dialects.served(client).configs
+    known = dict(list_if_served(client, configs, keep=lambda config: (name_of(config), status_of(config))))
+    statuses = {name_of(node): known.get(name_of(node), UNMANAGED) for node in nodes}
+    return {name: Membership([f"network_{it}"], {"k8s_network_status": it}) for name, it in statuses.items()}
+
+
+NETWORK = Family([f"network_{status}" for status in STATUSES], _classify, {"NETWORK": "k8s_network_status"})

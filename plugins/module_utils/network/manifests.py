@@ -1,0 +1,70 @@
+"""Input resources from files, for a preview of what applying them would do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..errors import Failure
+from ..resources import Json
+from ..schema import coerce
+from .definitions import INPUT_SPECS
+from .dialects import INPUT_KINDS, Dialect
+
+_LIST_OF_KIND = {kind: key for key, kind in INPUT_KINDS.items()}
+
+
+def read(paths: Sequence[str], dialect: Dialect, warn: Callable[[str], None]) -> dict[str, dict[str, Json]]:
+    """Specs by list and name. As with kubectl, a later manifest replaces an earlier one of the same name."""
+    found: dict[str, dict[str, Json]] = {key: {} for key in INPUT_KINDS}
+    for path in paths:
+        for manifest in _objects(_documents(path), path):
+            key = _LIST_OF_KIND.get(str(manifest.get("kind")))
+            if not key:
+                warn(f"{path}: the kind {manifest.get('kind')} is no network input, and is left out.")
+                continue
+            metadata = coerce(manifest.get("metadata"), {"type": "object", "required": ["name"]}, f"{path}: metadata")
+            where = f"{path}: {manifest['kind']} {metadata['name']}"
+            if manifest.get("apiVersion") != dialect.configs.api_version:
+                raise Failure(f"{where} must have the apiVersion {dialect.configs.api_version} in this cluster.")
+            spec = coerce(manifest.get("spec"), INPUT_SPECS[key], f"{where}: spec")
+            _refuse_unknown(spec, INPUT_SPECS[key], f"{where}: spec")
+            found[key][str(metadata["name"])] = spec
+    return found
+
+
+def _documents(path: str) -> list[Any]:
+    import yaml  # comes with the kubernetes package, which the client has loaded by now
+
+    class Loader(yaml.SafeLoader):
+        """kubectl takes 65000:10 as text, not as a number in base 60."""
+
+        def whole_number(self, node: Any) -> Any:
+            return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+    Loader.add_constructor("tag:yaml.org,2002:int", Loader.whole_number)
+    try:
+        with open(path, "rb") as file:
+            return list(yaml.load_all(file, Loader))
+    except (OSError, yaml.YAMLError) as error:
+        raise Failure(f"Cannot read the manifest {path}: {error}") from None
+
+
+def _objects(documents: list[Any], path: str) -> Iterator[Json]:
+    for document in filter(None, documents):
+        if not isinstance(document, dict):
+            raise Failure(f"{path} holds something that is no Kubernetes object. Give a file that kubectl applies.")
+        if isinstance(document.get("items"), list):
+            yield from _objects(document["items"], path)
+        else:
+            yield document
+
+
+def _refuse_unknown(value: Any, schema: Json, where: str) -> None:
+    """The API server would."""
+    for index, item in enumerate(value) if "items" in schema else ():
+        _refuse_unknown(item, schema["items"], f"{where}[{index}]")
+    for name, item in value.items() if "properties" in schema else ():
+        if name not in schema["properties"]:
+            raise Failure(f"{where} has the unknown field {name}. The fields are {', '.join(schema['properties'])}.")
+        _refuse_unknown(item, schema["properties"][name], f"{where}.{name}")

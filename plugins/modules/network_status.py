@@ -1,0 +1,73 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: network_status
+short_description: Record a network rollout's progress (internal)
+description:
+  - A step of the role C(nodesmith.kube.host_agent), and no stable interface. Use M(nodesmith.kube.node_config).
+  - Writes the planned spec and a status to each node's config object.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+extends_documentation_fragment: nodesmith.kube.connection
+options:
+  nodes:
+    description: Entries of RV(nodesmith.kube.network_plan#module:nodes).
+    type: list
+    elements: dict
+    required: true
+  configs:
+    description: The plan's specs.
+    type: dict
+    required: true
+  status:
+    description: The status. A config that failed stays invalid until it is V(provisioning) again.
+    type: str
+    choices: [pending, provisioning, provisioned, invalid]
+    required: true
+  reason:
+    description: Why the config is invalid.
+    type: str
+    default: ""
+  remove_taints:
+    description: The keys of taints to remove from provisioned nodes.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Mark the planned nodes as pending
+  nodesmith.kube.network_status:
+    nodes: "{{ plan.nodes.values() | list }}"
+    configs: "{{ plan.configs }}"
+    status: pending
+"""
+
+RETURN = r"""
+#
+"""
+
+from ..module_utils.api_module import ApiModule
+from ..module_utils.network import publishing
+
+MODULE = ApiModule(
+    publishing.publish,
+    {
+        "nodes": {"type": "list", "elements": "dict", "required": True},
+        "configs": {"type": "dict", "required": True},
+        "status": {"type": "str", "choices": ["pending", "provisioning", "provisioned", "invalid"], "required": True},
+        "reason": {"type": "str", "default": ""},
+        "remove_taints": {"type": "list", "elements": "str", "default": []},
+    },
+)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()

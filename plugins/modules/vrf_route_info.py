@@ -1,0 +1,45 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: vrf_route_info
+short_description: Read the VRFRouteConfiguration resources
+description:
+  - Lists them from the API group that the cluster serves. Without the CRD the list is empty.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+extends_documentation_fragment: nodesmith.kube.connection
+options:
+  name:
+    description: Only the resource of this name.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Read them all
+  nodesmith.kube.vrf_route_info:
+  register: found
+"""
+
+RETURN = r"""
+vrf_routes:
+  description: The resources.
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from ..module_utils.api_module import ApiModule
+from ..module_utils.network import inputs
+
+MODULE = ApiModule(lambda task: {"changed": False, "vrf_routes": inputs.describe(task, "vrf")}, inputs.INFO_ARGUMENTS)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()
