@@ -1,0 +1,250 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: frr_config
+short_description: Load the base BGP and EVPN configuration into FRR
+version_added: 0.1.0
+description:
+  - Runs on the host, as root. The role C(nodesmith.kube.frr) calls it and also installs the package.
+  - FRR's parser checks the configuration first. Only the lines that differ are sent, and the result is read back.
+    If FRR does not take them, it gets back what it had.
+  - The host agent's part of the configuration is kept.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Reports what would change, also before FRR is installed.
+    support: full
+  diff_mode:
+    description: Shows C(frr.conf) without passwords.
+    support: full
+options:
+  state:
+    description:
+      - V(claimed) checks the options and marks FRR as this collection's. It comes before the package is installed.
+      - V(absent) gives an adopted FRR its old files back. For any other it comes after the package is removed.
+    type: str
+    choices: [present, claimed, absent]
+    default: present
+  adopt:
+    description: Back up and take over an FRR that something else installed.
+    type: bool
+    default: false
+  revision:
+    description: Go back to this value of RV(revision) and ignore the options below. One earlier revision is kept.
+    type: int
+  asn:
+    description: The AS number. Required unless O(state=absent) or O(revision) is given.
+    type: int
+  keepalive:
+    description: Seconds between keepalive messages; at most a third of O(hold_time).
+    type: int
+    default: 10
+  hold_time:
+    description: Seconds of silence after which a session is dropped.
+    type: int
+    default: 30
+  router_id: &router_id
+    description: An IPv4 address. By default FRR picks one.
+    type: str
+  networks: &networks
+    description: Prefixes to announce while the host has a route to them.
+    type: list
+    elements: str
+    default: []
+  neighbors: &neighbors
+    description: The BGP peers. One whose address is the router ID is left out.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      address:
+        description: The peer's IP address.
+        type: str
+      interface:
+        description: The interface of an unnumbered peer, instead of an address.
+        type: str
+      remote_as:
+        description: A number, V(internal) or V(external).
+        type: str
+        default: internal
+      description:
+        description: One line of text.
+        type: str
+      password:
+        description: The TCP MD5 password.
+        type: str
+      families:
+        description: The address families to exchange.
+        type: list
+        elements: str
+        choices: [ipv4, ipv6, evpn]
+        default: [ipv4, evpn]
+      advertise:
+        description: Which unicast routes the peer gets. V(own) is only the announced networks.
+        type: str
+        choices: [own, all]
+        default: own
+      update_source:
+        description: The session's local address or interface.
+        type: str
+      ebgp_multihop:
+        description: The most hops to a peer in another AS.
+        type: int
+      route_reflector_client:
+        description: Reflect routes to this peer.
+        type: bool
+        default: false
+      bfd:
+        description: Watch the peer with BFD.
+        type: bool
+        default: false
+  vrfs:
+    description: BGP instances for VRF devices that the host's provisioning creates, such as a management VRF.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      name:
+        description: The VRF device.
+        type: str
+        required: true
+      vni:
+        description: Its layer-3 VNI.
+        type: int
+      route_targets:
+        description: Imported and exported. By default FRR derives one from the VNI.
+        type: list
+        elements: str
+        default: []
+      router_id: *router_id
+      networks: *networks
+      neighbors: *neighbors
+"""
+
+EXAMPLES = r"""
+- name: Peer with both top-of-rack switches
+  nodesmith.kube.frr_config:
+    asn: 65010
+    router_id: 192.0.2.11
+    networks: [192.0.2.11/32]
+    neighbors:
+      - {interface: ens1f0, remote_as: external}
+      - {interface: ens1f1, remote_as: external}
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, a line each, without passwords.
+  returned: O(state=present)
+  type: list
+  elements: str
+restarted:
+  description: Whether the change takes a restart of FRR, which drops its sessions.
+  returned: O(state=present)
+  type: bool
+change:
+  description: The change as a rollout component describes it. Passwords are not part of its hash.
+  returned: unless O(state=claimed)
+  type: dict
+revision:
+  description: The number of the base configuration that the host had before this task; 0 for none.
+  returned: success
+  type: int
+installed:
+  description: Whether the package is installed.
+  returned: success
+  type: bool
+package_manager:
+  description: V(apt) or V(dnf).
+  returned: success
+  type: str
+purge:
+  description: Whether the package is this collection's to remove.
+  returned: O(state=absent)
+  type: bool
+"""
+
+import hashlib
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import Failure, listing
+from ..module_utils.frr import base, installation, parts, system, tree
+from ..module_utils.frr.options import ARGUMENTS
+
+
+def claim(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    base.build(params)
+    return {"changed": take_over(params["adopt"], check_mode)}
+
+
+def take_over(adopt: bool, check_mode: bool) -> bool:
+    installation.require_ours(adopt)
+    needed = not installation.is_owned()
+    if needed and not check_mode:
+        installation.claim()
+    return needed
+
+
+def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    part = installation.earlier(params["revision"]) if params["revision"] else base.build(params)
+    if not check_mode and not installation.is_installed():
+        raise Failure("FRR is not installed on this host; the role nodesmith.kube.frr installs it.")
+    take_over(params["adopt"], check_mode)
+    before = installation.revision()
+    plan = installation.preview(part) if check_mode else installation.load(part, params["revision"])
+    return {
+        "changed": bool(plan.changes),
+        "changes": plan.changes,
+        "restarted": bool(plan.restart),
+        "change": for_rollout(tree.redact(tree.render(part)), plan.changes, before),
+        "diff": tree.redacted_diff(plan.text_before, plan.text),
+    }
+
+
+def remove(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    if not installation.is_owned():
+        installation.require_none()
+        return {"changed": False, "purge": False, "change": for_rollout("", [], 0)}
+    installation.require_unused()
+    purge = not installation.was_adopted()
+    diff = tree.redacted_diff(system.read(parts.CONFIG), system.read(installation.BACKUP / "frr" / "frr.conf"))
+    change = for_rollout("", ["remove FRR" if purge else "restore the adopted FRR"], installation.revision())
+    if not check_mode:
+        installation.release()
+    return {"changed": True, "purge": purge, "diff": diff, "change": change}
+
+
+def for_rollout(wanted: str, changes: list[str], revision: int) -> dict[str, Any]:
+    return {
+        "needed": bool(changes),
+        "hash": hashlib.sha256(wanted.encode()).hexdigest()[:16],
+        "drain": False,
+        "summary": listing(changes, 1),
+        "detail": "\n".join(changes),
+        "before": str(revision),
+    }
+
+
+def main() -> None:
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    act = {"claimed": claim, "present": configure, "absent": remove}[module.params["state"]]
+    try:
+        facts = {
+            "package_manager": system.require_supported_host(),
+            "installed": installation.is_installed(),
+            "revision": installation.revision(),
+        }
+        result = act(module.params, module.check_mode)
+    except (Failure, OSError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(**facts, **result)
+
+
+if __name__ == "__main__":
+    main()

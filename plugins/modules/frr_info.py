@@ -1,0 +1,91 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: frr_info
+short_description: Read FRR's BGP sessions and VNIs, and wait for sessions
+version_added: 0.1.0
+description:
+  - Runs on the host, as root. A host on which FRR does not run has no sessions and no VNIs.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Changes nothing.
+    support: full
+options:
+  wait:
+    description: Fail unless the sessions are established within so many seconds. With 0 nothing is required.
+    type: int
+    default: 0
+  peers:
+    description: The sessions to wait for; by default all. A peer that is no longer configured is ignored.
+    type: list
+    elements: str
+"""
+
+EXAMPLES = r"""
+- name: Wait for every BGP session
+  nodesmith.kube.frr_info:
+    wait: 60
+  register: frr
+"""
+
+RETURN = r"""
+active:
+  description: Whether C(frr.service) runs.
+  returned: success
+  type: bool
+sessions:
+  description: The state of each session, by peer; outside the default VRF by C(vrf/peer).
+  returned: success
+  type: dict
+  sample: {192.0.2.12: Established, vr.blue/vd.blue: Active}
+established:
+  description: The peers whose session is established.
+  returned: success
+  type: list
+  elements: str
+vnis:
+  description: V(L2) or V(L3), by VNI.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import Failure, listing
+from ..module_utils.frr import system, vtysh
+
+
+def main() -> None:
+    arguments = {"wait": {"type": "int", "default": 0}, "peers": {"type": "list", "elements": "str"}}
+    module = AnsibleModule(arguments, supports_check_mode=True)
+    wait = module.params["wait"]
+    try:
+        system.require_supported_host()
+        active = vtysh.is_active()
+        if wait and not active:
+            raise Failure("frr.service is not running; see `journalctl -u frr`.")
+        down = system.wait_until_none(lambda: vtysh.sessions_down(module.params["peers"]), wait) if wait else {}
+        if down:
+            states = listing(f"{peer} ({state})" for peer, state in down.items())
+            raise Failure(
+                f"After {wait} s BGP is not established with {states}. Compare AS numbers and passwords on both "
+                "sides; `vtysh -c 'show bgp neighbors'` gives the last error."
+            )
+        sessions, vnis = (vtysh.sessions(), vtysh.vnis()) if active else ({}, {})
+    except Failure as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(
+        active=active,
+        sessions=sessions,
+        established=vtysh.established(sessions),
+        vnis={str(vni): kind for vni, kind in vnis.items()},
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+---
+- name: Find out whose FRR this is
+  become: true
+  nodesmith.kube.frr_config:
+    state: absent
+  check_mode: true
+  diff: false
+  changed_when: false
+  register: frr_removal
+
+- name: Remove FRR with apt
+  become: true
+  ansible.builtin.apt:
+    name: frr
+    state: absent
+    purge: true
+  when: frr_removal.purge and frr_removal.package_manager == "apt" and not ansible_check_mode
+
+- name: Remove FRR with dnf
+  become: true
+  ansible.builtin.dnf:
+    name: frr
+    state: absent
+  when: frr_removal.purge and frr_removal.package_manager == "dnf" and not ansible_check_mode
+
+- name: Remove the role's files, or restore an adopted FRR
+  become: true
+  nodesmith.kube.frr_config:
+    state: absent
