@@ -1,0 +1,169 @@
+"""The agent's files on a host. Its program is a zip of the very files that the calling module runs from."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import io
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import errors
+from ..errors import Failure
+from ..frr import base, parts, system, tree, vtysh
+from ..network import model, validate, values
+from . import client, config, devices, health, host, kernel, protocol, routing, server, state, transactions
+from .protocol import UNIT
+
+ARGUMENTS: dict[str, Any] = {
+    "settings": {"type": "dict", "default": {}},
+    "listen_tcp": {"type": "bool", "default": False},
+    "check_interfaces": {"type": "list", "elements": "str", "default": []},
+}
+SERVICE = UNIT.name
+PROGRAM = Path("/usr/local/lib/nodesmith-agent.pyz")
+PYTHON = "/usr/bin/python3"
+_UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
+_SHIPPED = {
+    "": (errors,),
+    "frr/": (base, parts, system, tree, vtysh),
+    "network/": (model, validate, values),
+    "agent/": (config, devices, health, host, kernel, protocol, routing, server, state, transactions),
+}
+_MAIN = "from nodesmith.agent.server import main\n\nraise SystemExit(main())\n"
+_UNIT = f"""\
+# Written by the role nodesmith.kube.host_agent.
+[Unit]
+Description=nodesmith.kube host agent
+After=network.target frr.service
+Before=kubelet.service
+# An agent that is not running keeps no deadline.
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={PYTHON} -I {PROGRAM}
+Environment=GRPC_ENABLE_FORK_SUPPORT=0 {server.DIGEST_VARIABLE}={{digest}}
+SyslogIdentifier=nodesmith-agent
+Restart=always
+RestartSec=1
+TimeoutSec=140
+WatchdogSec=60
+OOMScoreAdjust=-900
+UMask=0077
+RuntimeDirectory={protocol.SOCKET.parent.name}
+RuntimeDirectoryMode=0700
+StateDirectory={state.FOLDER.relative_to("/var/lib")}
+StateDirectoryMode=0700
+
+# Netlink, and FRR's files and sockets, which belong to the user frr.
+CapabilityBoundingSet=CAP_NET_ADMIN CAP_DAC_OVERRIDE CAP_CHOWN
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectKernelTunables=yes
+ReadWritePaths=/proc/sys/net -{parts.CONFIG.parent} -{parts.HOME}
+ProtectHome=yes
+PrivateTmp=yes
+PrivateDevices=yes
+ProtectControlGroups=yes
+ProtectKernelLogs=yes
+ProtectClock=yes
+ProtectHostname=yes
+RestrictAddressFamilies=AF_UNIX AF_NETLINK AF_INET AF_INET6
+IPAddressDeny=any
+IPAddressAllow=localhost
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+LockPersonality=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def program() -> bytes:
+    """The same sources give the same bytes."""
+    files = {"__main__.py": _MAIN}
+    for folder, modules in _SHIPPED.items():
+        files[f"nodesmith/{folder}__init__.py"] = ""
+        for module in modules:
+            files[f"nodesmith/{folder}{module.__name__.rpartition('.')[2]}.py"] = inspect.getsource(module)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for name, text in files.items():
+            zipped.writestr(zipfile.ZipInfo(name), text)
+    return archive.getvalue()
+
+
+class Installation:
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        config.Config(settings=params["settings"]).parse()
+        options = {"format": 1, **{key: params[key] for key in ARGUMENTS}}
+        self.files = {
+            PROGRAM: program(),
+            server.SETTINGS: f"{json.dumps(options, indent=2, sort_keys=True)}\n".encode(),
+        }
+        self.digest = hashlib.sha256(b"".join([*self.files.values(), _UNIT.encode()])).hexdigest()[:16]
+        self.files[UNIT] = _UNIT.format(digest=self.digest).encode()
+
+    def _outdated(self) -> list[Path]:
+        return [path for path, data in self.files.items() if not path.exists() or path.read_bytes() != data]
+
+    def is_current(self, status: Mapping[str, Any] | None) -> bool:
+        runs = status is not None and status["digest"] == self.digest
+        return runs and not self._outdated() and system.run("systemctl", "is-enabled", "--quiet", SERVICE)[0]
+
+    def install(self) -> None:
+        for path in self._outdated():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            system.write(path, self.files[path], 0o644)
+        _systemctl("daemon-reload")
+        _systemctl("enable", SERVICE)
+        _systemctl("restart", SERVICE)
+
+
+def has_libraries() -> bool:
+    find = "import importlib.util as u; assert all(map(u.find_spec, ['grpc', 'pyroute2', 'google.protobuf']))"
+    return system.run(PYTHON, "-I", "-c", find)[0]
+
+
+def stored_status() -> dict[str, Any]:
+    """For an agent that is not running."""
+    return {**transactions.status_of(state.load(state.FILE), None), "error": ""}
+
+
+def require_ours(adopt: bool) -> None:
+    found = [path for path in _UPSTREAM_STATE if path.exists()]
+    if found and not adopt and not client.is_installed():
+        raise Failure(
+            f"The network operator has managed this host ({found[0]} exists). Stop it, then set "
+            "host_agent_adopt: true to let the agent take over its devices."
+        )
+
+
+def remove() -> None:
+    """The networks go first, while there is an agent to remove them."""
+    if state.FILE.exists():
+        _systemctl("start", SERVICE)
+        client.call("RollBack", hash="")
+    _systemctl("disable", "--now", SERVICE)
+    if state.FOLDER.exists():
+        shutil.rmtree(state.FOLDER)
+    for path in (PROGRAM, server.SETTINGS, UNIT):
+        path.unlink(missing_ok=True)
+    _systemctl("daemon-reload")
+
+
+def _systemctl(*words: str) -> None:
+    ok, output = system.run("systemctl", *words)
+    if not ok:
+        log = system.run("journalctl", "--identifier=nodesmith-agent", "--lines=3", "--output=cat")[1]
+        raise Failure(f"`systemctl {' '.join(words)}` failed: {output.strip()} The agent's log ends: {log.strip()}")

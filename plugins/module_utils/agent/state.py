@@ -1,0 +1,43 @@
+"""What the agent remembers across a kill or a reboot."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..errors import Failure
+from ..frr import system
+from .config import Config
+
+FOLDER = Path("/var/lib/nodesmith/agent")
+FILE = FOLDER / "state.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class State:
+    good: Config = field(default_factory=Config)
+    previous: Config | None = None  # the good config before this one
+    pending: Config | None = None  # on the host, wholly or in part, and not confirmed
+    adopted: list[str] = field(default_factory=list)  # devices to give back, not delete, unless that is confirmed
+    sessions: list[str] = field(default_factory=list)  # established before the last apply
+    restored: dict[str, str] | None = None  # hash, cause and reason of the config that was undone last
+
+
+def load(path: Path) -> State:
+    if not path.exists():
+        return State()
+    try:
+        stored = json.loads(system.read(path))
+        if stored.pop("format") != _FORMAT:
+            raise Failure(f"{path} has a format that this version does not know; upgrade nodesmith.kube")
+        configs = {key: stored[key] and Config(**stored[key]) for key in ("good", "previous", "pending")}
+        return State(**{**stored, **configs})
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        # Starting with no config would delete every network.
+        raise Failure(f"{path} is damaged ({error}). Restore it, or delete it to start with no networks.") from None
+
+
+def save(path: Path, state: State) -> None:
+    system.write(path, json.dumps({"format": _FORMAT, **asdict(state)}))

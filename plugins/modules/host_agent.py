@@ -1,0 +1,157 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_agent
+short_description: Apply, confirm or roll back a node's network config
+version_added: 0.1.0
+description:
+  - Runs on the host, as root, and calls the host agent over its socket.
+  - Unless an applied config is confirmed in time, the agent restores the last confirmed one by itself.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Asks the agent what it would change.
+    support: full
+  diff_mode:
+    description: Lists the changes to devices and to FRR.
+    support: full
+options:
+  state:
+    description:
+      - V(applied) changes devices and FRR, reads both back and starts the deadline. It replaces a pending config.
+      - V(confirmed) keeps the pending config, and fails if the agent has undone it.
+      - V(rolled_back) drops a pending config and goes back to O(hash), which is the confirmed config, the one
+        before it, or empty for no config.
+    type: str
+    choices: [applied, confirmed, rolled_back]
+    required: true
+  hash:
+    description: Your name for the config, of up to 200 characters.
+    type: str
+    required: true
+  spec:
+    description: A NodeConfig's spec, with the lists C(layer2), C(vrf) and C(routingTable). Required to apply.
+    type: dict
+  settings:
+    description:
+      - What the spec refers to by name, under upstream's keys C(vrfConfig), C(vnimap) and C(skipVRFConfig).
+      - Also C(underlayInterface), C(neighSuppression) and C(adopt), which are the role's variables of those names.
+    type: dict
+    default: {}
+  confirm_seconds:
+    description: How long the agent waits for the confirmation once the config is applied; at most 3600.
+    type: int
+    default: 120
+"""
+
+EXAMPLES = r"""
+- name: Try a layer-2 network
+  nodesmith.kube.host_agent:
+    state: applied
+    hash: first
+    spec:
+      layer2: [{id: 100, vni: 10100, mtu: 1400}]
+    settings: {underlayInterface: eth0}
+
+- name: Close the connection, which may outlive a bad config
+  ansible.builtin.meta: reset_connection
+
+- name: Keep the network
+  nodesmith.kube.host_agent:
+    state: confirmed
+    hash: first
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, a line each.
+  returned: O(state=applied)
+  type: list
+  elements: str
+invalid:
+  description: Whether the config is at fault. If not, nothing was changed and it can be tried again.
+  returned: failure
+  type: bool
+hash:
+  description: The confirmed config; empty if there is none.
+  returned: success
+  type: str
+previous_hash:
+  description: The confirmed config before that one, or null.
+  returned: success
+  type: str
+pending:
+  description: The C(hash) and C(seconds_left) of the config that waits for its confirmation, or null.
+  returned: success
+  type: dict
+restored:
+  description:
+    - The C(hash), C(cause) and C(reason) of the config that the agent has undone since the last apply, or null.
+    - The cause is V(deadline), V(restart), V(failed) or V(request).
+  returned: success
+  type: dict
+error:
+  description: Why the confirmed config is not active, while the agent keeps trying. Otherwise empty.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.agent import client
+from ..module_utils.agent.config import Undone
+from ..module_utils.errors import Failure
+from ..module_utils.frr import system
+from ..module_utils.network.values import Invalid
+
+
+def apply(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    request = {key: params[key] for key in ("hash", "spec", "settings", "confirm_seconds")}
+    reply = client.call("Plan" if check_mode else "Apply", **request)
+    if check_mode:
+        reply["changed"] = bool(reply["changes"]) or (reply["pending"] or reply)["hash"] != params["hash"]
+    diff = {"prepared": "\n".join(reply["changes"])}
+    return {**client.public(reply), "changed": reply["changed"], "changes": reply["changes"], "diff": diff}
+
+
+def confirm_or_roll_back(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    rolling_back = params["state"] == "rolled_back"
+    if rolling_back and not params["hash"] and not client.is_installed():
+        return {**client.public(None), "changed": False}
+    if check_mode:
+        reply = client.call("Status")
+        reply["changed"] = bool(reply["pending"]) or reply["hash"] != params["hash"]
+    else:
+        reply = client.call("RollBack" if rolling_back else "Confirm", hash=params["hash"])
+    return {**client.public(reply), "changed": reply["changed"]}
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "state": {"type": "str", "choices": ["applied", "confirmed", "rolled_back"], "required": True},
+            "hash": {"type": "str", "required": True},
+            "spec": {"type": "dict"},
+            "settings": {"type": "dict", "default": {}},
+            "confirm_seconds": {"type": "int", "default": 120},
+        },
+        required_if=[("state", "applied", ["spec"])],
+        supports_check_mode=True,
+    )
+    act = apply if module.params["state"] == "applied" else confirm_or_roll_back
+    try:
+        system.require_supported_host()
+        result = act(module.params, module.check_mode)
+    except Failure as error:
+        module.fail_json(msg=str(error), invalid=isinstance(error, (Invalid, Undone)), **client.public(client.status()))
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

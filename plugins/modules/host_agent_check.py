@@ -1,0 +1,147 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_agent_check
+short_description: Check a node's network after a change
+version_added: 0.1.0
+description:
+  - Runs on the host, as root.
+  - Checks that FRR runs, that the BGP sessions from before the agent's last apply are established unless they were
+    removed, that interfaces are up, and that TCP connections from the node get an answer.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Changes nothing.
+    support: full
+options:
+  interfaces:
+    description: Interfaces that must be up.
+    type: list
+    elements: str
+    default: []
+  targets:
+    description: Each must accept or refuse a connection.
+    type: list
+    elements: dict
+    default: []
+    suboptions: &endpoint
+      host:
+        description: A name or an address.
+        type: str
+        required: true
+      port:
+        description: A TCP port.
+        type: int
+        required: true
+  api_server:
+    description: It must accept a connection.
+    type: dict
+    suboptions: *endpoint
+  timeout:
+    description: Seconds for each attempt to connect.
+    type: float
+    default: 3
+  retries:
+    description: The number of attempts to connect.
+    type: int
+    default: 3
+  wait:
+    description: Seconds that FRR, its sessions and the interfaces may take to come up.
+    type: int
+    default: 30
+"""
+
+EXAMPLES = r"""
+- name: Check that storage and the API server are still in reach
+  nodesmith.kube.host_agent_check:
+    interfaces: [ens1f0]
+    targets: [{host: 192.0.2.50, port: 2049}]
+    api_server: {host: 192.0.2.1, port: 6443}
+"""
+
+RETURN = r"""
+failures:
+  description: The checks that failed.
+  returned: always
+  type: list
+  elements: dict
+  contains:
+    check:
+      description: V(frr), V(bgp), V(interface), V(target), V(api_server), or V(agent) if the agent does not answer.
+      type: str
+    name:
+      description: The service, peer, interface or address.
+      type: str
+    cause:
+      description: What was seen.
+      type: str
+    refused:
+      description: Whether the connection was refused, so that the path works and the server is down.
+      type: bool
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.agent import client, health
+from ..module_utils.errors import Failure, listing
+from ..module_utils.frr import system
+from ..module_utils.network import values
+
+ENDPOINT = {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}}
+
+
+def check(params: dict[str, Any]) -> list[health.Problem]:
+    system.require_supported_host()
+    endpoints = [("target", target) for target in params["targets"]]
+    endpoints += [("api_server", params["api_server"])] if params["api_server"] else []
+    for _kind, endpoint in endpoints:
+        values.integer(endpoint["port"], f"the port of {endpoint['host']}", 1, 65535)
+    values.integer(params["retries"], "retries", 1, 100)
+    if params["timeout"] <= 0:
+        raise values.refuse("timeout", params["timeout"], "above 0")
+    try:
+        sessions = client.call("Status")["sessions"]
+    except client.Unreachable as error:
+        return [health.Problem("agent", "nodesmith-agent.service", str(error))]
+    local = system.wait_until_none(
+        lambda: health.frr(sessions) + health.interfaces(params["interfaces"]), params["wait"]
+    )
+
+    def connect(entry: tuple[str, dict[str, Any]]) -> list[health.Problem]:
+        return health.connection(entry[0], entry[1]["host"], entry[1]["port"], params["timeout"], params["retries"])
+
+    # Side by side, because the deadline is running.
+    with ThreadPoolExecutor(16) as pool:
+        return local + [problem for found in pool.map(connect, endpoints) for problem in found]
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "interfaces": {"type": "list", "elements": "str", "default": []},
+            "targets": {"type": "list", "elements": "dict", "default": [], "options": ENDPOINT},
+            "api_server": {"type": "dict", "options": ENDPOINT},
+            "timeout": {"type": "float", "default": 3},
+            "retries": {"type": "int", "default": 3},
+            "wait": {"type": "int", "default": 30},
+        },
+        supports_check_mode=True,
+    )
+    try:
+        problems = check(module.params)
+    except Failure as error:
+        module.fail_json(msg=str(error), failures=[])
+    if problems:
+        module.fail_json(msg=listing(map(str, problems)), failures=[problem._asdict() for problem in problems])
+    module.exit_json(failures=[])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_agent_info
+short_description: Read the host agent's state, and what a network config would change
+version_added: 0.1.0
+description:
+  - Runs on the host, as root, also before FRR and the agent are installed.
+  - With O(spec) it is the preflight, and fails if the host cannot take that config.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Changes nothing.
+    support: full
+options:
+  spec:
+    description: A NodeConfig's spec, with the lists C(layer2), C(vrf) and C(routingTable).
+    type: dict
+  settings:
+    description:
+      - What the spec refers to by name, under upstream's keys C(vrfConfig), C(vnimap) and C(skipVRFConfig).
+      - Also C(underlayInterface), C(neighSuppression) and C(adopt), which are the role's variables of those names.
+    type: dict
+    default: {}
+  listen_tcp:
+    description: Whether the agent also serves upstream's call on 127.0.0.1:50042, with no authentication.
+    type: bool
+    default: false
+  check_interfaces:
+    description: Interfaces that must be up for upstream's call to succeed.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Ask why the last config was undone
+  nodesmith.kube.host_agent_info:
+  register: agent
+"""
+
+RETURN = r"""
+installed:
+  description: Whether the agent is installed.
+  returned: success
+  type: bool
+running:
+  description: Whether it answers.
+  returned: success
+  type: bool
+current:
+  description: Whether it runs this collection's code with O(settings), O(listen_tcp) and O(check_interfaces).
+  returned: success
+  type: bool
+needed:
+  description: Whether devices or FRR differ from O(spec).
+  returned: success
+  type: bool
+changes:
+  description: What O(spec) would change, a line each.
+  returned: success
+  type: list
+  elements: str
+notes:
+  description: What would keep O(spec) from working as it was probably meant.
+  returned: success
+  type: list
+  elements: str
+hash:
+  description: The confirmed config; empty if there is none.
+  returned: success
+  type: str
+previous_hash:
+  description: The confirmed config before that one, or null.
+  returned: success
+  type: str
+pending:
+  description: The C(hash) and C(seconds_left) of the config that waits for its confirmation, or null.
+  returned: success
+  type: dict
+restored:
+  description:
+    - The C(hash), C(cause) and C(reason) of the config that the agent has undone since the last apply, or null.
+    - The cause is V(deadline), V(restart), V(failed) or V(request).
+  returned: success
+  type: dict
+error:
+  description: Why the confirmed config is not active, while the agent keeps trying. Otherwise empty.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.agent import client, installation, preflight
+from ..module_utils.agent.config import Config
+from ..module_utils.errors import Failure
+from ..module_utils.frr import system
+
+
+def inspect(params: dict[str, Any]) -> dict[str, Any]:
+    system.require_supported_host()
+    status = client.status()
+    plan: dict[str, Any] = {"changes": [], "warnings": []}
+    if params["spec"] is not None:
+        config = Config("", params["spec"], params["settings"])
+        installation.require_ours(config.parse().adopt)
+        plan = client.call("Plan", spec=config.spec, settings=config.settings) if status else preflight.plan(config)
+    return {
+        **client.public(status or installation.stored_status()),
+        "installed": client.is_installed(),
+        "running": status is not None,
+        "current": installation.Installation(params).is_current(status),
+        "needed": bool(plan["changes"]),
+        "changes": plan["changes"],
+        "notes": plan["warnings"],
+    }
+
+
+def main() -> None:
+    module = AnsibleModule({"spec": {"type": "dict"}, **installation.ARGUMENTS}, supports_check_mode=True)
+    try:
+        result = inspect(module.params)
+    except (Failure, OSError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_agent_service
+short_description: Install or remove the host agent's program, settings and unit
+version_added: 0.1.0
+description:
+  - Runs on the host, as root. The role C(nodesmith.kube.host_agent) calls it and also installs the libraries.
+  - A change restarts the agent. That leaves confirmed networks as they are, and undoes a pending config.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Reports whether anything would change.
+    support: full
+  diff_mode:
+    description: Shows the settings file.
+    support: full
+options:
+  state:
+    description: V(absent) first removes every network that the agent has made.
+    type: str
+    choices: [present, absent]
+    default: present
+  settings:
+    description:
+      - What the spec refers to by name, under upstream's keys C(vrfConfig), C(vnimap) and C(skipVRFConfig).
+      - Also C(underlayInterface), C(neighSuppression) and C(adopt), which are the role's variables of those names.
+    type: dict
+    default: {}
+  listen_tcp:
+    description: Whether the agent also serves upstream's call on 127.0.0.1:50042, with no authentication.
+    type: bool
+    default: false
+  check_interfaces:
+    description: Interfaces that must be up for upstream's call to succeed.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Remove the agent and its networks
+  nodesmith.kube.host_agent_service:
+    state: absent
+"""
+
+RETURN = r"""
+install_with:
+  description: V(apt) or V(dnf) if libraries are missing, and otherwise empty.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.agent import client, installation, server
+from ..module_utils.errors import Failure
+from ..module_utils.frr import system
+
+
+def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    package_manager = system.require_supported_host()
+    before = system.read(server.SETTINGS)
+    if params["state"] == "absent":
+        changed = client.is_installed()
+        if changed and not check_mode:
+            installation.remove()
+        return {"changed": changed, "diff": {"before": before, "after": ""}, "install_with": ""}
+    wanted = installation.Installation(params)
+    installation.require_ours(bool(params["settings"].get("adopt")))
+    complete = installation.has_libraries()
+    changed = not complete or not wanted.is_current(client.status())
+    if changed and not check_mode:
+        if not complete:
+            raise Failure(
+                "The agent needs python3-grpcio, python3-protobuf and python3-pyroute2; the role installs them."
+            )
+        wanted.install()
+    diff = {"before": before, "after": wanted.files[server.SETTINGS].decode()}
+    return {"changed": changed, "diff": diff, "install_with": "" if complete else package_manager}
+
+
+def main() -> None:
+    state = {"type": "str", "choices": ["present", "absent"], "default": "present"}
+    module = AnsibleModule({"state": state, **installation.ARGUMENTS}, supports_check_mode=True)
+    try:
+        result = ensure(module.params, module.check_mode)
+    except (Failure, OSError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+---
+- name: Find out what the agent lacks
+  become: true
+  nodesmith.kube.host_agent_service: &service
+    state: "{{ host_agent_state }}"
+    settings: "{{ _host_agent_settings }}"
+    listen_tcp: "{{ host_agent_listen_tcp }}"
+    check_interfaces: "{{ host_agent_check_interfaces }}"
+  check_mode: true
+  diff: false
+  changed_when: false
+  register: host_agent_lacks
+
+- name: Install the agent's libraries with apt
+  become: true
+  ansible.builtin.apt:
+    name: [python3-grpcio, python3-protobuf, python3-pyroute2]
+    update_cache: true
+  when: host_agent_lacks.install_with == "apt" and not ansible_check_mode
+
+- name: Install the agent's libraries with dnf, which needs EPEL for them
+  become: true
+  ansible.builtin.dnf:
+    name: [python3-grpcio, python3-protobuf, python3-pyroute2]
+  when: host_agent_lacks.install_with == "dnf" and not ansible_check_mode
+
+- name: Install or remove the agent
+  become: true
+  nodesmith.kube.host_agent_service: *service
