@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from .client import Client
 from .families import CLUSTER, Family
+from .kata.family import KATA
 from .network.family import NETWORK
 from .objects import presentable
 from .resources import Json, labels_of, name_of
 
-FAMILIES: Sequence[Family] = (CLUSTER, NETWORK)
+FAMILIES: Sequence[Family] = (CLUSTER, KATA, NETWORK)
 
 
 def survey(client: Client, nodes: Sequence[Json]) -> list[Json]:

@@ -1,0 +1,155 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The controller's half of kata_host: it plans with the TOML library, and fetches archives for the hosts."""
+
+from __future__ import annotations
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.errors import Failure
+from ..module_utils.kata import plan as planning
+from ..module_utils.kata.archives import for_hosts
+from ..module_utils.kata.host import decode, encode
+from ..module_utils.kata.records import Target, choose_target
+from ..module_utils.kata.settings import parse
+from ..module_utils.resources import Json
+from ..plugin_utils.controller import display
+
+
+class HostFailed(Exception):
+    """Carries the module's own result."""
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self.task_vars = task_vars
+        self.args = json.loads(json.dumps(self._task.args, default=str))  # plain types, for the TOML library
+        self.files: dict[str, dict[str, str]] = {}
+        step = self.args["step"]
+        try:
+            self.settings = parse(self.args["settings"])
+            if step == "inspect":
+                return self.inspect()
+            if self._task.check_mode:
+                return {"skipped": True, "msg": "Only inspect runs in check mode."}
+            steps = {"stage": self.stage, "apply": self.apply, "verify": self.verify, "rollback": self.rollback}
+            return self.call("finish") if step == "finish" else steps[step]()
+        except Failure as failure:
+            return {"failed": True, "msg": str(failure)}
+        except HostFailed as failed:
+            return failed.args[0]
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def inspect(self) -> Json:
+        plan = self.plan()[0]
+        recorded = (self.args.get("node") or {}).get("recorded", True)
+        return {
+            "changed": False,
+            "needed": bool(plan.reasons) or not recorded,
+            "hash": plan.hash,
+            "drain": plan.disruptive,
+            "summary": plan.summary if plan.reasons else "" if recorded else "correct the node's labels",
+            "before": plan.before,
+            "after": plan.after,
+            "detail": plan.detail,
+        }
+
+    def stage(self) -> Json:
+        plan = self.plan()[0]
+        if plan.reasons:
+            self.call("prepare", virtualization=bool(plan.state) and self.settings.check_virtualization)
+        return self.unpack(plan)
+
+    def apply(self) -> Json:
+        plan, facts = self.plan()
+        if not plan.reasons or "runtime" not in facts:
+            return {"changed": False}
+        self.unpack(plan)
+        known = {path: content for found in self.files.values() for path, content in found.items()}
+        return self.call(
+            "apply",
+            change=self.change(),
+            runtime=facts["runtime"],
+            state=plan.state,
+            files={path: None if text is None else encode(_bytes(text)) for path, text in plan.files.items()},
+            seen={path: known.get(path) for path in plan.files},
+            restart=plan.restart,
+            adopt=plan.adopt,
+        )
+
+    def verify(self) -> Json:
+        result = self.call("verify", timeout=self.settings.timeout)
+        if result.get("unconfirmed") and not self.settings.probe_image:
+            display.warning(f"{result['unconfirmed']} Set kata_probe_image to check them with a pod.")
+        return result
+
+    def rollback(self) -> Json:
+        return self.call("rollback", change=self.change(), timeout=self.settings.timeout)
+
+    def change(self) -> str:
+        return f"{self.args['change']['before']}>{self.args['change']['hash']}"
+
+    def plan(self) -> tuple[planning.Plan, Json]:
+        settings, wanted = self.settings, self.args.get("wanted") or {}
+        target = None
+        if (self.args.get("node") or {}).get("selected", settings.state == "present"):
+            target = Target(**wanted["target"]) if wanted.get("target") else choose_target(settings, Target())
+        facts = self.call(
+            "inspect",
+            wanted=bool(target),
+            runtime={
+                "distribution": settings.distribution,
+                "config": settings.runtime_config,
+                "socket": settings.runtime_socket,
+            },
+            min_free_mb=settings.min_free_mb,
+            virtualization=settings.check_virtualization,
+            patterns=planning.patterns(target),
+        )
+        self.files = facts.get("files", {})
+        log_level = (wanted.get("config") or {}).get("spec", {}).get("logLevel", "info")
+        return planning.make(facts, self.read, settings, target, log_level), facts
+
+    def read(self, patterns: list[str]) -> dict[str, str]:
+        if unread := [pattern for pattern in patterns if pattern not in self.files]:
+            self.files.update(self.call("read", patterns=unread)["files"])
+        return {path: _text(content) for pattern in patterns for path, content in self.files[pattern].items()}
+
+    def unpack(self, plan: planning.Plan) -> Json:
+        if not plan.archives:
+            return {"changed": False}
+        archives = plan.archives if self.settings.fetch_on == "host" else list(map(self.send, plan.archives))
+        return self.call(
+            "stage", archives=archives, **{key: plan.state[key] for key in ("release", "version", "shims")}
+        )
+
+    def send(self, archive: Json) -> Json:
+        local, compression = for_hosts(archive, Path(self.settings.cache_dir).expanduser())
+        folder = self._connection._shell.tmpdir or self._make_tmp_path()
+        remote = self._connection._shell.join_path(folder, archive["name"])
+        self._transfer_file(str(local), remote)
+        return {"name": archive["name"], "path": remote, "compression": compression}
+
+    def call(self, step: str, **work: Any) -> Json:
+        arguments = {"step": step, "work": base64.b64encode(json.dumps(work).encode()).decode()}
+        result = self._execute_module("nodesmith.kube.kata_host", arguments, task_vars=self.task_vars)
+        if result.get("failed"):
+            raise HostFailed(result)
+        result.pop("invocation", None)
+        return result
+
+
+# A config need not be UTF-8 in its comments, and must come back as it was.
+def _text(content: str) -> str:
+    return (decode(content) or b"").decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,44 @@
+"""The inventory's kata groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..client import Client
+from ..errors import Failure
+from ..families import Family, Membership
+from ..objects import list_if_served
+from ..resources import Json, name_of
+from . import records
+from .kataconfig import KATA_CONFIGS, only
+from .states import STATES, UNKNOWN, cluster_states
+
+
+def states_of(configs: Sequence[Json], nodes: Sequence[Json]) -> dict[str, str]:
+    """Two KataConfigs or a bad selector must not take the whole inventory down; the rollout explains them."""
+    try:
+        return cluster_states(only(configs), nodes)
+    except Failure:
+        return dict.fromkeys(map(name_of, nodes), UNKNOWN)
+
+
+def version_of(node: Json) -> str:
+    try:
+        return records.installed(node).get("version", "")
+    except Failure:
+        return ""
+
+
+def _classify(client: Client, nodes: Sequence[Json]) -> dict[str, Membership]:
+    states = states_of(list_if_served(client, KATA_CONFIGS), nodes)
+    return {
+        name: Membership(
+            [f"kata_{states[name]}"], {"k8s_kata_status": states[name], "k8s_kata_version": version_of(node)}
+        )
+        for name, node in zip(map(name_of, nodes), nodes)
+    }
+
+
+KATA = Family(
+    [f"kata_{state}" for state in STATES], _classify, {"KATA": "k8s_kata_status", "KATA VERSION": "k8s_kata_version"}
+)

@@ -1,0 +1,281 @@
+"""The steps that run on a host. The controller decides (plan.py); this side reads, writes and can go back."""
+
+from __future__ import annotations
+
+import base64
+import glob
+import json
+import os
+import platform
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..downloads import fetch
+from ..errors import Failure, listing
+from . import cri, preflight, registration, runtimes, store
+from .machine import Machine
+from .releases import ACTIVE, RELEASES, Shim
+from .runtimes import Runtime
+from .unpack import unpack
+
+FORMAT = 1
+HOME = "/var/lib/nodesmith/kata"
+STATE = f"{HOME}/state.json"  # what is installed
+UNDO = f"{HOME}/undo.json"  # how things were before the latest change
+BACKUPS = f"{HOME}/adopted"
+INCOMING = f"{RELEASES}/.incoming"
+Json = dict[str, Any]
+
+
+def encode(content: bytes | None) -> str | None:
+    return None if content is None else base64.b64encode(content).decode()
+
+
+def decode(content: str | None) -> bytes | None:
+    return None if content is None else base64.b64decode(content)
+
+
+def read(machine: Machine, patterns: list[str]) -> Json:
+    """The files that each path or glob names."""
+    found = {}
+    for pattern in patterns:
+        paths = sorted(glob.glob(str(machine.path(pattern))))
+        names = [f"/{Path(path).relative_to(machine.root)}" for path in paths if os.path.isfile(path)]
+        found[pattern] = {name: encode(machine.read(name)) for name in names}
+    return {"files": found}
+
+
+def inspect(
+    machine: Machine, wanted: bool, runtime: dict[str, str], min_free_mb: int, virtualization: bool, patterns: list[str]
+) -> Json:
+    """Everything that a plan needs, except the files that a config imports."""
+    state, undo = _load(machine, STATE), _load(machine, UNDO)
+    unfinished = bool(undo) and not undo["finished"]
+    releases = machine.path(RELEASES)
+    facts = {
+        "state": state,
+        "unfinished": unfinished,
+        "settled_version": (undo["state"] if unfinished else state).get("version", ""),
+        "active": store.active(machine),
+        "leftovers": releases.exists(),
+    }
+    if not (wanted or state or unfinished):
+        return facts
+    try:
+        found = runtimes.detect(machine, **runtime)
+        found = replace(found, version=cri.version(found.socket))
+        handlers = cri.handlers(found.socket)
+    except Failure as failure:
+        if not unfinished:
+            raise Failure(
+                f"{failure} Kata needs a working runtime; see kata_distribution and kata_runtime_socket."
+            ) from None
+        found, handlers = Runtime(**undo["runtime"]), []
+    architecture = platform.machine()
+    problems = preflight.system_problems(machine)
+    if wanted and virtualization:
+        problems += preflight.virtualization_problems(machine, architecture)
+    return {
+        **facts,
+        **read(machine, [*patterns, *registration.patterns(found), *state.get("homes", {})]),
+        "runtime": asdict(found),
+        "handlers": handlers,
+        "architecture": architecture,
+        "modules": preflight.kernel_modules(machine, architecture),
+        "problems": problems,
+        "space_problems": preflight.space_problems(machine, min_free_mb),
+        "foreign_folder": store.foreign(machine),
+        "backup_exists": os.path.lexists(machine.path(store.ADOPTED)),
+        "zstd": bool(shutil.which("zstd")),
+        "unit_enabled": machine.path(f"/etc/systemd/system/multi-user.target.wants/{preflight.UNIT}").is_symlink(),
+        "releases": {folder.name: _shims_in(machine, folder) for folder in releases.glob("[0-9]*")},
+    }
+
+
+def _shims_in(machine: Machine, folder: Path) -> list[str]:
+    names = [path.name for path in folder.glob("share/defaults/**/runtimes/*")]
+    return [name for name in names if store.complete(machine, folder.name, [Shim(name)])]
+
+
+def prepare(machine: Machine, virtualization: bool) -> Json:
+    """Begin a change: load the modules, and forget how to undo the one before."""
+    if virtualization:
+        preflight.refuse(preflight.virtualization_problems(machine, platform.machine(), load=True))
+    if _load(machine, UNDO).get("finished"):
+        machine.write(UNDO, None)
+    return {}
+
+
+def stage(machine: Machine, release: str, version: str, shims: list[str], archives: list[Json]) -> Json:
+    """An archive has a `source` to fetch, or the `path` that the controller copied it to."""
+
+    def fill(folder: Path) -> None:
+        try:
+            for archive in archives:
+                path = archive.get("path") or fetch(archive["source"], archive["sha256"], machine.path(INCOMING))
+                unpack(Path(path), archive["compression"], archive["name"], folder)
+        finally:
+            shutil.rmtree(machine.path(INCOMING), ignore_errors=True)
+
+    store.add(machine, release, version, [Shim(name) for name in shims], fill)
+    return {"changed": True}
+
+
+def apply(
+    machine: Machine,
+    change: str,
+    runtime: Json,
+    state: Json,
+    files: dict[str, str | None],
+    seen: dict[str, str | None],
+    restart: bool,
+    adopt: bool,
+) -> Json:
+    """Make the host match `state`, which is empty for a removal. `seen` is what the plan took each file to hold."""
+    for name, content in seen.items():
+        if encode(machine.read(name)) != content:
+            raise Failure(f"{name} changed while this run was reading it. Nothing was written; run again.")
+    old, undo = _load(machine, STATE), _load(machine, UNDO)
+    _refuse_running_pods(Runtime(**runtime), old, state)
+    if not undo or undo["finished"]:
+        undo = {
+            "state": old,
+            "active": store.active(machine),
+            "adopted": adopt,
+            "moved": store.foreign(machine),
+            "files": {},
+        }
+    undo.update(change=change, finished=False, runtime=runtime, restart=restart or undo.get("restart", False))
+    undo["files"] = {**{name: encode(machine.read(name)) for name in files}, **undo["files"]}
+    _save(machine, UNDO, undo)
+    if adopt:
+        for name in files:
+            if machine.read(name) is not None and machine.read(BACKUPS + name) is None:
+                machine.write(BACKUPS + name, machine.read(name), 0o600)
+    if state:
+        _save(machine, STATE, state)
+        store.activate(machine, state["release"])
+    _write_files(machine, files, Runtime(**runtime), undo["restart"])
+    if not state:
+        store.deactivate(machine)
+        _save(machine, STATE, {})
+    return {"changed": True}
+
+
+def verify(machine: Machine, timeout: int) -> Json:
+    state, undo = _load(machine, STATE), _load(machine, UNDO)
+    if state and not (
+        store.active(machine) == state["release"]
+        and store.complete(machine, state["release"], [Shim(name) for name in state["shims"]])
+    ):
+        raise Failure(f"{ACTIVE} is not the complete release {state['release']}. Run again to repair it.")
+    if not (state or undo):
+        return _installed(state)
+    return _await_handlers(machine, Runtime(**(state or undo)["runtime"]), undo.get("state", {}), state, timeout)
+
+
+def finish(machine: Machine) -> Json:
+    """The change works. Keep its release and the one before."""
+    state, undo = _load(machine, STATE), _load(machine, UNDO)
+    _save(machine, UNDO, {**undo, "finished": True} if state and undo else {})
+    pruned = store.prune(machine, {state["release"], state["previous"]} if state else set())
+    with suppress(OSError):
+        machine.path(HOME).rmdir()
+    return {"changed": pruned, **_installed(state)}
+
+
+def rollback(machine: Machine, change: str, timeout: int) -> Json:
+    state, undo = _load(machine, STATE), _load(machine, UNDO)
+    if not undo or (undo["finished"] and undo["change"] != change):
+        return _installed(state)  # that change wrote nothing here
+    runtime, old = Runtime(**undo["runtime"]), undo["state"]
+    _refuse_running_pods(runtime, state, old)
+    _save(machine, UNDO, {**undo, "finished": False})
+    if undo["active"]:
+        store.activate(machine, undo["active"])
+    elif undo["moved"]:
+        store.give_back(machine)
+    _write_files(machine, undo["files"], runtime, undo["restart"])
+    if not undo["active"]:
+        store.deactivate(machine)
+    _save(machine, STATE, old)
+    result = _await_handlers(machine, runtime, {} if undo["adopted"] else state, old, timeout)
+    _save(machine, UNDO, {})
+    return {"changed": True, **result}
+
+
+def _write_files(machine: Machine, files: dict[str, str | None], runtime: Runtime, restart: bool) -> None:
+    unit = files.get(preflight.UNIT_FILE, "")
+    if unit is None and machine.read(preflight.UNIT_FILE):
+        machine.must(["systemctl", "disable", "--now", preflight.UNIT])
+    # Removals come last: an import that names a missing file would keep containerd from starting.
+    for name in sorted(files, key=lambda name: files[name] is None):
+        machine.write(name, decode(files[name]))
+    if preflight.UNIT_FILE in files:
+        machine.must(["systemctl", "daemon-reload"])
+    if unit:
+        machine.must(["systemctl", "enable", preflight.UNIT])
+        machine.must(["systemctl", "restart", preflight.UNIT])
+    if restart:
+        runtimes.restart(machine, runtime)
+
+
+def _handlers(state: Json) -> set[str]:
+    return {Shim(name).handler for name in state.get("shims", [])}
+
+
+def _refuse_running_pods(runtime: Runtime, old: Json, new: Json) -> None:
+    leaving = _handlers(old) - _handlers(new)
+    if not leaving:
+        return
+    try:
+        running = cri.running_pods(runtime.socket)
+    except Failure:
+        return  # a runtime that is down must stay repairable
+    if pods := sorted(pod for pod, handler in running.items() if handler in leaving):
+        raise Failure(
+            f"These pods still run here with {listing(sorted(leaving))}, and removing it would kill them: "
+            f"{listing(pods)}. Delete or move them, then run again."
+        )
+
+
+def _await_handlers(machine: Machine, runtime: Runtime, old: Json, new: Json, timeout: int) -> Json:
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            live = cri.handlers(runtime.socket)
+            if live is None:
+                return {**_installed(new), "unconfirmed": f"{runtime.unit} does not report its handlers."}
+            if missing := _handlers(new) - set(live):
+                raise Failure(f"{runtime.unit} runs but has not registered the handler {listing(sorted(missing))}.")
+            if lingering := (_handlers(old) - _handlers(new)) & set(live):
+                raise Failure(f"{runtime.unit} still has the handler {listing(sorted(lingering))}.")
+            return _installed(new)
+        except Failure as failure:
+            if time.monotonic() > deadline:
+                raise Failure(
+                    f"{failure} Check that it reads {runtime.config}. {runtimes.last_words(machine, runtime)}"
+                ) from None
+        time.sleep(0.5)
+
+
+def _installed(state: Json) -> Json:
+    return {"installed": {key: state[key] for key in ("version", "shims")} if state else {}}
+
+
+def _load(machine: Machine, name: str) -> Json:
+    try:
+        stored = json.loads(machine.read(name) or "{}")
+    except ValueError as error:
+        raise Failure(f"{name} is damaged: {error}. Remove it, then run with kata_adopt=true.") from None
+    if stored and stored.pop("format", None) != FORMAT:
+        raise Failure(f"{name} was written by a newer nodesmith.kube. Upgrade the collection.")
+    return stored
+
+
+def _save(machine: Machine, name: str, content: Json) -> None:
+    machine.write(name, json.dumps({**content, "format": FORMAT}, indent=1).encode() if content else None, 0o600)

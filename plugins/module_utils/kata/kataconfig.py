@@ -1,0 +1,129 @@
+"""The KataConfig kind: its schema, which nodes it selects, and who acts on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .. import crds
+from ..client import Client
+from ..errors import Failure, listing
+from ..labels import SELECTOR_SCHEMA, Selector
+from ..nodes import is_worker
+from ..objects import list_if_served
+from ..resources import Json, Resource, annotations_of, labels_of, name_of
+
+KATA_CONFIGS = Resource("kataconfiguration.openshift.io", "v1", "kataconfigs", "KataConfig", custom=True)
+OPERATOR_FINALIZER = "kataconfiguration.openshift.io/finalizer"
+FINALIZER = "nodesmith.kube/kata"
+ELIGIBLE_LABEL = "feature.node.kubernetes.io/runtime.kata"
+OPENSHIFT_ANNOTATION = "machineconfiguration.openshift.io/state"
+
+# The eighth state, not_installed, has no list.
+LISTS = {
+    "installed": "installed",
+    "installing": "installing",
+    "waiting_to_install": "waitingToInstall",
+    "failed_to_install": "failedToInstall",
+    "uninstalling": "uninstalling",
+    "waiting_to_uninstall": "waitingToUninstall",
+    "failed_to_uninstall": "failedToUninstall",
+}
+
+_TEXT = {"type": "string"}
+_NAMES = {"type": "array", "items": _TEXT}
+_CONDITION = ["type", "status", "reason", "message", "lastTransitionTime"]
+SPEC: Json = {
+    "type": "object",
+    "nullable": True,
+    "properties": {
+        "kataConfigPoolSelector": {**SELECTOR_SCHEMA, "nullable": True, "x-kubernetes-map-type": "atomic"},
+        "checkNodeEligibility": {"type": "boolean", "default": False},
+        "logLevel": {**_TEXT, "default": "info"},
+        "enablePeerPods": {"type": "boolean", "default": False},
+    },
+}
+STATUS: Json = {
+    "type": "object",
+    "properties": {
+        "runtimeClasses": _NAMES,
+        "waitingForMcoToStart": {"type": "boolean"},
+        "kataNodes": {
+            "type": "object",
+            "properties": {
+                **dict.fromkeys(LISTS.values(), _NAMES),
+                "nodeCount": {"type": "integer"},
+                "readyNodeCount": {"type": "integer"},
+            },
+        },
+        "conditions": {
+            "type": "array",
+            "items": {"type": "object", "required": _CONDITION, "properties": dict.fromkeys(_CONDITION, _TEXT)},
+        },
+    },
+}
+CRD = crds.definition(
+    KATA_CONFIGS,
+    SPEC,
+    STATUS,
+    columns=[
+        {"name": "InProgress", "type": "string", "jsonPath": '.status.conditions[?(@.type=="InProgress")].status'},
+        {"name": "Installed", "type": "integer", "jsonPath": ".status.kataNodes.readyNodeCount"},
+        {"name": "Selected", "type": "integer", "jsonPath": ".status.kataNodes.nodeCount"},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ],
+)
+
+
+def read_config(client: Client) -> Json | None:
+    return only(list_if_served(client, KATA_CONFIGS))
+
+
+def only(configs: Sequence[Json]) -> Json | None:
+    if len(configs) > 1:
+        raise Failure(
+            f"The cluster has {len(configs)} KataConfigs ({listing(map(name_of, configs))}), and only one can decide "
+            "which nodes have Kata. Delete the others."
+        )
+    return configs[0] if configs else None
+
+
+def spec_of(config: Json) -> Json:
+    return config.get("spec") or {}
+
+
+def finalizers_of(config: Json) -> list[str]:
+    return config["metadata"].get("finalizers") or []
+
+
+def is_deleted(config: Json) -> bool:
+    return "deletionTimestamp" in config["metadata"]
+
+
+def has_operator(config: Json, nodes: Sequence[Json]) -> bool:
+    """On OpenShift the hosts are the operator's, even in the moment before it has added its finalizer."""
+    return OPERATOR_FINALIZER in finalizers_of(config) or any(OPENSHIFT_ANNOTATION in annotations_of(n) for n in nodes)
+
+
+def selected(config: Json, nodes: Sequence[Json]) -> set[str]:
+    """The names of the nodes that want Kata."""
+    if is_deleted(config):
+        return set()
+    spec = spec_of(config)
+    selector = Selector(spec.get("kataConfigPoolSelector"), f"KataConfig {name_of(config)}, kataConfigPoolSelector")
+    return {
+        name_of(node)
+        for node in nodes
+        if is_worker(node)
+        and selector.matches(labels_of(node))
+        and (not spec.get("checkNodeEligibility") or labels_of(node).get(ELIGIBLE_LABEL) == "true")
+    }
+
+
+def matches_nothing(config: Json) -> str:
+    spec = spec_of(config)
+    eligible = f" that is labelled {ELIGIBLE_LABEL}=true" if spec.get("checkNodeEligibility") else ""
+    return (
+        f"KataConfig {name_of(config)} selects no worker{eligible}; its selector is "
+        f"{spec.get('kataConfigPoolSelector') or 'empty'}. Label a node or change the selector. "
+        "To remove Kata from every node, delete the KataConfig."
+    )

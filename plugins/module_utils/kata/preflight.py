@@ -1,0 +1,98 @@
+"""Whether a host can run Kata's virtual machines."""
+
+from __future__ import annotations
+
+import re
+import shutil
+
+from ..errors import Failure
+from .machine import Machine
+from .releases import RELEASES
+
+UNIT = "nodesmith-kata-check.service"
+UNIT_FILE = f"/etc/systemd/system/{UNIT}"
+DEVICES = {"kvm": "/dev/kvm", "vhost_net": "/dev/vhost-net", "vhost_vsock": "/dev/vhost-vsock"}
+
+
+def system_problems(machine: Machine) -> list[str]:
+    release = dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", machine.text("/etc/os-release"), re.MULTILINE))
+    family = {release.get("ID"), *release.get("ID_LIKE", "").split()}
+    major = release.get("VERSION_ID", "").partition(".")[0]
+    if family & {"debian", "ubuntu"} or ("rhel" in family and major == "9"):
+        return []
+    return [f"{release.get('PRETTY_NAME', 'this system')} is not Debian, Ubuntu or of the RHEL 9 family"]
+
+
+def space_problems(machine: Machine, wanted_mb: int) -> list[str]:
+    folder = machine.path(RELEASES)
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free >> 20
+    return [f"{RELEASES} has {free} MB free, and kata_min_free_mb asks for {wanted_mb}"] if free < wanted_mb else []
+
+
+def kernel_modules(machine: Machine, architecture: str) -> list[str]:
+    """Empty on an x86 processor that cannot virtualise."""
+    if architecture != "x86_64":
+        return ["kvm", "vhost_net", "vhost_vsock"]
+    line = re.search(r"^flags\s*:(.*)$", machine.text("/proc/cpuinfo"), re.MULTILINE)
+    flags = line[1].split() if line else []
+    kvm = "kvm_intel" if "vmx" in flags else "kvm_amd" if "svm" in flags else ""
+    return [kvm, "vhost_net", "vhost_vsock"] if kvm else []
+
+
+def virtualization_problems(machine: Machine, architecture: str, load: bool = False) -> list[str]:
+    """Without `load` nothing changes, and a module passes if modprobe would try to load it."""
+    modules = kernel_modules(machine, architecture)
+    if not modules:
+        return ["the CPU has neither the vmx nor the svm flag, so there is no KVM (enable virtualization, or nesting)"]
+    problems = []
+    for module in modules:
+        device = _device(module)
+        present = machine.path(device).exists()
+        # A loaded module does not prove its device, and systemd creates the vhost devices before their modules load.
+        loaded = machine.path(f"/sys/module/{module}").exists() or (
+            present and re.search(rf" {device[5:]}$", machine.text("/proc/misc"), re.MULTILINE)
+        )
+        if not loaded:
+            code, output = machine.run(["modprobe", "--verbose", *([] if load else ["--dry-run"]), module])
+            if code or re.search(r"^install \S*\b(false|true)\s*$", output, re.MULTILINE):
+                absent = "" if present else f"{device} is missing and "
+                problems.append(f"{absent}'modprobe {module}' fails ({' '.join(output.split())})")
+                continue
+        if (loaded or load) and not machine.path(device).exists():
+            problems.append(f"{device} is missing although the module {module} is loaded")
+    return problems
+
+
+def refuse(problems: list[str]) -> None:
+    if problems:
+        raise Failure(
+            f"This host cannot run Kata: {'; '.join(problems)}. Fix that, or leave the node out of the selector."
+        )
+
+
+def boot_unit(modules: list[str], runtime_unit: str) -> str:
+    """Nothing requires this unit, so its failure shows in `systemctl --failed` and keeps no other pod from running."""
+    steps = [f"ExecStart=modprobe {module}" for module in modules]
+    steps += [f"ExecStart=test -c {_device(module)}" for module in modules]
+    return "\n".join(
+        [
+            "# Written by nodesmith.kube.kata.",
+            "[Unit]",
+            "Description=Load and check the kernel modules of Kata Containers",
+            "After=systemd-modules-load.service",
+            f"Before={runtime_unit}.service",
+            "",
+            "[Service]",
+            "Type=oneshot",
+            "RemainAfterExit=yes",
+            *steps,
+            "",
+            "[Install]",
+            "WantedBy=multi-user.target",
+            "",
+        ]
+    )
+
+
+def _device(module: str) -> str:
+    return DEVICES.get(module, DEVICES["kvm"])

@@ -1,0 +1,91 @@
+"""What the cluster remembers: the target on the KataConfig, and on each Node what it has."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from .. import stored
+from ..errors import Failure, listing
+from ..resources import Json, annotations_of, labels_of
+from .releases import Shim
+from .settings import Settings
+
+FORMAT = 1
+TARGET = "nodesmith.kube/kata-target"
+INSTALLED = "nodesmith.kube/kata"
+RUNTIME_LABEL = "katacontainers.io/kata-runtime"
+SHIM_LABEL = "nodesmith.kube/kata-"
+KATA_DEPLOY_LABEL = "kata-deploy.katacontainers.io/"
+ABSENT = "absent"  # in the place of a version
+
+
+@dataclass(frozen=True)
+class Target:
+    version: str = ""
+    shims: list[str] = field(default_factory=list)
+    checksums: dict[str, str] = field(default_factory=dict)
+    despite_operator: bool = False  # kata_operator was false, which the inventory must know too
+
+    @property
+    def installed(self) -> Json:
+        return {"version": self.version, "shims": self.shims}
+
+    def encode(self) -> str:
+        return stored.encode(asdict(self), FORMAT)
+
+
+def recorded_target(config: Json | None) -> Target:
+    record = stored.decode(config, TARGET, FORMAT) if config else None
+    try:
+        return Target(**(record or {}))
+    except TypeError:
+        raise stored.damaged(config or {}, TARGET) from None
+
+
+def choose_target(settings: Settings, recorded: Target) -> Target:
+    """Variables win; what they leave open stays as the last run had it."""
+    version = settings.version or recorded.version
+    if not version:
+        raise Failure("kata_version is not set, and the cluster has no record of one. Set it, such as to 3.21.0.")
+    shims = settings.shims or recorded.shims or ["qemu"]
+    if unused := sorted(set(settings.overrides) - set(shims)):
+        raise Failure(
+            f"kata_overrides names {listing(unused)}, but the shims are {listing(shims)}. Correct one of them."
+        )
+    known = {**recorded.checksums, **settings.checksums}
+    checksums = {name: digits for name, digits in sorted(known.items()) if f"-{version}-" in name}
+    return Target(version, shims, checksums, settings.operator is False)
+
+
+def installed(node: Json) -> Json:
+    """The node's version and shims, or an empty mapping."""
+    record = stored.decode(node, INSTALLED, FORMAT) or {}
+    if record and not (isinstance(record.get("version"), str) and isinstance(record.get("shims"), list)):
+        raise stored.damaged(node, INSTALLED)
+    return record
+
+
+def other_installer(node: Json) -> str:
+    """The label that shows one, if any."""
+    labels = labels_of(node)
+    found = [key for key in labels if key.startswith(KATA_DEPLOY_LABEL)]
+    if labels.get(RUNTIME_LABEL) == "true":
+        found.append(RUNTIME_LABEL)
+    return found[0] if found and INSTALLED not in annotations_of(node) else ""
+
+
+def node_selector(shim: Shim) -> dict[str, str]:
+    """A label per shim keeps a new class off the nodes that a rollout has not reached."""
+    return {RUNTIME_LABEL: "true", SHIM_LABEL + shim.name: "true"}
+
+
+def node_patch(node: Json, has: Json) -> Json:
+    """What makes the Node say that its host `has` this; empty if it does."""
+    if not has and INSTALLED not in annotations_of(node):
+        return {}  # any label is someone else's
+    labels: Json = {key: None for key in labels_of(node) if key == RUNTIME_LABEL or key.startswith(SHIM_LABEL)}
+    for name in has.get("shims", []):
+        labels.update(node_selector(Shim(name)))
+    if installed(node) == has and all(labels_of(node).get(key) == value for key, value in labels.items()):
+        return {}
+    return {"metadata": {"labels": labels, "annotations": {INSTALLED: stored.encode(has, FORMAT) if has else None}}}

@@ -1,0 +1,90 @@
+"""Find out which container runtime a host has, and where its distribution keeps things."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..errors import Failure
+from .machine import Machine
+
+
+@dataclass(frozen=True)
+class Runtime:
+    distribution: str
+    unit: str
+    config: str  # the file that the runtime reads, which its distribution may generate
+    socket: str
+    version: str = ""
+
+
+def _rancher(name: str, unit: str) -> Runtime:
+    config = f"/var/lib/rancher/{name}/agent/etc/containerd/config.toml"
+    return Runtime(name, unit, config, "/run/k3s/containerd/containerd.sock")
+
+
+# Plain containerd is last: it often runs beside the others, for Docker.
+KNOWN = [
+    Runtime(
+        "microk8s",
+        "snap.microk8s.daemon-containerd",
+        "/var/snap/microk8s/current/args/containerd.toml",
+        "/var/snap/microk8s/common/run/containerd.sock",
+    ),
+    Runtime("crio", "crio", "/etc/crio/crio.conf", "/run/crio/crio.sock"),
+    _rancher("rke2", "rke2-server"),
+    _rancher("rke2", "rke2-agent"),
+    _rancher("k3s", "k3s"),
+    _rancher("k3s", "k3s-agent"),
+    Runtime("k0s", "k0scontroller", "/etc/k0s/containerd.toml", "/run/k0s/containerd.sock"),
+    Runtime("k0s", "k0sworker", "/etc/k0s/containerd.toml", "/run/k0s/containerd.sock"),
+    Runtime("containerd", "containerd", "/etc/containerd/config.toml", "/run/containerd/containerd.sock"),
+]
+DISTRIBUTIONS = sorted({runtime.distribution for runtime in KNOWN})
+
+
+def detect(machine: Machine, distribution: str = "auto", config: str = "", socket: str = "") -> Runtime:
+    candidates = [runtime for runtime in KNOWN if distribution in ("auto", runtime.distribution)]
+    units = _units(machine, [runtime.unit for runtime in candidates])
+    found = [runtime for runtime in candidates if units[runtime.unit].get("ActiveState") == "active"]
+    if distribution != "auto":
+        found += [runtime for runtime in candidates if units[runtime.unit].get("UnitFileState") == "enabled"]
+        found += candidates
+    if not found:
+        raise Failure(
+            f"No supported container runtime is running: none of the units {', '.join(units)} is active. "
+            "Start it, or name it in kata_distribution."
+        )
+    runtime = found[0]
+    if runtime.distribution == "containerd":
+        arguments = machine.text(f"/proc/{units[runtime.unit].get('MainPID', 0)}/cmdline").split("\0")
+        config = config or _option(arguments, "config")
+        socket = socket or _option(arguments, "address")
+    return replace(runtime, config=config or runtime.config, socket=socket.removeprefix("unix://") or runtime.socket)
+
+
+def _units(machine: Machine, names: list[str]) -> dict[str, dict[str, str]]:
+    services = [f"{name}.service" for name in names]
+    output = machine.must(["systemctl", "show", "--property=ActiveState,UnitFileState,MainPID", *services])
+    blocks = output.strip().split("\n\n")
+    return {name: dict(line.partition("=")[::2] for line in block.splitlines()) for name, block in zip(names, blocks)}
+
+
+def _option(arguments: list[str], name: str) -> str:
+    for argument, following in zip(arguments, [*arguments[1:], ""]):
+        flag, equals, value = argument.partition("=")
+        if flag in (f"--{name}", f"-{name}", f"-{name[0]}"):
+            return value if equals else following
+    return ""
+
+
+def restart(machine: Machine, runtime: Runtime) -> None:
+    # After a bad config the unit may have reached its start limit.
+    machine.run(["systemctl", "reset-failed", runtime.unit])
+    if machine.run(["systemctl", "restart", runtime.unit])[0]:
+        raise Failure(f"{runtime.unit} did not restart. {last_words(machine, runtime)}")
+
+
+def last_words(machine: Machine, runtime: Runtime) -> str:
+    log = machine.run(["journalctl", "--unit", runtime.unit, "--lines=200", "--output=cat", "--no-pager"])[1]
+    lines = [line[:400] for line in log.splitlines() if "error" in line.lower() or "fail" in line.lower()]
+    return f"See 'journalctl -u {runtime.unit}'. " + " | ".join(lines[-4:])

@@ -1,0 +1,104 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: kata_cluster
+short_description: The kata role's steps on the API server (internal)
+description:
+  - Used by the role C(nodesmith.kube.kata) only. Its options and results may change in any release.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+extends_documentation_fragment: nodesmith.kube.connection
+options:
+  step:
+    description:
+      - V(load) reads the wanted state, and V(inspect) applies it to one node.
+      - V(verify) starts the probe pods and labels the node. V(record) only labels it.
+      - V(publish) writes the target, the RuntimeClasses and the KataConfig's status.
+    type: str
+    choices: [load, inspect, verify, record, publish]
+    required: true
+  settings:
+    description: The role's variables, without their prefix.
+    type: dict
+    required: true
+  plain:
+    description: Whether the role runs in a plain play, for V(load).
+    type: bool
+    default: false
+  wanted:
+    description: The result of V(load).
+    type: dict
+  node:
+    description: The Node's name.
+    type: str
+  installed:
+    description: What the host has, as M(nodesmith.kube.kata_host) reports it.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Read the wanted state
+  nodesmith.kube.kata_cluster:
+    step: load
+    settings:
+      version: 3.21.0
+  register: kata_wanted
+"""
+
+RETURN = r"""
+skip:
+  description: Why there is nothing to do.
+  returned: for O(step=load), if so
+  type: str
+selected:
+  description: Whether the node wants Kata.
+  returned: for O(step=inspect)
+  type: bool
+"""
+
+from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.kata import cluster
+from ..module_utils.kata.settings import parse
+from ..module_utils.resources import Json
+
+
+def run(task: Task) -> Json:
+    params = task.params
+    step, settings = params["step"], parse(params["settings"])
+    if step == "load":
+        return cluster.load(task, settings, params["plain"])
+    if step == "inspect":
+        return cluster.inspect(task, settings, params["wanted"], params["node"])
+    if step == "publish":
+        return {} if task.check_mode else cluster.publish(task, settings, params["wanted"])
+    return cluster.record(task, settings, params["node"], params["installed"], check=step == "verify")
+
+
+MODULE = ApiModule(
+    run,
+    {
+        "step": {"type": "str", "required": True, "choices": ["load", "inspect", "verify", "record", "publish"]},
+        "settings": {"type": "dict", "required": True},
+        "plain": {"type": "bool", "default": False},
+        "wanted": {"type": "dict"},
+        "node": {"type": "str"},
+        "installed": {"type": "dict"},
+    },
+    required_if=[
+        ("step", "inspect", ("wanted", "node")),
+        ("step", "verify", ("node", "installed")),
+        ("step", "record", ("node", "installed")),
+        ("step", "publish", ("wanted",)),
+    ],
+)
+
+
+def main() -> None:
+    MODULE.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: kata_host
+short_description: The kata role's steps on a host (internal)
+description:
+  - Used by the role C(nodesmith.kube.kata) only. Its options and results may change in any release.
+  - Its action plugin plans on the controller, and calls the module with O(work).
+author: The nodesmith.kube maintainers (!UNKNOWN)
+options:
+  step:
+    description: The step. The role uses V(inspect), V(stage), V(apply), V(verify), V(finish) and V(rollback).
+    type: str
+    choices: [inspect, read, prepare, stage, apply, verify, finish, rollback]
+    required: true
+  settings:
+    description: The role's variables, without their prefix.
+    type: dict
+  wanted:
+    description: What M(nodesmith.kube.kata_cluster) loaded. Without it the settings alone decide.
+    type: dict
+  node:
+    description: What M(nodesmith.kube.kata_cluster) found out about this host's Node.
+    type: dict
+  change:
+    description: The C(hash) and C(before) of the change to apply or to roll back.
+    type: dict
+  work:
+    description: The step's arguments as encoded JSON, from the action plugin. They may hold a runtime's credentials.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Compare this host with the settings
+  nodesmith.kube.kata_host:
+    step: inspect
+    settings:
+      state: absent
+  register: kata_change
+"""
+
+RETURN = r"""
+needed:
+  description: Whether the host differs from the wanted state.
+  returned: for O(step=inspect)
+  type: bool
+installed:
+  description: The host's version and shims; empty without Kata.
+  returned: for O(step=verify) and O(step=rollback)
+  type: dict
+"""
+
+import base64
+import json
+import os
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import Failure
+from ..module_utils.kata import host
+from ..module_utils.kata.machine import Machine
+
+STEPS = ["inspect", "read", "prepare", "stage", "apply", "verify", "finish", "rollback"]
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "step": {"type": "str", "required": True, "choices": STEPS},
+            "settings": {"type": "dict"},
+            "wanted": {"type": "dict"},
+            "node": {"type": "dict"},
+            "change": {"type": "dict"},
+            "work": {"type": "str", "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+
+    def run(command: list[str]) -> tuple[int, str]:
+        try:
+            code, output, errors = module.run_command(command, handle_exceptions=False, expand_user_and_vars=False)
+        except OSError as error:
+            return 127, str(error)
+        return code, output + errors
+
+    os.umask(0o022)
+    try:
+        step = getattr(host, module.params["step"])
+        module.exit_json(**step(Machine(run), **json.loads(base64.b64decode(module.params["work"]))))
+    except (Failure, OSError) as failure:
+        module.fail_json(msg=str(failure))
+
+
+if __name__ == "__main__":
+    main()

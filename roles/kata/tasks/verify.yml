@@ -1,0 +1,21 @@
+---
+- name: Read the handlers back from the container runtime
+  nodesmith.kube.kata_host:
+    step: verify
+    settings: "{{ _kata_settings }}"
+  become: true
+  register: __kata_verified
+
+- name: Start the probe pods, if any, and label the node
+  nodesmith.kube.kata_cluster:
+    step: verify
+    settings: "{{ _kata_settings }}"
+    node: "{{ _kata_node }}"
+    installed: "{{ __kata_verified.installed }}"
+  when: _kata_in_cluster
+
+- name: Delete the Kata releases that are no longer needed
+  nodesmith.kube.kata_host:
+    step: finish
+    settings: "{{ _kata_settings }}"
+  become: true
