@@ -5,6 +5,8 @@ LINK := $(WORK)/collections/ansible_collections/nodesmith/kube
 
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(WORK)/collections
+# Every command of ansible-core 2.19 would print this about one of its own imports.
+export PYTHONWARNINGS := ignore:DSA is deprecated
 
 .PHONY: tools lab-up lab-shell lab-down
 

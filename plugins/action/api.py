@@ -11,7 +11,8 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.api_module import Task
 from ..module_utils.errors import Failure
-from ..plugin_utils.controller import display, progress, task_client
+from ..plugin_utils.controller import display, playbook_folder, progress, task_client
+from ..plugin_utils.rollout.folder import RunFolder
 
 
 class ActionModule(ActionBase):
@@ -23,6 +24,7 @@ class ActionModule(ActionBase):
         params = self.validate_argument_spec(module.argument_spec, **module.constraints)[1]
         try:
             client = task_client(params, (task_vars or {}).get("k8s_cluster"))
+            RunFolder.of_playbook(playbook_folder()).guard(client)
             result = module.run(Task(params, client, self._task.check_mode, display.warning, progress))
         except Failure as failure:
             return {"failed": True, "msg": str(failure)}

@@ -6,7 +6,7 @@ import itertools
 import json
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 
 from . import errors
 from .connection import Connection
-from .resources import NAMESPACES, Json, Resource
+from .resources import NAMESPACES, Json, Resource, name_of
 from .session import PARALLEL_REQUESTS, READ_SECONDS, Session
 
 T = TypeVar("T")
@@ -24,6 +24,7 @@ R = TypeVar("R")
 
 FIELD_MANAGER = "nodesmith"
 PAGE_SIZE = 500
+FEW_OBJECTS = 50  # up to here, reading each is cheaper than listing a large cluster
 PATIENCE_SECONDS = 10.0
 CONFLICT_TRIES = 10
 METHODS = {"get": "GET", "list": "GET", "create": "POST", "patch": "PATCH", "delete": "DELETE"}
@@ -45,7 +46,7 @@ class Client:
         return self.get(NAMESPACES, "kube-system")["metadata"]["uid"]
 
     def now(self) -> datetime:
-        """The server's time, to about a second, so that control hosts need not agree with each other."""
+        """The server's time, to a few seconds, so that control hosts need not agree with each other."""
         return datetime.fromtimestamp(time.time() + self._clock_offset, timezone.utc)
 
     def get(self, resource: Resource, name: str, namespace: str = "") -> Json:
@@ -56,6 +57,17 @@ class Client:
             return self.get(resource, name, namespace)
         except errors.NotFound:
             return None
+
+    def find_many(
+        self, resource: Resource, names: Collection[str], namespace: str = "", keep: Callable[[Json], Json] = dict
+    ) -> dict[str, Json]:
+        """Those of the named objects that exist, by name."""
+        if len(names) <= FEW_OBJECTS:
+            found = in_parallel(lambda name: self.find(resource, name, namespace), names)
+            return {name_of(item): keep(item) for item in found if item}
+        wanted = set(names)
+        found = self.list(resource, namespace, keep=lambda item: keep(item) if name_of(item) in wanted else None)
+        return {name_of(item): item for item in found if item}
 
     def list(
         self,
@@ -189,7 +201,8 @@ class Client:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         response = self.session.send(method, path, payload, content_type, self.read_seconds)
         if date := response.headers.get("Date"):
-            self._clock_offset = parsedate_to_datetime(date).timestamp() + 0.5 - time.time()
+            offset = parsedate_to_datetime(date).timestamp() - time.time()
+            self._clock_offset = offset if abs(offset) > 3 else 0.0  # less is the header's rounding, and latency
         return response
 
     def _explain(

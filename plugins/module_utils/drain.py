@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from .client import Client
-from .errors import Conflict, Failure, NotFound, Refused, listing
+from .client import Client, in_parallel
+from .errors import Conflict, NotFound, Refused, listing
 from .labels import Selector
 from .resources import BUDGETS, PODS, Json, annotations_of, labels_of, name_of
 
@@ -72,6 +72,9 @@ class Triage:
     stay: list[Pod] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)
 
+    def refusal(self, node: str) -> str:
+        return f"Node {node} cannot be drained: {listing(self.objections)}." if self.objections else ""
+
 
 def triage(pods: Sequence[Pod], rules: Rules) -> Triage:
     result = Triage()
@@ -130,41 +133,48 @@ def pods_on(client: Client, node: str) -> list[Pod]:
     return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
 
 
-def checked_triage(client: Client, node: str, rules: Rules) -> Triage:
-    result = triage(pods_on(client, node), rules)
-    if result.objections:
-        raise Failure(f"Node {node} cannot be drained: {listing(result.objections)}.")
-    return result
+def drain(
+    client: Client, nodes: Sequence[str], rules: Rules, seconds: float, progress: Callable[[str], None]
+) -> list[Drain]:
+    """Evict the pods of cordoned nodes, side by side, and wait until those very pods are gone."""
+    drains = [Drain(client, node, rules, progress) for node in nodes]
+    client.wait_for(lambda: all(in_parallel(Drain.advance, [one for one in drains if not one.ended])), seconds)
+    if stuck := [one for one in drains if not one.ended]:
+        budgets = Budgets(client.list(BUDGETS))
+        for one in stuck:
+            one.failure = f"Node {one.node} was not drained within {seconds:g} s: {listing(one.obstacles(budgets))}."
+    return drains
 
 
-def drain(client: Client, node: str, rules: Rules, seconds: float, progress: Callable[[str], None]) -> list[Pod]:
-    """Evict the pods of a cordoned node and wait until those very pods are gone. Returns them."""
-    eviction = _Eviction(client, node, rules, progress)
-    if not client.wait_for(eviction.advance, seconds):
-        raise Failure(f"Node {node} was not drained within {seconds:g} s: {listing(eviction.obstacles())}.")
-    return list(eviction.evicted.values())
-
-
-class _Eviction:
+class Drain:
     def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None]) -> None:
-        self._client, self._node, self._rules, self._progress = client, node, rules, progress
+        self.node = node
         self.evicted: dict[str, Pod] = {}
+        self.failure = ""
+        self._client, self._rules, self._progress = client, rules, progress
         self._left: list[Pod] | None = None
         self._refused_at: dict[str, float] = {}
         self._refusals: dict[str, str] = {}
 
+    @property
+    def ended(self) -> bool:
+        return self._left == []
+
     def advance(self) -> bool:
+        present = pods_on(self._client, self.node)
         if self._left is None:
-            self._left = checked_triage(self._client, self._node, self._rules).evict
+            pods = triage(present, self._rules)
+            self.failure = pods.refusal(self.node)
+            self._left = [] if self.failure else pods.evict
         else:
             # By UID: a successor of the same name, or a pod that tolerates the cordon, is not ours to wait for.
             awaited = {pod.uid for pod in self._left}
-            self._left = [pod for pod in pods_on(self._client, self._node) if pod.uid in awaited]
+            self._left = [pod for pod in present if pod.uid in awaited]
         for pod in self._left:
             due = time.monotonic() - self._refused_at.get(pod.uid, -RETRY_SECONDS) >= RETRY_SECONDS
             if pod.uid not in self.evicted and due:
                 self._evict(pod)
-        return not self._left
+        return self.ended
 
     def _evict(self, pod: Pod) -> None:
         body = {
@@ -180,11 +190,10 @@ class _Eviction:
             pass  # gone, replaced, or a race on the budget: the next look tells
         except Refused as refusal:
             if pod.uid not in self._refusals:
-                self._progress(f"{self._node}: waiting to evict pod {pod}: {refusal.status.get('message')}")
+                self._progress(f"{self.node}: waiting to evict pod {pod}: {refusal.status.get('message')}")
             self._refused_at[pod.uid], self._refusals[pod.uid] = time.monotonic(), str(refusal.status.get("message"))
 
-    def obstacles(self) -> list[str]:
-        budgets = Budgets(self._client.list(BUDGETS))
+    def obstacles(self, budgets: Budgets) -> list[str]:
         return [self._obstacle(pod, budgets) for pod in self._left or []]
 
     def _obstacle(self, pod: Pod, budgets: Budgets) -> str:

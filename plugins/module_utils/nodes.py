@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .client import Client, in_parallel
+from .client import Client
 from .errors import Failure, listing
-from .resources import NODES, Json, condition_of, labels_of, name_of
+from .resources import NODES, Json, condition_of, labels_of
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 WORKER_LABEL = "node-role.kubernetes.io/worker"
 CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-FEW_NODES = 50  # up to here, reading each is cheaper than listing a large cluster
 
 
 def is_control_plane(node: Json) -> bool:
@@ -49,11 +48,7 @@ def read_nodes(client: Client, names: Sequence[str] | None = None, label_selecto
     if names is None:
         return client.list(NODES, label_selector=label_selector, keep=slim)
     names = list(dict.fromkeys(names))
-    if len(names) <= FEW_NODES:
-        found = [slim(node) for node in in_parallel(lambda name: client.find(NODES, name), names) if node]
-    else:
-        found = client.list(NODES, keep=slim)
-    by_name = {name_of(node): node for node in found}
+    by_name = client.find_many(NODES, names, keep=slim)
     if missing := [name for name in names if name not in by_name]:
         raise Failure(
             f"The cluster at {client.session.server} has no Node {listing(missing)}. "

@@ -90,14 +90,16 @@ def run(task: Task) -> Json:
         coerce(task.params[option] or 0, {"type": "integer", "minimum": 0}, option)
     rules = drain.Rules(**{rule: task.params[rule] for rule in RULES})
     was_cordoned, cordon = is_cordoned(read_nodes(client, [name])[0]), state != "uncordoned"
-    pods = drain.checked_triage(client, name, rules) if state == "drained" else drain.Triage()
+    pods = drain.triage(drain.pods_on(client, name) if state == "drained" else [], rules)
+    if refusal := pods.refusal(name):
+        raise Failure(refusal)
     evicted = pods.evict
     if not task.check_mode:
         if cordon != was_cordoned:
             client.patch(NODES, name, {"spec": {"unschedulable": cordon or None}})
         if state == "drained":
             try:
-                evicted = drain.drain(client, name, rules, task.params["timeout"], task.progress)
+                evicted = _evict(task, name, rules)
             except Failure:
                 if not was_cordoned:
                     client.patch(NODES, name, {"spec": {"unschedulable": None}})
@@ -109,6 +111,13 @@ def run(task: Task) -> Json:
         "ignored_pods": [str(pod) for pod in pods.stay],
         "diff": {"before": {"cordoned": was_cordoned, "pods": leaving}, "after": {"cordoned": cordon, "pods": []}},
     }
+
+
+def _evict(task: Task, name: str, rules: drain.Rules) -> list[drain.Pod]:
+    result = drain.drain(task.client, [name], rules, task.params["timeout"], task.progress)[0]
+    if result.failure:
+        raise Failure(result.failure)
+    return list(result.evicted.values())
 
 
 MODULE = ApiModule(

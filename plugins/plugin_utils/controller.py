@@ -6,8 +6,10 @@ import difflib
 import json
 import os
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils import connection
@@ -32,6 +34,11 @@ def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
     """The client of a task that runs for a host of this cluster, if it has one."""
     inherited = None if connection.names_a_cluster(arguments) else connection.of_inventory(cluster)
     return open_client(connection.choose(arguments, os.environ, inherited))
+
+
+def playbook_folder() -> Path:
+    """Ansible's private temporary folder of this ansible-playbook process."""
+    return Path(constants.DEFAULT_LOCAL_TMP)
 
 
 def progress(message: str) -> None:

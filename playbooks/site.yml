@@ -1,0 +1,6 @@
+---
+- name: Apply every component that a node needs, within one drain
+  ansible.builtin.import_playbook: rollout.yml
+  vars:
+    rollout_components:
+      - nodesmith.kube.kata

@@ -1,0 +1,22 @@
+---
+# Only after a play has run can the next one's `hosts` see inventory variables.
+- name: Load the inventory's variables
+  hosts: all
+  gather_facts: false
+  tasks: []
+
+- name: Show all of the cluster's nodes, their states and the rollout's lock
+  hosts: "{{ query('nodesmith.kube.rollout', 'one_per_cluster') }}"
+  gather_facts: false
+  tasks:
+    - name: Read the nodes
+      nodesmith.kube.node_info:
+      register: status_nodes
+
+    - name: Read the lock and the journals
+      nodesmith.kube.rollout_info:
+      register: status_rollout
+
+    - name: Status
+      ansible.builtin.debug:
+        msg: "{{ status_nodes.table + [''] + status_rollout.summary }}"

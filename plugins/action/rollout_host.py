@@ -1,0 +1,80 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Tell the rollout engine about one host: whether it can be reached, or how a component failed on it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.resources import Json
+from ..module_utils.rollout.record import HostFailure
+from ..module_utils.tables import one_line
+from ..plugin_utils.controller import plain, playbook_folder
+from ..plugin_utils.rollout.folder import RunFolder
+
+RETRY_SECONDS = 2
+MOST_MESSAGE = 1500
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        variables, folder = task_vars or {}, RunFolder.of_playbook(playbook_folder())
+        host, arguments = plain(variables["inventory_hostname"]), plain(self._task.args)
+        if arguments["event"] == "reach":
+            result, failure = self._reach(variables, folder.assignment(host).get("patience", 0))
+        else:
+            cause = _cause(variables["ansible_failed_task"], variables["ansible_failed_result"])
+            component = arguments.get("component", "")
+            result, failure = (
+                {},
+                HostFailure(f"{component or 'A component'}: {arguments['file']}.yml failed{cause}", component),
+            )
+        if failure:
+            folder.record_failure("" if arguments["event"] == "run_failed" else host, failure)
+            result["msg"] = failure.message
+        return result
+
+    def _reach(self, variables: Json, patience: int) -> tuple[Json, HostFailure | None]:
+        """Not a plain ping task: a batch that Ansible sees as unreachable would end the whole playbook."""
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                answer = self._execute_module("ansible.legacy.ping", {}, task_vars=variables)
+            except AnsibleConnectionFailure as error:
+                if time.monotonic() >= deadline:
+                    return {}, HostFailure(_shortened(f"The host is unreachable: {error}"), unreachable=True)
+                time.sleep(RETRY_SECONDS)
+                continue
+            except AnsibleError as error:
+                answer = {"failed": True, "msg": str(error)}
+            if answer.get("failed"):
+                return {}, HostFailure(f"Ansible cannot run a module on the host: {_said(answer)}")
+            return {"ansible_facts": answer.get("ansible_facts", {})}, None
+
+
+def _cause(task: Mapping[str, Any], result: Mapping[str, Any]) -> str:
+    place = f' at "{one_line(task["name"])}"' if task.get("name") else ""
+    return f"{place}; no_log hides the cause." if task.get("no_log") else f"{place}: {_said(result)}"
+
+
+def _said(result: Mapping[str, Any]) -> str:
+    result = next(
+        (item for item in result.get("results") or () if isinstance(item, Mapping) and item.get("failed")), result
+    )
+    parts = [result.get(key) for key in ("msg", "stderr", "module_stderr")]
+    return _shortened(" ".join(str(part) for part in parts if part) or "see the task's output.")
+
+
+def _shortened(message: str) -> str:
+    message = one_line(message)
+    return (
+        message
+        if len(message) <= MOST_MESSAGE
+        else f"{message[: MOST_MESSAGE // 2]} ... {message[-MOST_MESSAGE // 2 :]}"
+    )

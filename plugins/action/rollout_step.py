@@ -1,0 +1,150 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""One step of the rollout engine, run once for a whole batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.client import Client
+from ..module_utils.errors import Failure, listing
+from ..module_utils.resources import Json
+from ..module_utils.rollout import access, batch, gate, planning, report
+from ..module_utils.rollout.contract import TASK_FILES
+from ..module_utils.rollout.record import Run
+from ..module_utils.rollout.step import Step
+from ..plugin_utils.controller import display, plain, playbook_folder, task_client
+from ..plugin_utils.rollout import keeper
+from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.opening import open_run
+from ..plugin_utils.rollout.project import Project
+
+STEPS: dict[str, Callable[[Step], object]] = {
+    "select": planning.select,
+    "plan": planning.plan,
+    "staged": planning.staged,
+    "gate": gate.gate,
+    "drain": batch.drain,
+    "applied": batch.applied,
+    "verified": batch.verified,
+    "soak": batch.soak,
+    "undo": batch.undo,
+    "undone": batch.undone,
+    "report": lambda step: report.write_files(step.run),
+    "plan_rollback": gate.plan_rollback,
+}
+ARTIFACT = "nodesmith_rollout"
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self._variables, self._folder = task_vars or {}, RunFolder.of_playbook(playbook_folder())
+        name = self._task.args["step"]
+        try:
+            if name == "begin":
+                return self._begin()
+            run = self._folder.load()
+            client = task_client({}, run.cluster)
+            if name == "lock":
+                return self._lock(run, client)
+        except Failure as failure:
+            self._folder.close()
+            return {"failed": True, "msg": str(failure)}
+        try:
+            self._folder.guard(client)
+            return self._finish(run, client) if name == "finish" else self._step(name, run, client)
+        except Failure as failure:
+            return self._close(run, client, str(failure))
+
+    def _begin(self) -> Json:
+        project = Project(self._loader, self._variables.get("ansible_inventory_sources", ()))
+        run = open_run(
+            self._loader, project, self._variables, lambda name: plain(self._templar.resolve_variable_expression(name))
+        )
+        self._folder.create()
+        self._folder.save(run)
+        own = [component for component in run.components.values() if not component.role.startswith("nodesmith.kube.")]
+        return {
+            "stage_concurrency": run.settings.stage_concurrency,
+            "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
+            "argument_specs": [spec for spec in map(project.argument_spec, own) if spec],
+            "components": {file: _having(run, file) for file in TASK_FILES},
+        }
+
+    def _lock(self, run: Run, client: Client) -> Json:
+        if not run.check_mode:
+            access.require_rights(client, drains=run.settings.drain != "never")
+            run.lock.acquire(client, run.settings.take_over)
+            run.locked = True
+            self._folder.save(run)
+            keeper.start(self._folder, client.connection, run.lock)
+        return {}
+
+    def _step(self, name: str, run: Run, client: Client) -> Json:
+        step = self._prepare(run, client)
+        touched = _progress(run)
+        STEPS[name](step)
+        self._folder.save(run)
+        self._folder.assign(step.assignments)
+        result = {
+            "changed": _progress(run) != touched,
+            "stopped": run.halted,
+            "undo_is_due": batch.undo_is_due(step),
+        }
+        return {**result, **_stats(run)} if name == "report" else result
+
+    def _prepare(self, run: Run, client: Client) -> Step:
+        hostvars, failures = self._variables["hostvars"], self._folder.take_failures()
+        if whole_run := failures.pop("", None):
+            run.errors.append(whole_run.message)
+
+        def variable(host: str, name: str) -> Any:
+            return plain(hostvars[host].get(name))
+
+        hosts = dict.fromkeys(self._variables["ansible_play_batch"])
+        return Step(run, client, hosts, failures, variable, display.display, bool(self._task.diff))
+
+    def _finish(self, run: Run, client: Client) -> Json:
+        self._prepare(run, client)
+        # Under --limit, the hosts that were not looked at may still lack the change.
+        if run.locked and run.complete and len(run.nodes) == len(run.all_hosts) and not run.settings.recover:
+            run.lock.mark_change(client, run.change, is_open=False)
+        return self._close(run, client)
+
+    def _close(self, run: Run, client: Client, error: str = "") -> Json:
+        run.end(error)
+        if run.locked:
+            try:
+                written = report.write_files(run)
+            except OSError as problem:
+                written = []
+                run.errors.append(f"The report cannot be written to {run.settings.report_dir}: {problem.strerror}.")
+            display.display("\n".join([report.closing_text(run), *(f"Report: {path}" for path in written)]))
+            client.guard, client.patience = None, 0
+            with suppress(Failure):  # then it expires
+                run.lock.release(client)
+        self._folder.close()
+        if not run.failed:
+            return _stats(run)
+        causes = [*run.errors, listing((f"{node.name}: {node.reason}" for node in run.failed_nodes), 3)]
+        return {"failed": True, "msg": " ".join(filter(None, causes)), **_stats(run)}
+
+
+def _having(run: Run, task_file: str) -> list[Json]:
+    found = [{"name": one.name, "role": one.role} for one in run.components.values() if task_file in one.files]
+    return found[::-1] if task_file == "rollback" else found
+
+
+def _progress(run: Run) -> int:
+    return sum(len(node.timeline) for node in run.nodes.values())
+
+
+def _stats(run: Run) -> Json:
+    return {"ansible_stats": {"data": {ARTIFACT: report.artifact(run)}, "per_host": False, "aggregate": False}}

@@ -1,0 +1,98 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: rollout
+short_description: Private; what the rollout engine has decided
+description:
+  - Used by the collection's playbooks. It is not a public interface, and may change in any release.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+options:
+  _terms:
+    description:
+      - V(targets) for the hosts of the rollout, V(hosts) and V(serial) for its batches, V(work) for what the
+        current host is to do next, or V(one_per_cluster) for any one host of each cluster.
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Apply
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+"""
+
+RETURN = r"""
+_list:
+  description: Host names, batch sizes, or one mapping.
+  type: list
+"""
+
+from typing import Any
+
+from ansible import context
+from ansible.errors import AnsibleError
+from ansible.plugins.lookup import LookupBase
+
+from ..module_utils.errors import Failure
+from ..module_utils.resources import Json
+from ..module_utils.rollout.settings import read_settings
+from ..plugin_utils.controller import plain, playbook_folder
+from ..plugin_utils.rollout import presence
+from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.project import Project
+from ..plugin_utils.rollout.targets import matching_hosts
+
+CHOOSE_HOSTS = ("rollout_hosts", "rollout_control_plane", "rollout_recover")
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Json, **kwargs: Any) -> list[Any]:
+        question, folder = terms[0], RunFolder.of_playbook(playbook_folder())
+        if context.CLIARGS.get("syntax"):
+            return []
+        if question == "work":
+            return [folder.assignment(variables["inventory_hostname"])]
+        if question in ("hosts", "serial"):
+            run = folder.load()
+            batches = run.batches if run and not run.check_mode else []
+            if question == "serial":
+                return [len(batch) for batch in batches]
+            return [run.nodes[name].host for batch in batches for name in batch]
+        try:
+            return self._targets(variables) if question == "targets" else self._one_per_cluster(variables)
+        except Failure as failure:
+            raise AnsibleError(str(failure)) from None
+
+    def _targets(self, variables: Json) -> list[str]:
+        # A play's `hosts` is the one thing of ours that Ansible evaluates in its main process before any task.
+        presence.announce(playbook_folder())
+        Project(self._loader, variables.get("ansible_inventory_sources", ())).add_roles_to_path()
+        # It does so without inventory variables; the implicit localhost has those of the group `all`.
+        for_all = variables["hostvars"]["localhost"] if "hostvars" in variables else {}
+        given = {name: for_all[name] for name in CHOOSE_HOSTS if name in for_all}
+        given.update(
+            {name: self._templar.resolve_variable_expression(name) for name in CHOOSE_HOSTS if name in variables}
+        )
+        return self._matching(variables, read_settings(plain(given)).pattern)
+
+    def _one_per_cluster(self, variables: Json) -> list[str]:
+        """A play on localhost would be skipped under --limit, and would not know which cluster is meant."""
+        hosts = self._matching(variables, "all")
+        first: dict[str, str] = {}
+        for host in hosts:
+            if cluster := variables["hostvars"][host].get("k8s_cluster"):
+                first.setdefault(cluster, host)
+        return list(first.values()) or hosts[:1]
+
+    def _matching(self, variables: Json, pattern: str) -> list[str]:
+        limit = variables.get("ansible_limit")
+        hosts = matching_hosts(self._loader, variables["groups"], pattern, limit)
+        if not hosts:  # Ansible would skip every play and exit with 0
+            within = f" within --limit {limit}" if limit else ""
+            raise Failure(
+                f"No node was found: no host matches {pattern!r}{within}. Check the inventory (-i) with "
+                "ansible-inventory --graph, and the warnings above. rollout_hosts chooses other hosts."
+            )
+        return hosts

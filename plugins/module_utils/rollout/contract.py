@@ -1,0 +1,100 @@
+"""What a component tells the engine. docs/components.md describes each field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import Failure
+from ..resources import Json
+from ..schema import coerce
+from .settings import POLICIES
+
+TASK_FILES = ("load", "inspect", "stage", "main", "verify", "rollback", "publish")
+
+_TEXT: Json = {"type": "string"}
+_SHORT: Json = {"type": "string", "maxLength": 200}  # goes into each node's journal
+_DOMAIN: Json = {
+    "type": "object",
+    "required": ["name", "nodes", "max_unavailable"],
+    "properties": {
+        "name": _TEXT,
+        "nodes": {"type": "array", "items": _TEXT},
+        "max_unavailable": {"type": "integer", "minimum": 1},
+    },
+}
+_CHANGE: Json = {
+    "needed": {"type": "boolean"},
+    "drain": {"type": "boolean"},
+    **dict.fromkeys(("hash", "before", "after"), _SHORT),
+    **dict.fromkeys(("summary", "detail", "hold"), _TEXT),
+    "warnings": {"type": "array", "items": _TEXT},
+    "domains": {"type": "array", "items": _DOMAIN},
+}
+_WANTED: Json = {"skip": _TEXT, "hash": _SHORT, "on_failure": {"type": "string", "enum": ("", *POLICIES)}}
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    role: str  # as include_role takes it
+    files: frozenset[str]
+    rollout_id: str = ""  # only the user's role has one
+
+    @property
+    def mark(self) -> str:
+        """What a node's journal remembers once it has finished this id."""
+        return f"{self.name}@{self.rollout_id}" if self.rollout_id else ""
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    nodes: frozenset[str]
+    max_unavailable: int
+
+
+@dataclass(frozen=True)
+class Change:
+    needed: bool
+    hash: str
+    drain: bool = True
+    summary: str = ""
+    before: str = ""
+    after: str = ""
+    detail: str = ""
+    hold: str = ""
+    warnings: tuple[str, ...] = ()
+    domains: tuple[Domain, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    skip: str = ""
+    hash: str = ""
+    on_failure: str = ""
+
+
+def read_change(component: Component, told: Any) -> Change:
+    if "inspect" not in component.files:
+        return Change(True, component.rollout_id, after=component.rollout_id)
+    variable = f"{component.name}_change"
+    if told is None:
+        raise Failure(
+            f"inspect.yml of {component.name} did not set {variable}. "
+            "Set it in every case; a command that it depends on needs check_mode: false."
+        )
+    values = _known(told, {"type": "object", "required": ["needed"], "properties": _CHANGE}, variable)
+    domains = (
+        Domain(one["name"], frozenset(one["nodes"]), one["max_unavailable"]) for one in values.pop("domains", ())
+    )
+    values.setdefault("hash", component.rollout_id)
+    return Change(warnings=tuple(values.pop("warnings", ())), domains=tuple(domains), **values)
+
+
+def read_wanted(component: Component, told: Any) -> Wanted:
+    return Wanted(**_known(told or {}, {"type": "object", "properties": _WANTED}, f"{component.name}_wanted"))
+
+
+def _known(told: Any, schema: Json, variable: str) -> Json:
+    return {key: value for key, value in coerce(told, schema, variable).items() if key in schema["properties"]}

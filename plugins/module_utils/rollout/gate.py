@@ -1,0 +1,154 @@
+"""Before each batch: may the run go on, and which of the batch's nodes fit now? Decided from live state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+
+from .. import journal
+from ..errors import listing
+from . import lock, marks, planner
+from .batch import for_each
+from .limits import NodeState, Room
+from .planning import fail_untouched
+from .record import CHANGED, IN_PROGRESS, PENDING, NodeRecord, Run
+from .step import Step
+from .work import undo
+
+
+@dataclass
+class Admission:
+    admitted: list[NodeRecord] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)  # node, and why
+    in_the_way: set[str] = field(default_factory=set)  # nodes whose recovery would admit more
+
+
+def admit(candidates: Sequence[NodeRecord], fleet: Mapping[str, NodeState], room: Room, most: int) -> Admission:
+    result = Admission()
+    for node in candidates:
+        state = fleet.get(node.name)
+        if not state:
+            result.refused[node.name] = "its Node was deleted"
+        elif not (state.ready or state.unfinished):
+            result.refused[node.name] = "NotReady"
+            result.in_the_way.add(node.name)
+        elif len(result.admitted) >= most:
+            result.refused[node.name] = "no canary had passed yet"
+        elif blocker := room.blocker(node.name, bool(node.work and node.work.drain)):
+            result.refused[node.name] = f"no room: {blocker}"
+            result.in_the_way.update(
+                name for name in blocker.users if fleet[name].trouble and not fleet[name].unfinished
+            )
+        else:
+            room.take(node.name)
+            result.admitted.append(node)
+    return result
+
+
+def stop_reason(run: Run, stop_request: str | None, now: datetime) -> str:
+    settings = run.settings
+    if run.errors:
+        return "the run failed"
+    if run.over_budget:
+        failed = listing(node.name for node in run.failed_nodes)
+        return f"{failed} failed, and rollout_max_failures is {settings.max_failures}"
+    if stop_request is not None:
+        return f"a stop was requested: {stop_request}"
+    if settings.max_batches and run.batches_begun >= settings.max_batches:
+        return f"rollout_max_batches is {settings.max_batches}"
+    if settings.deadline and now >= settings.deadline:
+        return "rollout_deadline has passed"
+    return ""
+
+
+def gate(step: Step) -> None:
+    run, client = step.run, step.client
+    candidates = _current_batch(step)
+    fleet: dict[str, NodeState] = {}
+    admission = Admission()
+
+    def settled() -> bool:
+        nonlocal fleet, admission
+        if _stops(run, lock.stop_request(lock.read(client))):
+            return True
+        fleet, waiting = step.fleet(), admission.in_the_way
+        admission = admit(candidates, fleet, step.room(fleet), _most_at_once(run))
+        # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
+        if (awaited := admission.in_the_way - run.waited_out) and admission.in_the_way != waiting:
+            step.show(
+                f"Waiting up to {run.settings.gate_timeout} s for room, which depends on {listing(sorted(awaited))}"
+            )
+        return not awaited
+
+    client.wait_for(settled, run.settings.gate_timeout)
+    if run.halted:
+        return
+    run.waited_out |= admission.in_the_way
+    for name, why in admission.refused.items():
+        run.defer(run.nodes[name], why)
+    for node in admission.admitted:
+        if failure := step.failure_of(node):
+            fail_untouched(run, node, failure)
+    starting = [node for node in admission.admitted if node.outcome == PENDING]
+    if not _stops(run, None) and starting:
+        run.batches_begun += 1
+        step.show(f"Batch {run.batches_begun}: {listing((node.name for node in starting), 50)}")
+        for_each(starting, lambda node: _begin(step, node, fleet[node.name]))
+
+
+def plan_rollback(step: Step) -> None:
+    """After the last batch: for rollback_all, put the nodes that have this change into batches, newest first."""
+    run = step.run
+    run.batches = []
+    # A node that failed before it was touched says nothing against the change.
+    change_failed = any(node.phase not in ("", journal.DRAIN_FAILED) for node in run.failed_nodes)
+    if not (run.settings.on_failure == "rollback_all" and run.over_budget and change_failed) or run.settings.undoing:
+        return
+    run.defer_pending()
+    run.rolling_back = True
+    fleet, work = step.fleet(), {}
+    for name, node in run.nodes.items():
+        record = fleet[name].journal if name in fleet else None
+        if record and record.phase == journal.DONE and record.change == run.change:
+            if all(
+                one.name in run.components and "rollback" in run.components[one.name].files for one in record.components
+            ):
+                node.work = work[name] = undo(record, run.settings)
+                node.outcome = PENDING
+            else:
+                run.defer(node, "a component has no rollback.yml")
+    sizes = planner.batch_sizes(run.settings, len(run.all_hosts), len(run.all_hosts))
+    batches = planner.make_batches(fleet, work, planner.newest_first(fleet, work), step.room(fleet), sizes)
+    for name, blocker in batches.no_room.items():
+        run.defer(run.nodes[name], f"no room: {blocker}")
+    run.batches = batches.batches
+
+
+def _stops(run: Run, stop_request: str | None) -> bool:
+    run.stopped = run.stopped or stop_reason(run, stop_request, datetime.now(timezone.utc))
+    return run.halted
+
+
+def _current_batch(step: Step) -> list[NodeRecord]:
+    nodes = step.run.nodes
+    batch = next((names for names in step.run.batches if any(nodes[name].host in step.hosts for name in names)), [])
+    return [nodes[name] for name in batch if nodes[name].outcome == PENDING]
+
+
+def _most_at_once(run: Run) -> int:
+    proved = run.done_earlier or run.having(CHANGED) or run.rolling_back or run.settings.undoing
+    return len(run.nodes) if proved else run.settings.serial[0].of(len(run.all_hosts))
+
+
+def _begin(step: Step, node: NodeRecord, state: NodeState) -> None:
+    node.outcome, node.batch = IN_PROGRESS, step.run.batches_begun
+    node.found_in = state.journal.phase if state.journal else ""
+    start, drain = (node.work.start, node.work.drain) if node.work else ("", False)
+    # "drain" promises that the host is untouched, which does not hold for a node that an earlier run left.
+    untouched = start == journal.APPLY and (not state.unfinished or node.found_in == journal.DRAIN)
+    marks.enter(step.client, step.run, node, journal.DRAIN if untouched else start, cordon=drain or None)
+    doing = "Rolling back" if start == journal.ROLLBACK else "Changing"
+    marks.announce(
+        step.client, step.run, node, "RolloutStarted", f"{doing} {listing(one.name for one in node.entries)}"
+    )

@@ -1,0 +1,45 @@
+"""A Node stays Ready for most of a minute after its kubelet died. Only a new heartbeat shows that it lives."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..client import Client
+from ..nodes import slim
+from ..resources import LEASES, NODES, Json, condition_of
+
+HEARTBEAT_NAMESPACE = "kube-node-lease"
+HEARTBEAT_SECONDS = 12  # kubelet renews its Lease every 10
+
+
+def await_healthy(client: Client, names: Collection[str], seconds: float) -> dict[str, str]:
+    """Wait until each node is Ready by a heartbeat from after this call. Returns the others, with the cause."""
+    if not names:
+        return {}
+    # Heartbeats are compared with each other, never with our clock.
+    baseline = {name: beat for name, (beat, _ready) in _observe(client, names).items()}
+    waiting = dict.fromkeys(names, "")
+
+    def all_healthy() -> bool:
+        seen = _observe(client, waiting)
+        for name in list(waiting):
+            beat, ready = seen.get(name, (None, {"message": "its Node object is gone"}))
+            if ready.get("status") != "True":
+                waiting[name] = f"It is not Ready: {ready.get('message') or 'no cause is given'}"
+            elif beat == baseline.get(name):
+                waiting[name] = "Its kubelet has sent no heartbeat"
+            else:
+                del waiting[name]
+        return not waiting
+
+    client.wait_for(all_healthy, seconds)
+    return {name: f"The node was not healthy within {seconds:g} s. {cause}." for name, cause in waiting.items()}
+
+
+def _observe(client: Client, names: Collection[str]) -> dict[str, tuple[object, Json]]:
+    leases = client.find_many(LEASES, names, HEARTBEAT_NAMESPACE)
+    seen: dict[str, tuple[object, Json]] = {}
+    for name, node in client.find_many(NODES, names, keep=slim).items():
+        ready = condition_of(node, "Ready")
+        seen[name] = (leases.get(name, {}).get("spec", {}).get("renewTime"), ready.get("lastHeartbeatTime")), ready
+    return seen

@@ -1,0 +1,76 @@
+"""Write a node's journal, its cordon and its Events."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .. import journal
+from ..client import Client
+from ..errors import Forbidden, Refused
+from ..nodes import is_cordoned
+from ..resources import EVENTS, NODES, Json
+from .limits import owns_cordon
+from .record import NodeRecord, Run
+
+MOST_FINISHED_IDS = 50
+MOST_MESSAGE = 1000
+
+
+def enter(client: Client, run: Run, node: NodeRecord, phase: str, *, cordon: bool | None = None) -> None:
+    """Record the phase, before it begins. `cordon` sets or lifts the rollout's cordon in that same write."""
+
+    def decide(current: Json) -> Json:
+        earlier = journal.read(current)
+        ours = owns_cordon(current)
+        spec: Json = {}
+        if cordon and not is_cordoned(current):
+            spec, ours = {"unschedulable": True}, True
+        elif cordon is False and ours:
+            spec, ours = {"unschedulable": None}, False
+        record = journal.Journal(
+            change=earlier.change if earlier and run.settings.undoing else run.change,
+            run=run.id,
+            phase=phase,
+            components=node.entries,
+            cordoned=ours,
+            updated=client.now().isoformat(),
+            message=node.reason[:MOST_MESSAGE] if node.failed else "",
+        )
+        record = replace(record, finished=_finished(run, record, earlier.finished if earlier else ()))
+        return {"metadata": {"annotations": {journal.ANNOTATION: record.encode()}}, "spec": spec}
+
+    node.note_cordon(owns_cordon(client.update(NODES, node.name, decide)))
+    if phase != node.phase:
+        node.note(phase)
+    node.phase = phase
+
+
+def announce(client: Client, run: Run, node: NodeRecord, reason: str, message: str) -> None:
+    now = client.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+    event = {
+        "metadata": {"generateName": "nodesmith-rollout-"},
+        # kubelet gives its Node's name as the UID, and every version of kubectl describe looks for that.
+        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.name},
+        "type": "Warning" if node.failed else "Normal",
+        "reason": reason,
+        "message": f"{message[:MOST_MESSAGE]} (run {run.id})",
+        "source": {"component": "nodesmith.kube"},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }
+    try:
+        client.create(EVENTS, event, "default")
+    except (Forbidden, Refused) as refusal:  # no reason to leave a node half-changed
+        if not any(warning.startswith("No Events") for warning in run.warnings):
+            run.warnings.append(f"No Events are written: {refusal}")
+
+
+def _finished(run: Run, record: journal.Journal, earlier: tuple[str, ...]) -> tuple[str, ...]:
+    if record.phase == journal.DRAIN_FAILED:
+        return earlier
+    marks = tuple(filter(None, (run.components[entry.name].mark for entry in record.components)))
+    # By hash as well: recover.yml undoes an id that it was not told.
+    dropped = {*marks, *(f"{entry.name}@{entry.hash}" for entry in record.components)}
+    kept = tuple(mark for mark in earlier if mark not in dropped)
+    return (kept + marks)[-MOST_FINISHED_IDS:] if record.phase == journal.DONE else kept

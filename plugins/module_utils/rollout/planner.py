@@ -1,0 +1,116 @@
+"""Put nodes into batches that keep within the limits."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .. import journal
+from .contract import Change
+from .limits import NodeState, Room
+from .settings import Settings
+from .work import Work
+
+
+@dataclass
+class Batches:
+    batches: list[list[str]] = field(default_factory=list)
+    no_room: dict[str, str] = field(default_factory=dict)  # node, and what blocks it
+
+
+def batch_sizes(settings: Settings, targets: int, done: int) -> Iterator[int]:
+    """rollout_serial, less the batches that earlier runs of this change have filled."""
+    sizes = [amount.of(targets) for amount in settings.serial]
+    for size in sizes:
+        if done < size:
+            yield size
+        done -= size
+    while True:
+        yield sizes[-1]
+
+
+def forward_order(fleet: Mapping[str, NodeState], names: Iterable[str]) -> list[str]:
+    """One domain after the other. A node without pods proves little, so an administrator's cordon is no canary."""
+    return sorted(names, key=lambda name: (fleet[name].cordoned, fleet[name].domain, name))
+
+
+def newest_first(fleet: Mapping[str, NodeState], names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (getattr(fleet[name].journal, "updated", ""), name), reverse=True)
+
+
+def make_batches(
+    fleet: Mapping[str, NodeState], work: Mapping[str, Work], order: Sequence[str], room: Room, sizes: Iterator[int]
+) -> Batches:
+    """Unfinished nodes first, then workers, then the control plane one at a time. Each batch is assumed to succeed."""
+    result = Batches()
+    size = next(sizes)
+    for stage in ((True, False), (True, True), (False, False), (False, True)):
+        # Nodes under the same limits wait in one queue: when its first has no room, none of it has.
+        queues: dict[object, deque[str]] = {}
+        for name in order:
+            node = fleet[name]
+            if (node.unfinished, node.control_plane) == stage:
+                likeness = (room.limits_of(name), room.costs_nothing(name, work[name].drain))
+                queues.setdefault(likeness, deque()).append(name)
+        waiting = deque(queues.values())
+        while batch := _fill(waiting, work, room, 1 if stage[1] else size):
+            result.batches.append(batch)
+            size = next(sizes)
+            for name in batch:
+                room.give_back(name)
+        for queue in waiting:
+            result.no_room.update(dict.fromkeys(queue, str(room.blocker(queue[0], work[queue[0]].drain))))
+    return result
+
+
+def _fill(waiting: deque[deque[str]], work: Mapping[str, Work], room: Room, size: int) -> list[str]:
+    batch: list[str] = []
+    passed_over: list[deque[str]] = []
+    while waiting and len(batch) < size:
+        queue = waiting[0]
+        if room.blocker(queue[0], work[queue[0]].drain):
+            passed_over.append(waiting.popleft())
+            continue
+        batch.append(queue.popleft())
+        room.take(batch[-1])
+        if not queue:
+            waiting.popleft()
+    waiting.extendleft(reversed(passed_over))
+    return batch
+
+
+def continued_change(
+    fleet: Mapping[str, NodeState],
+    changes: Mapping[str, Mapping[str, Change]],
+    work: Mapping[str, Work],
+    open_changes: frozenset[str],
+) -> tuple[str, list[str]]:
+    """The open change that this run goes on with, if any, and the nodes that have finished it.
+
+    A node counts only while it still has what is wanted now; otherwise it has proved nothing about this change.
+    """
+    same: dict[str, journal.Journal] = {}
+    for name, found in changes.items():
+        record = fleet[name].journal
+        if record and record.change in open_changes and record.components:
+            hashes = {component: change.hash for component, change in found.items()}
+            if all(hashes.get(entry.name) == entry.hash for entry in record.components):
+                same[name] = record
+    if not same:
+        return "", []
+    change = max(same.values(), key=lambda record: record.updated).change
+    records = {name: record for name, record in same.items() if record.change == change}
+    tried = {entry.name for record in records.values() for entry in record.components}
+    if any(entry.name not in tried for one in work.values() for entry in one.entries):
+        return "", []  # another component has joined, and it has had no canary
+    return change, [name for name, record in records.items() if record.phase == journal.DONE]
+
+
+def digest(hosts: Iterable[str], wanted: Mapping[str, Iterable[str]]) -> str:
+    """Names what is wanted, and where. It stays the same while the rollout makes progress."""
+    subject = [sorted(hosts), {component: sorted(set(hashes)) for component, hashes in wanted.items()}]
+    # The letters keep YAML from reading a digest of digits as a number.
+    return "plan-" + hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()[:16]

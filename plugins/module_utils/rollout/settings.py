@@ -1,0 +1,188 @@
+"""The rollout_* variables: their defaults, and how typed values and survey answers are read."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timedelta
+from typing import Any
+
+from .. import drain
+from ..errors import Failure
+from ..labels import label_key
+from ..nodes import ZONE_LABEL
+from ..schema import boolean, coerce, integer, text
+
+PREFIX = "rollout_"
+POLICIES = ("rollback_node", "rollback_all", "leave")
+Reader = Callable[[Any, str], Any]
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A count, or a percentage that rounds down but never to zero."""
+
+    number: int
+    percent: bool = False
+
+    def of(self, total: int) -> int:
+        return max(1, total * self.number // 100) if self.percent else self.number
+
+    def __str__(self) -> str:
+        return f"{self.number}%" if self.percent else str(self.number)
+
+
+def _amount(value: Any, where: str) -> Amount:
+    found = re.fullmatch(r"([0-9]{1,9}) *(%?)", str(value).strip())
+    if not found or int(found[1]) == 0 or (found[2] and int(found[1]) > 100):
+        raise Failure(f"{where} must be a whole number from 1, or a percentage from 1% to 100%, not {value!r}.")
+    return Amount(int(found[1]), bool(found[2]))
+
+
+def _items(value: Any) -> list[Any]:
+    """A list, one value, or a list that arrived as text."""
+    if isinstance(value, str):
+        return [item.strip(" '\"\r") for item in re.split(r"[,\n]", value.strip().strip("[]")) if item.strip()]
+    return value if isinstance(value, list) else [value]
+
+
+def _serial(value: Any, where: str) -> tuple[Amount, ...]:
+    # To Ansible's serial, 0 means all hosts.
+    sizes = tuple(_amount("100%" if str(item) == "0" else item, where) for item in _items(value))
+    if not sizes:
+        raise Failure(f'{where} is an empty list. Give batch sizes, such as [1, 5, "10%"].')
+    return sizes
+
+
+def _names(value: Any, where: str) -> tuple[str, ...]:
+    return tuple(text(item, where) for item in _items(value))
+
+
+def _pattern(value: Any, where: str) -> str:
+    return ",".join(_names(value, where)) if isinstance(value, list) else text(value, where)
+
+
+def _at_least(minimum: int) -> Reader:
+    return lambda value, where: coerce(value, {"type": "integer", "minimum": minimum, "maximum": 10**6}, where)
+
+
+def _choice(*choices: str) -> Reader:
+    return lambda value, where: coerce(text(value, where).strip(), {"type": "string", "enum": choices}, where)
+
+
+def _drain(value: Any, where: str) -> str:
+    word = text(value, where).strip()
+    meant = {"true": "always", "yes": "always", "false": "never", "no": "never"}.get(word.lower(), word)
+    return _choice("auto", "always", "never")(meant, where)
+
+
+def _short_text(value: Any, where: str) -> str:
+    return coerce(value, {"type": "string", "maxLength": 100}, where).strip()
+
+
+def _deadline(value: Any, where: str) -> datetime:
+    typed = str(value).strip()
+    if span := re.fullmatch(r"([0-9]{1,6}) *([smh])", typed):
+        return datetime.now().astimezone() + timedelta(seconds=integer(span[1], where) * 60 ** "smh".index(span[2]))
+    try:
+        if ":" in typed:  # a bare date would mean its first minute
+            return datetime.fromisoformat(typed.replace("Z", "+00:00")).astimezone()
+    except ValueError:
+        pass
+    raise Failure(f"{where} must be a date and time (2027-01-31T04:30:00Z) or a span (90m, 2h), not {value!r}.")
+
+
+def _setting(default: Any, read: Reader) -> Any:
+    return field(default=default, metadata={"read": read})
+
+
+@dataclass(frozen=True)
+class Settings:
+    hosts: str = _setting("", _pattern)
+    control_plane: bool = _setting(False, boolean)
+    serial: tuple[Amount, ...] = _setting((Amount(1), Amount(5), Amount(10, True)), _serial)
+    max_unavailable: Amount = _setting(Amount(10, True), _amount)
+    topology_key: str = _setting(ZONE_LABEL, label_key)
+    max_per_domain: Amount = _setting(Amount(50, True), _amount)
+    count_offline: bool = _setting(True, boolean)
+    gate_timeout: int = _setting(300, _at_least(0))
+    max_failures: int = _setting(0, _at_least(0))
+    on_unreachable: str = _setting("fail", _choice("fail", "skip"))
+    on_failure: str = _setting("", _choice(*POLICIES))  # empty until the components have had their say
+    drain: str = _setting("auto", _drain)
+    drain_timeout: int = _setting(600, _at_least(1))
+    drain_ignore_daemonsets: bool = _setting(True, boolean)
+    drain_ignore_mirror_pods: bool = _setting(True, boolean)
+    drain_delete_emptydir_data: bool = _setting(False, boolean)
+    drain_evict_bare_pods: bool = _setting(False, boolean)
+    drain_grace_period: int | None = _setting(None, _at_least(0))
+    ready_timeout: int = _setting(300, _at_least(1))
+    soak_seconds: int = _setting(30, _at_least(0))
+    max_batches: int | None = _setting(None, _at_least(1))
+    deadline: datetime | None = _setting(None, _deadline)
+    expect_plan: str = _setting("", _short_text)
+    stage_concurrency: int = _setting(10, _at_least(1))
+    lock_seconds: int = _setting(60, _at_least(10))
+    take_over: bool = _setting(False, boolean)
+    components: tuple[str, ...] = _setting((), _names)
+    role: str = _setting("", text)
+    id: str = _setting("", _short_text)
+    recover: str = _setting("", _choice("finish", "rollback", "rollback_all"))
+    report_dir: str = _setting("", text)
+
+    @property
+    def pattern(self) -> str:
+        return self.hosts or ("k8s_nodes" if self.control_plane or self.recover else "k8s_workers")
+
+    @property
+    def undoing(self) -> bool:
+        return self.recover.startswith("rollback")
+
+    def effective(self) -> dict[str, Any]:
+        """By variable name, in a form that could be passed in again."""
+        values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        return {PREFIX + name: _typed(value) for name, value in {**values, "hosts": self.pattern}.items()}
+
+
+VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))
+
+
+def read_settings(variables: Mapping[str, Any]) -> Settings:
+    """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
+    given = {}
+    for setting in fields(Settings):
+        value = variables.get(PREFIX + setting.name)
+        if value is not None and str(value).strip():
+            given[setting.name] = setting.metadata["read"](value, PREFIX + setting.name)
+    return Settings(**given)
+
+
+def refuse_misspelt(names: Iterable[str], also_known: Iterable[str]) -> None:
+    """A misspelt limit would silently be its default. Names unlike any of ours are the user's own."""
+    known = [name.removeprefix(PREFIX) for name in VARIABLES]
+    for name in set(names) - set(VARIABLES) - set(also_known):
+        if name.startswith(PREFIX) and (close := difflib.get_close_matches(name[len(PREFIX) :], known, 1, 0.8)):
+            raise Failure(f"{name} is not a variable of the rollout. Did you mean {PREFIX}{close[0]}?")
+
+
+def drain_rules(settings: Settings) -> drain.Rules:
+    return drain.Rules(
+        settings.drain_ignore_daemonsets,
+        settings.drain_ignore_mirror_pods,
+        settings.drain_delete_emptydir_data,
+        settings.drain_evict_bare_pods,
+        settings.drain_grace_period,
+        option_prefix=f"{PREFIX}drain_",
+    )
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_typed(item) for item in value]
+    if isinstance(value, Amount):
+        return str(value) if value.percent else value.number
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return None if value == "" else value

@@ -1,0 +1,26 @@
+#!/usr/bin/python
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+DOCUMENTATION = r"""
+module: rollout_step
+short_description: Private; one step of the rollout engine
+description:
+  - Used by the role C(nodesmith.kube.rollout). It is not a public interface, and may change in any release.
+author: The nodesmith.kube maintainers (!UNKNOWN)
+options:
+  step:
+    description: The step to take.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Admit the nodes that fit
+  nodesmith.kube.rollout_step:
+    step: gate
+  run_once: true
+"""

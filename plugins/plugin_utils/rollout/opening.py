@@ -1,0 +1,66 @@
+"""Make a run from the playbook's variables, refusing whatever is wrong before the cluster is locked."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.errors import Failure, listing
+from ...module_utils.rollout.lock import Lock
+from ...module_utils.rollout.record import Run
+from ...module_utils.rollout.settings import PREFIX, VARIABLES, read_settings, refuse_misspelt
+from ..controller import plain, task_client
+from .project import Project
+from .targets import matching_hosts, survey_hosts
+
+GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_node")
+
+
+def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolve: Callable[[str], Any]) -> Run:
+    hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
+    nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
+    refuse_misspelt([*variables, *seen], GIVEN_TO_COMPONENTS)
+    settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
+    components = project.components(settings)
+    all_hosts = matching_hosts(loader, groups, settings.pattern)
+    if outside := set(hosts) - set(all_hosts):
+        raise Failure(
+            f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes {listing(sorted(outside))}. "
+            "Set it in group_vars/all or with -e."
+        )
+    owners = {*hosts, *(group for group, members in groups.items() if not set(hosts).isdisjoint(members))}
+    project.refuse_unseen_variables([PREFIX, *(f"{one.name}_" for one in components)], {*variables, *seen}, owners)
+    check_mode = bool(variables["ansible_check_mode"])
+    if settings.report_dir and not check_mode:
+        settings = replace(settings, report_dir=_writable(settings.report_dir))
+    client = task_client({}, named_cluster)
+    if named_cluster not in (None, client.cluster_id):
+        raise Failure(
+            f"The inventory's hosts are in the cluster {named_cluster} (k8s_cluster), but the credential leads to "
+            f"{client.cluster_id} at {client.session.server}. Use the credential that the inventory was read with."
+        )
+    run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+    job = resolve("awx_job_id") if "awx_job_id" in variables else None
+    who = f"AWX job {job}" if job else f"{os.environ.get('USER') or os.getuid()}@{socket.gethostname()}"
+    lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
+    by_name = {component.name: component for component in components}
+    return Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
+
+
+def _writable(folder: str) -> str:
+    path = Path(folder).expanduser().absolute()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise Failure(
+            f"rollout_report_dir {path} cannot be written: {error.strerror}. Choose another folder."
+        ) from None
+    return str(path)

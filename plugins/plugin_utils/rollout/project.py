@@ -1,0 +1,110 @@
+"""Find the user's roles. A playbook in a collection sees neither the project's roles/ nor its group_vars/."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ansible import constants, context
+
+from ...module_utils.errors import Failure, listing
+from ...module_utils.resources import Json
+from ...module_utils.rollout.contract import TASK_FILES, Component
+from ...module_utils.rollout.settings import Settings
+from ..controller import plain
+
+COLLECTION = Path(__file__).resolve().parents[3]
+EXTENSIONS = (".yml", ".yaml", ".json", "")
+
+
+class Project:
+    def __init__(self, loader: Any, inventory_sources: Iterable[str]) -> None:
+        self._loader = loader
+        self._paths: dict[str, Path] = {}
+        playbooks = [Path(name).resolve() for name in context.CLIARGS.get("args", ()) if Path(name).is_file()]
+        self._homes = [path.parent for path in playbooks if path.parent != COLLECTION / "playbooks"] or [Path.cwd()]
+        sources = [Path(source).resolve() for source in inventory_sources if Path(source).exists()]
+        self._inventories = [source if source.is_dir() else source.parent for source in sources]
+
+    def add_roles_to_path(self) -> None:
+        """In the main process. Then the user's role can also include its neighbours by name."""
+        folders = [str(home / "roles") for home in (*self._homes, Path.cwd(), *self._inventories)]
+        constants.DEFAULT_ROLES_PATH[:] = dict.fromkeys([*folders, *constants.DEFAULT_ROLES_PATH])
+
+    def components(self, settings: Settings) -> list[Component]:
+        found = [self._component(role, "rollout_components") for role in settings.components]
+        if settings.role:
+            found.append(self._component(settings.role, "rollout_role", settings.id))
+        if not found:
+            raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade -e rollout_id=v2.")
+        for component in found:
+            if [other.name for other in found].count(component.name) > 1:
+                raise Failure(f"Two of the rollout's roles are called {component.name}. Rename one, or name it once.")
+            if "inspect" not in component.files and not (component.rollout_id or settings.undoing):
+                raise Failure(
+                    f"The role {component.name} has no tasks/inspect.yml, so it must be the rollout_role, with a "
+                    "rollout_id that names this change. Nodes that have finished that id are skipped."
+                )
+        return found
+
+    def argument_spec(self, component: Component) -> Json:
+        """What the role's main.yml takes. Ansible itself would check it only after the drain."""
+        path = self._paths[component.name]
+        specs = self._meta(path, "argument_specs") or self._meta(path, "main")
+        return ((specs.get("argument_specs") or {}).get("main") or {}).get("options") or {}
+
+    def refuse_unseen_variables(self, prefixes: Sequence[str], seen: Collection[str], owners: Collection[str]) -> None:
+        """`owners` are the groups and hosts of this rollout, and `seen` all the variables that they have."""
+        for home in set(self._homes) - set(self._inventories):
+            for file in (*home.glob("group_vars/**/*"), *home.glob("host_vars/**/*")):
+                owner = file.relative_to(home).parts[1]
+                if not (file.is_file() and file.suffix in EXTENSIONS and {owner, Path(owner).stem} & set(owners)):
+                    continue
+                names = re.findall(r"^[\s\"']?(\w+)[\"']?\s*:", file.read_text("utf-8-sig", "replace"), re.MULTILINE)
+                if unseen := [name for name in names if name.startswith(tuple(prefixes)) and name not in seen]:
+                    raise Failure(
+                        f"{file} sets {listing(unseen)}, but Ansible does not read that folder for a playbook in a "
+                        "collection. Move the folder beside your inventory file, or pass the values with -e."
+                    )
+
+    def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
+        in_collection = bool(re.fullmatch(r"\w+\.\w+\.\w+", role))
+        places = _in_collection(role) if in_collection else self._places(role)
+        path = next((place for place in places if (place / "tasks").is_dir()), None)
+        files = frozenset(name for name in TASK_FILES if path and _file(path / "tasks", name))
+        if not path or "main" not in files:
+            looked = listing(map(str, places)) or "the installed collections"
+            raise Failure(f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}.")
+        if len(files) > 1 and self._meta(path, "main").get("dependencies"):
+            raise Failure(
+                f"The role {role} has dependencies in meta/main.yml, which Ansible would run before each of its task "
+                "files, also before the drain. Call them with include_role from tasks/main.yml instead."
+            )
+        self._paths[name := re.sub(r"\W", "_", path.name)] = path
+        return Component(name, str(path) if "/" in role else role, files, rollout_id)
+
+    def _places(self, role: str) -> list[Path]:
+        folders = [*map(Path, constants.DEFAULT_ROLES_PATH), *([*self._homes, Path.cwd()] if "/" in role else [])]
+        return list(dict.fromkeys(folder / Path(role).expanduser() for folder in folders))
+
+    def _meta(self, role: Path, name: str) -> Json:
+        file = _file(role / "meta", name)
+        return (plain(self._loader.load_from_file(str(file))) or {}) if file else {}
+
+
+def _in_collection(role: str) -> list[Path]:
+    collection, _dot, name = role.rpartition(".")
+    try:
+        return [
+            Path(folder, "roles", name)
+            for folder in importlib.import_module(f"ansible_collections.{collection}").__path__
+        ]
+    except ImportError:
+        return []
+
+
+def _file(folder: Path, name: str) -> Path | None:
+    return next(filter(Path.is_file, (folder / f"{name}{extension}" for extension in EXTENSIONS)), None)

@@ -1,0 +1,82 @@
+---
+- name: Reach the host
+  nodesmith.kube.rollout_host:
+    event: reach
+
+- name: Admit and cordon the nodes that fit
+  nodesmith.kube.rollout_step:
+    step: gate
+  run_once: true
+  register: _rollout_step
+
+- name: Start no more batches
+  ansible.builtin.meta: end_play
+  when: _rollout_step.stopped
+
+- name: Publish the start of the batch
+  ansible.builtin.import_tasks: once.yml
+  vars:
+    _rollout_file: publish
+
+- name: Drain
+  nodesmith.kube.rollout_step:
+    step: drain
+  run_once: true
+
+- name: Apply
+  ansible.builtin.import_tasks: each_component.yml
+  vars:
+    _rollout_file: main
+
+- name: Wait for a fresh heartbeat
+  nodesmith.kube.rollout_step:
+    step: applied
+  run_once: true
+
+- name: Verify
+  ansible.builtin.import_tasks: each_component.yml
+  vars:
+    _rollout_file: verify
+
+- name: Uncordon the nodes that passed
+  nodesmith.kube.rollout_step:
+    step: verified
+  run_once: true
+  register: _rollout_step
+
+- name: Roll back
+  ansible.builtin.include_tasks: undo.yml
+  when: _rollout_step.undo_is_due
+
+- name: Soak
+  nodesmith.kube.rollout_step:
+    step: soak
+  run_once: true
+
+- name: Verify after the soak
+  ansible.builtin.import_tasks: each_component.yml
+  vars:
+    _rollout_file: verify
+
+- name: Finish the nodes that passed
+  nodesmith.kube.rollout_step:
+    step: verified
+  run_once: true
+  register: _rollout_step
+
+- name: Roll back after the soak
+  ansible.builtin.include_tasks: undo.yml
+  when: _rollout_step.undo_is_due
+
+- name: Publish the end of the batch
+  ansible.builtin.import_tasks: once.yml
+  vars:
+    _rollout_file: publish
+
+- name: Record the batch
+  nodesmith.kube.rollout_step:
+    step: report
+  run_once: true
+
+- name: Drop the handlers that a failed node left waiting
+  ansible.builtin.meta: end_host

@@ -1,0 +1,11 @@
+---
+- name: Publish the result
+  ansible.builtin.import_tasks: once.yml
+  vars:
+    _rollout_file: publish
+  when: not ansible_check_mode
+
+- name: Report and unlock
+  nodesmith.kube.rollout_step:
+    step: finish
+  run_once: true

@@ -1,0 +1,25 @@
+---
+- name: Run one component's file on the hosts that have work for it
+  vars:
+    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work').components | default({}) }}"
+    rollout_component: "{{ _rollout_work[_rollout_role.name] }}"
+    rollout_node: "{{ k8s_node_name | default(inventory_hostname) }}"
+  block:
+    - name: Run {{ _rollout_role.name ~ "/" ~ _rollout_file }}
+      ansible.builtin.include_role:
+        name: "{{ _rollout_role.role }}"
+        tasks_from: "{{ _rollout_file }}"
+        apply:
+          throttle: "{{ _rollout_run.stage_concurrency if _rollout_file == 'stage' else 0 }}"
+      when: _rollout_role.name in _rollout_work
+
+    # Left to the end of the play, they would run after the uncordon, and their failure would escape the rescue.
+    - name: Run its handlers
+      ansible.builtin.meta: flush_handlers
+      when: _rollout_role.name in _rollout_work
+  rescue:
+    - name: Record the failure
+      nodesmith.kube.rollout_host:
+        event: host_failed
+        component: "{{ _rollout_role.name }}"
+        file: "{{ _rollout_file }}"

@@ -1,0 +1,15 @@
+---
+- name: Take the nodes out of service
+  nodesmith.kube.rollout_step:
+    step: undo
+  run_once: true
+
+- name: Undo the change
+  ansible.builtin.import_tasks: each_component.yml
+  vars:
+    _rollout_file: rollback
+
+- name: Uncordon the nodes that are healthy again
+  nodesmith.kube.rollout_step:
+    step: undone
+  run_once: true

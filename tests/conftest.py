@@ -1,0 +1,72 @@
+"""Each test process has one real API server. Nodes, pods and budgets are cleared after each test."""
+
+import importlib
+import uuid
+
+import pytest
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from lab.apiserver import ApiServer
+from plugins.module_utils import connection
+from plugins.module_utils.api_module import Task
+from plugins.module_utils.client import Client
+from tests.support.cluster import Cluster
+from tests.support.commands import Project
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with ApiServer(tmp_path_factory.mktemp("apiserver")) as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    return Client(connection.Connection(kubeconfig=str(server.kubeconfig)))
+
+
+@pytest.fixture
+def cluster(client):
+    objects = Cluster(client)
+    yield objects
+    objects.clear()
+
+
+@pytest.fixture
+def call(server):
+    """Run an API module in this process. Its warnings come back under `warnings`; a Failure is raised."""
+
+    def call_module(module_name, /, check_mode=False, **arguments):
+        module = importlib.import_module(f"plugins.modules.{module_name}").MODULE
+        checked = ArgumentSpecValidator(module.argument_spec, **module.constraints).validate(arguments)
+        assert not checked.error_messages
+        params, warnings = checked.validated_parameters, []
+        chosen = connection.choose(params, {}, connection.Connection(kubeconfig=str(server.kubeconfig)))
+        return {**module.run(Task(params, Client(chosen), check_mode, warnings.append)), "warnings": warnings}
+
+    return call_module
+
+
+@pytest.fixture
+def project(server, tmp_path):
+    """A folder whose inventory is the server's nodes."""
+    folder = Project(tmp_path, KUBECONFIG=server.kubeconfig, ANSIBLE_INVENTORY=tmp_path / "inventory/nodesmith.yml")
+    folder.write("inventory/nodesmith.yml", {"plugin": "nodesmith.kube.nodes"})
+    return folder
+
+
+@pytest.fixture
+def token(server):
+    """Make a service account that may use these verbs on these resources, and give its token."""
+
+    def make(verbs="", resources=""):
+        name = f"account-{uuid.uuid4().hex[:8]}"
+        server.kubectl("create", "serviceaccount", name)
+        if verbs:
+            server.kubectl("create", "clusterrole", name, f"--verb={verbs}", f"--resource={resources}")
+            server.kubectl(
+                "create", "clusterrolebinding", name, f"--clusterrole={name}", f"--serviceaccount=default:{name}"
+            )
+        return server.kubectl("create", "token", name).strip()
+
+    return make

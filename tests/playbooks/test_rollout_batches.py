@@ -1,0 +1,205 @@
+"""Limits, failures and rollback."""
+
+import pytest
+
+from plugins.module_utils.nodes import is_cordoned
+from plugins.module_utils.resources import EVENTS, NODES
+from tests.support.watching import assert_nothing_left_over, eventually, phase_of
+
+CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
+WIDE = {"rollout_max_unavailable": "100%"}
+
+
+def test_a_rollout_keeps_to_its_limits_and_a_second_run_changes_nothing(rollouts, cluster, client, project):
+    cluster.add_nodes(["a1", "a2", "a3"], zone="a")
+    cluster.add_nodes(["b1", "b2"], zone="b")
+    cluster.add_nodes(["0-master"], labels=CONTROL_PLANE)
+    cluster.add_pod("web", "a1")
+    project.environment["ANSIBLE_SHOW_CUSTOM_STATS"] = "1"
+    settings = {"rollout_max_unavailable": 3, "rollout_control_plane": "yes", "rollout_serial": [1, "100%"]}
+
+    run = rollouts.run(**settings).ok()
+
+    batches = {node["name"]: node["batch"] for node in rollouts.report()["nodes"]}
+    assert batches == {"a1": 1, "a2": 2, "b1": 2, "a3": 3, "b2": 3, "0-master": 4}
+    assert (rollouts.watcher.most, rollouts.watcher.most_in_a_zone) == (2, 1)
+    assert rollouts.steps("a1") == ["stage", "main", "handler", "verify"]
+    assert set(rollouts.order("stage")) == {name for name, _ in rollouts.log()[:6]}, "all stage before the first drain"
+    assert cluster.pod_names() == set()
+    assert '"nodesmith_rollout": {' in run.text
+    events = client.list(EVENTS, "default", field_selector="involvedObject.name=b2")
+    assert {event["reason"] for event in events} == {"RolloutStarted", "RolloutChanged"}
+    assert_nothing_left_over(client)
+
+    before = client.list(NODES)
+    assert "changed=1" not in rollouts.run(**settings).ok().text
+    assert client.list(NODES) == before
+
+
+def test_an_unreachable_host_stops_the_later_batches(rollouts, cluster, client, project):
+    """b answers until the first batch is under way, which is when Ansible's own controls go on to c and d."""
+    cluster.add_nodes("abcd")
+    lost = "{{ inventory_hostname == 'b' and 'b main' in lookup('file', marker_folder ~ '/log', errors='ignore') | string }}"
+    connection = {"lost": lost, "ansible_connection": "{{ 'ssh' if lost else 'local' }}"}
+    project.write("inventory/host_vars/b.yml", {**connection, "ansible_host": "127.0.0.1", "ansible_port": 1})
+    rollouts.run(rollout_serial=2, **WIDE).failed("b: Ansible lost the host")
+    assert rollouts.outcomes() == {"a": "changed", "b": "stranded", "c": "deferred", "d": "deferred"}
+    assert rollouts.watcher.ever_cordoned in (["a", "b"], ["b", "a"])
+    assert "stays cordoned" in rollouts.node("b")["next_step"]
+    assert "No rollout holds the lock" in project.playbook("nodesmith.kube.status").ok().text
+
+
+@pytest.mark.parametrize(("policy", "outcomes"), [("fail", ["failed", "deferred"]), ("skip", ["deferred", "changed"])])
+def test_a_host_that_is_unreachable_from_the_start(rollouts, cluster, client, policy, outcomes):
+    cluster.add_nodes("ab")
+    rollouts.cut_off("a")
+    run = rollouts.run(rollout_on_unreachable=policy)
+    assert (run.code != 0) == (policy == "fail")
+    assert [rollouts.outcomes()[name] for name in "ab"] == outcomes
+    assert "unreachable" in rollouts.node("a")["reason"]
+    assert_nothing_left_over(client)
+
+
+def test_the_run_goes_on_within_its_failure_budget(rollouts, cluster, client, project):
+    cluster.add_nodes("abc")
+    rollouts.steer("a", "fail-handler")
+    project.environment["ANSIBLE_SHOW_CUSTOM_STATS"] = "1"
+    run = rollouts.run(rollout_serial=1, rollout_max_failures=1).failed("handler <b>broke</b> {{ 6*7 }}")
+    assert rollouts.outcomes() == {"a": "rolled_back", "b": "changed", "c": "changed"}
+    assert rollouts.upgraded() == ["b", "c"]
+    assert '"ended": "2' in run.text, "the final report is among the statistics"
+    page = next((project.folder / "reports").glob("*.html")).read_text()
+    assert "&lt;b&gt;broke&lt;/b&gt; {{ 6*7 }}" in page
+    assert_nothing_left_over(client)
+
+
+def test_a_failed_canary_is_followed_by_another_canary(rollouts, cluster):
+    cluster.add_nodes("abc")
+    rollouts.steer("a", "fail-main")
+    rollouts.run(rollout_max_failures=1, **WIDE).failed()
+    assert rollouts.outcomes() == {"a": "rolled_back", "b": "changed", "c": "deferred"}
+
+
+def test_a_budget_that_never_yields(rollouts, cluster, client):
+    cluster.add_nodes("ab")
+    cluster.add_pod("web", "a", metadata={"labels": {"app": "web"}})
+    cluster.add_budget("tight", {"app": "web"}, allowed=0)
+    rollouts.run(rollout_drain_timeout=1).failed("pod default/web is held by the budget default/tight")
+    assert rollouts.outcomes() == {"a": "failed", "b": "deferred"}
+    assert rollouts.order("main") == []
+    assert_nothing_left_over(client)
+
+
+def test_a_failure_after_the_soak_drains_again_before_the_rollback(rollouts, cluster, client):
+    cluster.add_node("a")
+    rollouts.steer("a", "fail-verify-2")
+    process = rollouts.project.start(*rollouts.command(rollout_soak_seconds=2))
+    eventually(lambda: phase_of(cluster.node("a")) == "soak", "the soak")
+    assert not is_cordoned(cluster.node("a"))
+    cluster.add_pod("came-back", "a")
+    process.communicate()
+    phases = [event["phase"] for event in rollouts.node("a")["timeline"]]
+    assert phases == ["drain", "apply", "verify", "soak", "rollback", "rolled_back"]
+    assert cluster.pod_names() == set()
+    assert_nothing_left_over(client)
+
+
+def test_a_node_that_is_ready_but_silent_fails_and_stays_cordoned(rollouts, cluster):
+    cluster.add_node("a")
+    rollouts.heartbeats.silent.add("a")
+    rollouts.run(rollout_ready_timeout=1).failed("Its kubelet has sent no heartbeat", "After the rollback")
+    assert rollouts.steps("a") == ["stage", "main", "handler", "rollback"]
+    assert is_cordoned(cluster.node("a"))
+
+
+@pytest.mark.parametrize("cause", ["leave", "rollback fails", "no rollback.yml"])
+def test_a_node_that_does_not_go_back_is_cordoned_even_without_a_drain(rollouts, cluster, project, cause):
+    cluster.add_node("a")
+    rollouts.steer("a", "fail-verify")
+    rollouts.steer("a", "fail-rollback")
+    if cause == "no rollback.yml":
+        (project.folder / "roles/marker/tasks/rollback.yml").unlink()
+    rollouts.run(marker_drain=False, rollout_on_failure="leave" if cause == "leave" else "").failed("recover")
+    assert rollouts.outcomes() == {"a": "stranded"}
+    assert is_cordoned(cluster.node("a"))
+    assert ("rollback" in rollouts.steps("a")) == (cause == "rollback fails")
+
+
+def test_rollback_all_reaches_the_canary_of_an_earlier_run_but_no_finished_change(rollouts, cluster, client):
+    cluster.add_node("old")
+    rollouts.run().ok()
+    cluster.add_nodes("abcd")
+    rollouts.run("--limit", "a").ok()
+    rollouts.steer("c", "fail-verify")
+    rollouts.run(rollout_on_failure="rollback_all").failed()
+    assert rollouts.order("rollback") == ["c", "b", "a"]
+    assert rollouts.upgraded() == ["old"]
+    assert rollouts.outcomes() == {**dict.fromkeys("abc", "rolled_back"), "d": "deferred", "old": "unchanged"}
+    assert rollouts.watcher.most == 1
+    assert_nothing_left_over(client)
+
+
+def test_five_of_forty_edge_nodes_are_offline(rollouts, cluster):
+    offline = [f"off{index}" for index in range(5)]
+    cluster.add_nodes([f"on{index}" for index in range(35)])
+    cluster.add_nodes(offline, ready=False)
+    rollouts.project.write("roles/empty/tasks/main.yml", [])
+    edge = {"rollout_role": "empty", "rollout_id": "x", "rollout_count_offline": False, "rollout_serial": "100%"}
+    edge["rollout_max_unavailable"] = 20
+    assert f"deferred: {', '.join(offline)} (NotReady)" in rollouts.run(**edge).ok().text
+    assert (rollouts.report()["counts"], rollouts.report()["complete"]) == ({"changed": 35, "deferred": 5}, False)
+    for name in offline:
+        cluster.set_ready(name, True)
+    rollouts.run(**edge).ok()
+    assert (rollouts.report()["counts"], rollouts.report()["complete"]) == ({"changed": 5, "unchanged": 35}, True)
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_the_gate_counts_a_node_that_went_down_during_the_run(rollouts, cluster, recovers):
+    cluster.add_nodes("abz")
+    process = rollouts.start_until("a", "verify", rollout_hosts="a,b", rollout_gate_timeout=60 if recovers else 1)
+    cluster.set_ready("z", False)
+    rollouts.stop_steering()
+    assert any("for room, which depends on z" in line for line in process.stdout)
+    if recovers:
+        cluster.set_ready("z", True)
+    process.communicate()
+    assert process.returncode == 0
+    assert rollouts.outcomes()["b"] == ("changed" if recovers else "deferred")
+    assert recovers or "used up by z (NotReady)" in rollouts.node("b")["reason"]
+
+
+def test_components_share_one_drain_in_order_and_only_those_that_began_are_undone(rollouts, cluster, project):
+    cluster.add_nodes("ab")
+    for name in ("first", "last"):
+        change = {"needed": "{{ rollout_node == 'b' }}", "hash": "1"}
+        project.write(f"roles/{name}/tasks/inspect.yml", [{"set_fact": {f"{name}_change": change}}])
+        for file in ("main", "rollback"):
+            project.write(
+                f"roles/{name}/tasks/{file}.yml", [{"shell": f"echo b {name}-{file} >> {rollouts.hosts}/log"}]
+            )
+    rollouts.steer("b", "fail-main")
+    rollouts.run(rollout_role="", rollout_components=["first", "marker", "last"], rollout_serial=2, **WIDE).failed()
+    assert rollouts.steps("b") == ["stage", "first-main", "main", "rollback", "first-rollback"]
+    assert [event["phase"] for event in rollouts.node("b")["timeline"]].count("drain") == 1
+    assert rollouts.outcomes() == {"a": "changed", "b": "rolled_back"}
+
+
+def test_a_secret_of_a_failed_task_stays_out_of_the_report_and_the_cluster(rollouts, cluster, client, project):
+    cluster.add_node("a")
+    project.write(
+        "roles/marker/tasks/verify.yml", [{"block": [{"fail": {"msg": "{{ 'hunter' ~ 2 }}"}}], "no_log": True}]
+    )
+    run = rollouts.run("-vvv").failed("no_log hides the cause")
+    assert "hunter2" not in run.output + str([rollouts.report(), cluster.node("a"), client.list(EVENTS)])
+
+
+def test_a_failure_to_publish_ends_the_run_after_the_batch(rollouts, cluster, client, project):
+    cluster.add_nodes("ab")
+    once_cordoned = {"fail": {"msg": "no status"}, "when": "live.nodes[0].cordoned"}
+    project.write(
+        "roles/marker/tasks/publish.yml", [{"nodesmith.kube.node_info": {}, "register": "live"}, once_cordoned]
+    )
+    rollouts.run().failed("publish.yml failed: no status")
+    assert rollouts.outcomes() == {"a": "changed", "b": "deferred"}
+    assert_nothing_left_over(client)

@@ -1,0 +1,138 @@
+"""Before anything changes: the plan, and what is refused."""
+
+import re
+
+import pytest
+
+from plugins.module_utils.resources import LEASES, NODES
+from plugins.module_utils.rollout import lock
+from tests.support.watching import assert_nothing_left_over
+
+CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": "", "node-role.kubernetes.io/worker": ""}
+
+
+def test_check_mode_shows_the_plan_and_needs_only_to_read(rollouts, cluster, client, project, token):
+    cluster.add_nodes("abc", zone="z1")
+    cluster.add_nodes(["current", "unlisted"], zone="z2")
+    cluster.add_node("offline", ready=False)
+    cluster.add_node("master", CONTROL_PLANE)
+    cluster.add_pod("bare", "a", owner=None)
+    cluster.add_pod("web", "b", metadata={"labels": {"app": "web"}})
+    cluster.add_budget("tight", {"app": "web"}, allowed=0)
+    (rollouts.hosts / "current.version").write_text("v2\n")
+    project.write("inventory/group_vars/k8s_workers.yml", {"rollout_max_unavailable": "3", "rollout_max_per_domain": 2})
+    project.environment["K8S_AUTH_API_KEY"] = token("get,list", "nodes,namespaces,pods,leases,poddisruptionbudgets")
+    before = client.list(NODES)
+
+    run = rollouts.run("--check", "--diff", "--limit", "!unlisted").ok()
+
+    for line in (
+        "3 of 6 nodes to change, in 2 batches",
+        "rollout_max_unavailable: 3",
+        "1 a yes marker: v1 -> v2 2 b yes marker: v1 -> v2 2 c yes",
+        "marker on a, b, c The file would say v2.",
+        "unchanged: current",
+        "deferred: offline (NotReady)",
+        "skipped: master (control plane; set rollout_control_plane=true",
+        "a: pod default/bare has no controller and would be lost (allow it with rollout_drain_evict_bare_pods=true)",
+        "b: pod default/web is held by the budget default/tight",
+    ):
+        assert line in run.text, run.output
+    assert client.list(NODES) == before
+    assert client.find(LEASES, lock.NAME, lock.NAMESPACE) is None
+    assert rollouts.log() == []
+    assert not (project.folder / "reports").exists()
+
+    rollouts.run().failed("RBAC does not allow what a rollout needs: 'patch' on 'nodes'", "'create' on 'pods/eviction'")
+
+
+def test_an_approved_plan_holds_across_the_canary_and_not_across_another_change(rollouts, cluster, client):
+    cluster.add_nodes("abc")
+    limits = {"rollout_max_unavailable": 2, "rollout_serial": "1,2"}
+    digest = re.search(r"Plan (plan-\w+)", rollouts.run("--check").ok().output)[1]
+    rollouts.run(rollout_expect_plan=digest, rollout_max_batches=1, **limits).ok()
+    assert (rollouts.upgraded(), rollouts.report()["complete"]) == (["a"], False)
+
+    rollouts.run(rollout_expect_plan=digest, marker_version="v3").failed("rollout_expect_plan", "Nothing was changed")
+    assert_nothing_left_over(client)
+
+    rollouts.run(rollout_expect_plan=digest, **limits).ok()
+    assert [rollouts.node(name)["batch"] for name in "abc"] == [None, 1, 1], "there is no second canary"
+    assert rollouts.report()["complete"]
+    assert lock.open_changes(lock.read(client)) == []
+
+
+@pytest.mark.parametrize(
+    ("variables", "files", "message"),
+    [
+        ({"rollout_max_unavailable": "110%"}, {}, "rollout_max_unavailable must be"),
+        ({"rollout_max_unavailible": 1}, {}, "Did you mean rollout_max_unavailable?"),
+        ({"rollout_role": "makrer"}, {}, "rollout_role names the role 'makrer'"),
+        ({"rollout_role": "own"}, {"roles/own/tasks/main.yml": []}, "rollout_id"),
+        ({}, {"roles/marker/tasks/verify.yml": [{"no_such_module": {}}]}, "no_such_module"),
+        ({}, {"roles/marker/meta/main.yml": {"dependencies": ["other"]}}, "has dependencies"),
+        (
+            {},
+            {
+                "roles/marker/meta/argument_specs.yml": {
+                    "argument_specs": {"main": {"options": {"marker_size": {"required": True}}}}
+                }
+            },
+            "marker_size",
+        ),
+        (
+            {},
+            {"group_vars/all.yml": {"rollout_max_failures": 3}},
+            "sets rollout_max_failures, but Ansible does not read",
+        ),
+        ({}, {"inventory/host_vars/b.yml": {"rollout_drain": "never"}}, "but a rollout has one value"),
+        ({}, {"inventory/host_vars/b.yml": {"k8s_node_name": "a"}}, "both stand for the Node a"),
+        ({"k8s_cluster": "another"}, {}, "in the cluster another (k8s_cluster)"),
+        ({}, {"inventory/nodesmith.yml": "plugin: [broken"}, "No node was found"),
+        ({"rollout_report_dir": "/dev/null/x"}, {}, "rollout_report_dir /dev/null/x cannot be written"),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)
+def test_a_mistake_is_named_before_the_lock(rollouts, cluster, client, project, variables, files, message):
+    cluster.add_nodes("ab")
+    for name, content in files.items():
+        project.write(name, content)
+    rollouts.run(**variables).failed(message)
+    assert client.find(LEASES, lock.NAME, lock.NAMESPACE) is None
+    assert rollouts.log() == []
+
+
+def test_a_failed_preflight_on_one_host_leaves_all_untouched(rollouts, cluster, client):
+    cluster.add_nodes("ab")
+    rollouts.steer("b", "fail-inspect")
+    rollouts.run().failed("b: marker: inspect.yml failed")
+    assert rollouts.outcomes() == {"a": "deferred", "b": "failed"}
+    assert rollouts.log() == rollouts.watcher.ever_cordoned == []
+    assert_nothing_left_over(client)
+
+
+def test_no_room_names_the_nodes_that_use_it(rollouts, cluster, client):
+    cluster.add_node("a")
+    cluster.add_node("b", ready=False)
+    rollouts.run().failed("rollout_max_unavailable allows 1 unavailable, used up by b (NotReady)")
+    assert_nothing_left_over(client)
+
+
+def test_a_static_inventory_a_wrapper_and_a_role_with_only_main(rollouts, cluster, project):
+    cluster.add_nodes("ab")
+    project.environment["ANSIBLE_INVENTORY"] = str(
+        project.write("inventory/hosts", "[metal]\nbox k8s_node_name=a\nb\n")
+    )
+    project.write(
+        "inventory/group_vars/all.yml",
+        (project.folder / "inventory/group_vars/all.yml").read_text() + "rollout_hosts: box\n",
+    )
+    project.write("ops/site.yml", [{"import_playbook": "nodesmith.kube.rollout"}])
+    project.write("ops/roles/own/tasks/main.yml", [{"include_role": {"name": "neighbour"}}])
+    project.write("ops/roles/neighbour/tasks/main.yml", [{"debug": {"msg": "changing {{ rollout_node }}"}}])
+    own = {"playbook": "ops/site.yml", "rollout_role": "own"}
+    assert "has no rollback.yml" in rollouts.run(rollout_id="first", **own).ok().text
+    assert "changing a" in rollouts.run(rollout_id="second", **own).ok().text
+    assert "changing a" not in rollouts.run(rollout_id="first", **own).ok().text
+    assert rollouts.outcomes() == {"a": "unchanged"}
+    assert rollouts.watcher.ever_cordoned == ["a"]

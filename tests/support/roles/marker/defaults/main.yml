@@ -1,0 +1,4 @@
+---
+marker_version: v2
+marker_folder: /var/tmp/marker
+marker_drain: true
