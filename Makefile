@@ -2,13 +2,58 @@ PYTHON ?= python3
 WORK := $(CURDIR)/.work
 VENV := $(WORK)/venv
 LINK := $(WORK)/collections/ansible_collections/nodesmith/kube
+SANITY := $(WORK)/sanity/ansible_collections/nodesmith/kube
 
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(WORK)/collections
 # Every command of ansible-core 2.19 would print this about one of its own imports.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: tools lab-up lab-shell lab-down
+IN_LAB := python -m lab run --
+PYTEST := pytest --quiet --durations=5
+
+.PHONY: help tools demo test test-quick lint sanity test-playbooks test-lab test-slow faults lab-up lab-shell lab-down
+.NOTPARALLEL:
+
+help:
+	@echo "make demo        start the lab and roll changes out on it (root, Debian or Ubuntu)"
+	@echo "make test        every check (root, Debian or Ubuntu)"
+	@echo "make test-quick  linters, unit tests and API tests (no root)"
+	@echo "make faults      the whole fault suite, of which make test runs a sample"
+	@echo "make test-slow   every lab test that make test leaves out"
+	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
+
+demo: tools
+	@$(IN_LAB) python -u -m lab.demo
+
+test: test-quick sanity test-playbooks test-lab
+
+test-quick: lint
+	$(PYTEST) --numprocesses=auto --dist=loadfile tests/unit tests/api
+
+lint: tools
+	ruff check
+	ruff format --check --quiet
+	mypy
+	ansible-lint
+
+# ansible-test insists on a real folder named after the collection.
+sanity: tools
+	rm -rf $(SANITY) && mkdir -p $(SANITY)
+	git ls-files -z --cached --others --exclude-standard | tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory=$(SANITY)
+	cd $(SANITY) && git init --quiet && ansible-test sanity --python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+
+test-playbooks: tools
+	$(PYTEST) --numprocesses=auto tests/playbooks
+
+test-lab: tools
+	$(IN_LAB) sh -c 'molecule test --all && $(PYTEST) tests/e2e'
+
+test-slow: tools
+	$(IN_LAB) $(PYTEST) -m slow tests/e2e
+
+faults: tools
+	$(IN_LAB) $(PYTEST) --verbosity=1 -m "" tests/e2e/test_rollout_faults.py
 
 tools: $(VENV)/installed
 

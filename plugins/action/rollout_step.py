@@ -72,10 +72,9 @@ class ActionModule(ActionBase):
         self._folder.save(run)
         own = [component for component in run.components.values() if not component.role.startswith("nodesmith.kube.")]
         return {
-            "stage_concurrency": run.settings.stage_concurrency,
             "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
             "argument_specs": [spec for spec in map(project.argument_spec, own) if spec],
-            "components": {file: _having(run, file) for file in TASK_FILES},
+            **_outline(run),
         }
 
     def _lock(self, run: Run, client: Client) -> Json:
@@ -98,7 +97,8 @@ class ActionModule(ActionBase):
             "stopped": run.halted,
             "undo_is_due": batch.undo_is_due(step),
         }
-        return {**result, **_stats(run)} if name == "report" else result
+        extra = {"select": _outline, "report": _stats}.get(name)
+        return {**result, **extra(run)} if extra else result
 
     def _prepare(self, run: Run, client: Client) -> Step:
         hostvars, failures = self._variables["hostvars"], self._folder.take_failures()
@@ -137,9 +137,13 @@ class ActionModule(ActionBase):
         return {"failed": True, "msg": " ".join(filter(None, causes)), **_stats(run)}
 
 
-def _having(run: Run, task_file: str) -> list[Json]:
-    found = [{"name": one.name, "role": one.role} for one in run.components.values() if task_file in one.files]
-    return found[::-1] if task_file == "rollback" else found
+def _outline(run: Run) -> Json:
+    """Which roles have which task file. A component that is left out may still have to undo an earlier change."""
+    components = {}
+    for file in TASK_FILES:
+        candidates = list(run.components.values())[::-1] if file == "rollback" else run.in_use
+        components[file] = [{"name": one.name, "role": one.role} for one in candidates if file in one.files]
+    return {"components": components, "stage_concurrency": run.settings.stage_concurrency}
 
 
 def _progress(run: Run) -> int:

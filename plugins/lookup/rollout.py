@@ -13,7 +13,8 @@ options:
   _terms:
     description:
       - V(targets) for the hosts of the rollout, V(hosts) and V(serial) for its batches, V(work) for what the
-        current host is to do next, or V(one_per_cluster) for any one host of each cluster.
+        current host is to do next, V(open) for whether a run is going on,
+        or V(one_per_cluster) for any one host of each cluster.
     required: true
 """
 
@@ -52,6 +53,8 @@ class LookupModule(LookupBase):
         question, folder = terms[0], RunFolder.of_playbook(playbook_folder())
         if context.CLIARGS.get("syntax"):
             return []
+        if question == "open":
+            return [folder.is_open]
         if question == "work":
             return [folder.assignment(variables["inventory_hostname"])]
         if question in ("hosts", "serial"):

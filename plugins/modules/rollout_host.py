@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-
 DOCUMENTATION = r"""
 module: rollout_host
 short_description: Private; tell the rollout engine about one host

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-
 DOCUMENTATION = r"""
 module: rollout_info
 short_description: Show who holds a cluster's rollout lock, and which nodes are in the middle of a change

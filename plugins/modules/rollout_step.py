@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-
 DOCUMENTATION = r"""
 module: rollout_step
 short_description: Private; one step of the rollout engine

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-
 DOCUMENTATION = r"""
 module: rollout_stop
 short_description: Ask the running rollout to stop after its current batch

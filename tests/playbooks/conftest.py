@@ -1,7 +1,5 @@
 """The engine on a real API server. Its hosts are local connections, and a stand-in sends the kubelets' heartbeats."""
 
-import json
-import shutil
 import sys
 import threading
 from datetime import UTC, datetime
@@ -10,8 +8,8 @@ import pytest
 
 from plugins.module_utils.resources import LEASES, NODES, name_of
 from plugins.module_utils.rollout.lock import MICRO_TIME
-from tests.support.commands import ROOT
-from tests.support.watching import NodeWatcher, eventually, phase_of
+from tests.support.rollouts import Rollouts
+from tests.support.watching import NodeWatcher, phase_of
 
 
 class HeartbeatStandIn(threading.Thread):
@@ -33,59 +31,21 @@ class HeartbeatStandIn(threading.Thread):
                 )
 
 
-class Rollouts:
-    """Rolls out the role `marker` from a project's roles/ folder."""
+class LocalRollouts(Rollouts):
+    """All hosts share one folder, so its log has their steps in order."""
 
-    def __init__(self, project, cluster, watcher, heartbeats):
-        self.project, self.cluster, self.watcher, self.heartbeats = project, cluster, watcher, heartbeats
-        self.hosts = project.folder / "hosts"
+    def __init__(self, project, watcher, heartbeats):
+        self.hosts, self.heartbeats = project.folder / "hosts", heartbeats
+        super().__init__(project, watcher, lambda node: self.hosts)
         self.hosts.mkdir()
-        shutil.copytree(ROOT / "tests/support/roles", project.folder / "roles")
         local = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
         project.write(
             "inventory/group_vars/all.yml", {**local, "ansible_pipelining": True, "marker_folder": str(self.hosts)}
         )
 
-    def command(self, *arguments, playbook="rollout", **variables):
-        usual = {"rollout_role": "marker", "rollout_soak_seconds": 0, "rollout_report_dir": "reports"}
-        name = playbook if "." in playbook else f"nodesmith.kube.{playbook}"
-        return ["ansible-playbook", name, *arguments, "-e", json.dumps({**usual, **variables})]
-
-    def run(self, *arguments, **variables):
-        return self.project.run(*self.command(*arguments, **variables))
-
-    def start_until(self, node, step, **variables):
-        """Start a rollout, and return once it is held in this step of this node."""
-        self.steer(node, f"hold-{step}")
-        process = self.project.start(*self.command(**variables))
-        eventually(lambda: process.poll() is not None or step in self.steps(node), f"{node} to reach {step}")
-        assert process.poll() is None, process.communicate()[0]
-        return process
-
-    def kill(self, process):
-        process.kill()
-        self.stop_steering()
-        return process.communicate()[0]  # the keeper has the output open until it has unlocked
-
-    def steer(self, node, how):
-        (self.hosts / f"{node}.{how}").touch()
-
-    def stop_steering(self):
-        for file in (*self.hosts.glob("*.fail-*"), *self.hosts.glob("*.hold-*")):
-            file.unlink()
-
     def cut_off(self, node):
-        self.project.write(
-            f"inventory/host_vars/{node}.yml",
-            {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": 1},
-        )
-
-    def log(self):
-        log = self.hosts / "log"
-        return [tuple(line.split()) for line in log.read_text().splitlines()] if log.exists() else []
-
-    def steps(self, node):
-        return [step for name, step in self.log() if name == node]
+        closed_port = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": 1}
+        self.project.write(f"inventory/host_vars/{node}.yml", closed_port)
 
     def order(self, step):
         return [name for name, logged in self.log() if logged == step]
@@ -93,24 +53,13 @@ class Rollouts:
     def upgraded(self):
         return sorted(file.stem for file in self.hosts.glob("*.version") if file.read_text() != "v1\n")
 
-    def report(self):
-        return json.loads(
-            max((self.project.folder / "reports").glob("*.json"), key=lambda file: file.stat().st_mtime).read_text()
-        )
-
-    def node(self, name):
-        return next(node for node in self.report()["nodes"] if node["name"] == name)
-
-    def outcomes(self):
-        return {node["name"]: node["outcome"] for node in self.report()["nodes"]}
-
 
 @pytest.fixture
 def rollouts(server, client, cluster, project):
     heartbeats = HeartbeatStandIn(client)
     heartbeats.start()
     with NodeWatcher(server.kubeconfig) as watcher:
-        running = Rollouts(project, cluster, watcher, heartbeats)
+        running = LocalRollouts(project, watcher, heartbeats)
         yield running
         running.stop_steering()
     heartbeats.ended.set()

@@ -39,7 +39,7 @@ def test_a_rollout_keeps_to_its_limits_and_a_second_run_changes_nothing(rollouts
 def test_an_unreachable_host_stops_the_later_batches(rollouts, cluster, client, project):
     """b answers until the first batch is under way, which is when Ansible's own controls go on to c and d."""
     cluster.add_nodes("abcd")
-    lost = "{{ inventory_hostname == 'b' and 'b main' in lookup('file', marker_folder ~ '/log', errors='ignore') | string }}"
+    lost = "{{ 'b main' in lookup('file', marker_folder ~ '/log', errors='ignore') | string }}"
     connection = {"lost": lost, "ansible_connection": "{{ 'ssh' if lost else 'local' }}"}
     project.write("inventory/host_vars/b.yml", {**connection, "ansible_host": "127.0.0.1", "ansible_port": 1})
     rollouts.run(rollout_serial=2, **WIDE).failed("b: Ansible lost the host")
@@ -188,18 +188,25 @@ def test_components_share_one_drain_in_order_and_only_those_that_began_are_undon
 def test_a_secret_of_a_failed_task_stays_out_of_the_report_and_the_cluster(rollouts, cluster, client, project):
     cluster.add_node("a")
     project.write(
-        "roles/marker/tasks/verify.yml", [{"block": [{"fail": {"msg": "{{ 'hunter' ~ 2 }}"}}], "no_log": True}]
+        "roles/marker/tasks/verify.yml", [{"block": [{"shell": "echo hunter$((1 + 1)) >&2; false"}], "no_log": True}]
     )
     run = rollouts.run("-vvv").failed("no_log hides the cause")
     assert "hunter2" not in run.output + str([rollouts.report(), cluster.node("a"), client.list(EVENTS)])
 
 
 def test_a_failure_to_publish_ends_the_run_after_the_batch(rollouts, cluster, client, project):
-    cluster.add_nodes("ab")
+    cluster.add_nodes("abc")
     once_cordoned = {"fail": {"msg": "no status"}, "when": "live.nodes[0].cordoned"}
     project.write(
         "roles/marker/tasks/publish.yml", [{"nodesmith.kube.node_info": {}, "register": "live"}, once_cordoned]
     )
-    rollouts.run().failed("publish.yml failed: no status")
-    assert rollouts.outcomes() == {"a": "changed", "b": "deferred"}
+    rollouts.run(rollout_serial=2, **WIDE).failed("publish.yml failed: no status")
+    assert rollouts.outcomes() == {"a": "changed", "b": "changed", "c": "deferred"}
     assert_nothing_left_over(client)
+
+
+def test_a_failed_run_once_task_never_passes_for_success_on_the_other_hosts(rollouts, cluster, project):
+    cluster.add_nodes("abc")
+    project.write("roles/marker/tasks/main.yml", [{"fail": {"msg": "once"}, "run_once": True}])
+    assert "playbook ended early" not in rollouts.run(rollout_serial=2, **WIDE).failed().text
+    assert rollouts.outcomes() == {"a": "rolled_back", "b": "stranded", "c": "deferred"}

@@ -111,6 +111,13 @@ def test_a_failed_preflight_on_one_host_leaves_all_untouched(rollouts, cluster, 
     assert_nothing_left_over(client)
 
 
+def test_a_failure_to_load_the_wanted_state_is_reported_and_unlocks(rollouts, cluster, client, project):
+    cluster.add_nodes("ab")
+    project.write("roles/marker/tasks/load.yml", [{"fail": {"msg": "two configs"}}])
+    assert "playbook ended early" not in rollouts.run().failed("load.yml failed: two configs Nothing was changed").text
+    assert_nothing_left_over(client)
+
+
 def test_no_room_names_the_nodes_that_use_it(rollouts, cluster, client):
     cluster.add_node("a")
     cluster.add_node("b", ready=False)

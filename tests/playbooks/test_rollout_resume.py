@@ -29,7 +29,7 @@ def test_a_rerun_frees_its_own_cordon_and_never_an_administrators(server, rollou
 
 
 def test_a_run_killed_after_the_apply_is_only_verified(server, rollouts, cluster, client):
-    cluster.add_node("a")
+    cluster.add_node("a", zone="z")  # the server tracks field managers only for objects that were created with a field
     rollouts.kill(rollouts.start_until("a", "verify"))
     server.kubectl("uncordon", "a")
     server.kubectl("cordon", "a")  # now it is the administrator's, whatever the journal says

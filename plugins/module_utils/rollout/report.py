@@ -94,7 +94,7 @@ def next_step(run: Run, node: NodeRecord) -> str:
     recover = "nodesmith.kube.recover with the same variables"
     if node.outcome == STRANDED:
         held = "It stays cordoned. " if node.cordoned_since else ""
-        return f"{held}Repair the host, then run {recover} to finish the change, or add rollout_recover=rollback to undo it."
+        return f"{held}Repair the host, then run {recover} to finish, or add rollout_recover=rollback to go back."
     if node.outcome == CHANGED and node.reason:
         return f"It still has the change. To undo it, run {recover} and rollout_recover=rollback_all."
     if node.outcome == ROLLED_BACK and node.failed:

@@ -72,7 +72,8 @@ def _rows(node: Json, start: datetime, end: datetime) -> str:
     note = f'<tr><td><td colspan="6"><p class="note">{_text(node["reason"])}{next_step}</p>' if node["reason"] else ""
     return (
         f'<tbody><tr><th class="short">{_text(node["name"])}<td>{node["batch"] or ""}<td>{_badge(node["outcome"])}'
-        f'<td>{before}<td>{after}<td class="short">{cordoned}<td>{_timeline(node["timeline"], start, end)}{note}</tbody>\n'
+        f'<td>{before}<td>{after}<td class="short">{cordoned}'
+        f"<td>{_timeline(node['timeline'], start, end)}{note}</tbody>\n"
     )
 
 

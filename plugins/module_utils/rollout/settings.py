@@ -98,6 +98,7 @@ def _setting(default: Any, read: Reader) -> Any:
     return field(default=default, metadata={"read": read})
 
 
+# ruff: noqa: RUF009  (_setting is dataclasses.field)
 @dataclass(frozen=True)
 class Settings:
     hosts: str = _setting("", _pattern)

@@ -20,7 +20,7 @@ from ..controller import plain, task_client
 from .project import Project
 from .targets import matching_hosts, survey_hosts
 
-GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_node")
+GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_node", "rollout_moment")
 
 
 def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolve: Callable[[str], Any]) -> Run:
@@ -32,8 +32,8 @@ def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolv
     all_hosts = matching_hosts(loader, groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
         raise Failure(
-            f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes {listing(sorted(outside))}. "
-            "Set it in group_vars/all or with -e."
+            f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes "
+            f"{listing(sorted(outside))}. Set it in group_vars/all or with -e."
         )
     owners = {*hosts, *(group for group, members in groups.items() if not set(hosts).isdisjoint(members))}
     project.refuse_unseen_variables([PREFIX, *(f"{one.name}_" for one in components)], {*variables, *seen}, owners)

@@ -17,6 +17,7 @@
   ansible.builtin.import_tasks: once.yml
   vars:
     _rollout_file: publish
+    rollout_moment: batch_started
 
 - name: Drain
   nodesmith.kube.rollout_step:
@@ -72,6 +73,7 @@
   ansible.builtin.import_tasks: once.yml
   vars:
     _rollout_file: publish
+    rollout_moment: batch_ended
 
 - name: Record the batch
   nodesmith.kube.rollout_step:

@@ -3,6 +3,7 @@
   ansible.builtin.import_tasks: once.yml
   vars:
     _rollout_file: publish
+    rollout_moment: finished
   when: not ansible_check_mode
 
 - name: Report and unlock

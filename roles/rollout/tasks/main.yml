@@ -12,7 +12,8 @@
       when: ansible_failed_result.ansible_stats is defined
       run_once: true
 
+    # While the run is open, only the bystanders of a component's failed run_once task get here. The engine sees them go.
     - name: Fail the rollout
       ansible.builtin.fail:
-        msg: "{{ ansible_failed_result.msg }}"
-      run_once: true
+        msg: "{{ ansible_failed_result.msg | default('A task with run_once failed on another host.') }}"
+      run_once: "{{ not lookup('nodesmith.kube.rollout', 'open') }}"

@@ -38,6 +38,7 @@
   nodesmith.kube.rollout_step:
     step: select
   run_once: true
+  register: _rollout_run
 
 - name: Reach the host
   nodesmith.kube.rollout_host:
@@ -58,6 +59,7 @@
   ansible.builtin.import_tasks: once.yml
   vars:
     _rollout_file: publish
+    rollout_moment: planned
   when: not ansible_check_mode
 
 - name: Stage

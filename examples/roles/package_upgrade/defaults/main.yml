@@ -1,0 +1,2 @@
+---
+package_upgrade_check: /bin/true

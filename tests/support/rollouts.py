@@ -1,0 +1,65 @@
+"""Roll out the role `marker` from a project's roles/ folder, and steer its steps."""
+
+import json
+import shutil
+
+from tests.support.commands import ROOT
+from tests.support.watching import eventually
+
+
+class Rollouts:
+    def __init__(self, project, watcher, folder_of):
+        """`folder_of` gives the path here of a node's marker_folder."""
+        self.project, self.watcher, self._folder_of = project, watcher, folder_of
+        self.usual = {"rollout_role": "marker", "rollout_soak_seconds": 0, "rollout_report_dir": "reports"}
+        self._steering = []
+        shutil.copytree(ROOT / "tests/support/roles", project.folder / "roles")
+
+    def command(self, *arguments, playbook="rollout", **variables):
+        name = playbook if "." in playbook else f"nodesmith.kube.{playbook}"
+        return ["ansible-playbook", name, *arguments, "-e", json.dumps({**self.usual, **variables})]
+
+    def run(self, *arguments, **variables):
+        return self.project.run(*self.command(*arguments, **variables))
+
+    def start(self, until, **variables):
+        process = self.project.start(*self.command(**variables))
+        eventually(lambda: process.poll() is not None or until(), "the rollout to get that far")
+        assert process.poll() is None, process.communicate()[0]
+        return process
+
+    def start_until(self, node, step, **variables):
+        """Start a rollout, and return once it is held in this step of this node."""
+        self.steer(node, f"hold-{step}")
+        return self.start(lambda: step in self.steps(node), **variables)
+
+    def kill(self, process):
+        process.kill()
+        self.stop_steering()
+        return process.communicate()[0]  # the keeper has the output open until it has unlocked
+
+    def steer(self, node, how):
+        self._steering.append(self._folder_of(node) / f"{node}.{how}")
+        self._steering[-1].parent.mkdir(exist_ok=True)
+        self._steering[-1].touch()
+
+    def stop_steering(self):
+        while self._steering:
+            self._steering.pop().unlink(missing_ok=True)
+
+    def log(self, node=None):
+        log = self._folder_of(node) / "log"
+        return [tuple(line.split()) for line in log.read_text().splitlines()] if log.exists() else []
+
+    def steps(self, node):
+        return [step for name, step in self.log(node) if name == node]
+
+    def report(self):
+        newest = max((self.project.folder / "reports").glob("*.json"), key=lambda file: file.stat().st_mtime)
+        return json.loads(newest.read_text())
+
+    def node(self, name):
+        return next(node for node in self.report()["nodes"] if node["name"] == name)
+
+    def outcomes(self):
+        return {node["name"]: node["outcome"] for node in self.report()["nodes"]}
