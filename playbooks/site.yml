@@ -3,4 +3,6 @@
   ansible.builtin.import_playbook: rollout.yml
   vars:
     rollout_components:
+      - nodesmith.kube.frr
+      - nodesmith.kube.host_agent
       - nodesmith.kube.kata

@@ -65,7 +65,7 @@ def plan(inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], se
             config = assigned[name]
             result.configs[config] = generated[config]
         if config not in attempts:
-            attempts[config] = _attempt(config, result.configs[config], settings)
+            attempts[config] = attempt_digest(config, result.configs[config], settings)
         record = record_of(current) if current else None
         failure = (record.reason or "no reason recorded") if record and record.failed == attempts[config] else ""
         changes = differences(specs.normal(held), result.configs[config])
@@ -119,7 +119,7 @@ def _check_direct(name: str, spec: Json, settings: Settings) -> None:
         raise Invalid(f"The config of {name}: {error}") from None
 
 
-def _attempt(config: str, spec: Json, settings: Settings) -> str:
+def attempt_digest(config: str, spec: Json, settings: Settings) -> str:
     return specs.digest(
         config, [(v.name, v.vni, v.route_targets, v.management) for v in parse_node(spec, settings).vrfs]
     )

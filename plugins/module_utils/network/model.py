@@ -11,7 +11,6 @@ from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
 
 VRF_TABLES = range(50, 80)
 NEIGHBOUR_TABLE = 130
-DEFAULT_SERVER_ASN = 4200065169
 DEFAULT_VRF_MTU = 9000
 
 
@@ -77,4 +76,3 @@ class Settings:
 
     vrfs: Mapping[str, VrfIdentity] = field(default_factory=dict)
     preprovisioned: tuple[str, ...] = ()  # the first is the management VRF
-    server_asn: int = DEFAULT_SERVER_ASN

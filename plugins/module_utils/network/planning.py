@@ -42,7 +42,7 @@ def make(task: Task) -> Json:
     return {
         **result,
         "skip": "",
-        "hash": specs.digest(sorted({node.attempt for node in plan.nodes.values()})),
+        "hash": specs.digest({name: node.attempt for name, node in plan.nodes.items()}),
         "nodes": {name: asdict(node) for name, node in plan.nodes.items()},
         "configs": plan.configs,
         "changes": changing,

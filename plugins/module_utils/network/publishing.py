@@ -9,7 +9,7 @@ from .. import objects
 from ..api_module import Task
 from ..client import in_parallel, pinned, retry_conflicts
 from ..errors import Failure
-from ..nodes import FEW_NODES, read_nodes
+from ..nodes import read_nodes
 from ..resources import NODES, Json, name_of
 from . import definitions, dialects, node_configs, specs
 from .dialects import Dialect
@@ -25,7 +25,7 @@ def publish(task: Task) -> Json:
         return {"changed": False}
     dialect = dialects.served(client)
     found = {name_of(node): node for node in read_nodes(client, list(planned))}
-    listed = node_configs.read(client, dialect) if len(planned) > FEW_NODES else {}
+    listed = node_configs.read(client, dialect) if len(planned) > 1 else {}
     definitions.install_missing(task, dialect)
 
     def write(name: str) -> bool:

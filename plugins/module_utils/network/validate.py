@@ -11,7 +11,6 @@ from typing import Any
 from ..errors import listing
 from . import values
 from .model import (
-    DEFAULT_SERVER_ASN,
     DEFAULT_VRF_MTU,
     NEIGHBOUR_TABLE,
     VRF_TABLES,
@@ -49,8 +48,7 @@ def parse_settings(data: object) -> Settings:
             values.route_targets(entry.get("rt"), f"{where}: rt"),
         )
     skipped = values.items(given.get("skipVRFConfig"), "pre-provisioned VRFs")
-    asn = values.integer(given.get("serverASN") or DEFAULT_SERVER_ASN, "the server's AS number", 1, UINT32)
-    return Settings(vrfs, tuple(values.vrf_name(*entry) for entry in skipped), asn)
+    return Settings(vrfs, tuple(values.vrf_name(*entry) for entry in skipped))
 
 
 def parse_node(spec: object, settings: Settings) -> NodeNetwork:

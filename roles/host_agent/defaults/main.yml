@@ -11,3 +11,11 @@ host_agent_check_interfaces: []
 host_agent_check_targets: []
 host_agent_check_timeout: 3
 host_agent_check_retries: 3
+host_agent_check_api_server: auto
+host_agent_check_wait: 30
+host_agent_startup_taints:
+  - node.schiff.telekom.de/uninitialized
+host_agent_retry_invalid: false
+host_agent_remove_all: false
+host_agent_manifests: []
+host_agent_operator: auto

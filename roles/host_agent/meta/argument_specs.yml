@@ -57,3 +57,33 @@ argument_specs:
         description: The number of attempts to connect.
         type: int
         default: 3
+      host_agent_check_api_server:
+        description: The API server's URL as the node reaches it. V(auto) takes kubelet's; V(none) skips the check.
+        type: str
+        default: auto
+      host_agent_check_wait:
+        description: Seconds that FRR, its sessions and the interfaces may take to come up after a change.
+        type: int
+        default: 30
+      host_agent_startup_taints:
+        description: The keys of the taints to remove once a node is provisioned.
+        type: list
+        elements: str
+        default: [node.schiff.telekom.de/uninitialized]
+      host_agent_retry_invalid:
+        description: Try a config again that has failed before.
+        type: bool
+        default: false
+      host_agent_remove_all:
+        description: Allow the run that removes the last networks from every node, once no input resource is left.
+        type: bool
+        default: false
+      host_agent_manifests:
+        description: For check mode, files with input resources to preview as if they were applied.
+        type: list
+        elements: path
+        default: []
+      host_agent_operator:
+        description: Whether upstream's operator is in charge, as V(true) or V(false). V(auto) looks for its objects.
+        type: raw
+        default: auto

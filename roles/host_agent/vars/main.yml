@@ -5,3 +5,17 @@ _host_agent_settings:
   underlayInterface: "{{ host_agent_underlay_interface }}"
   neighSuppression: "{{ host_agent_neigh_suppression | bool }}"
   adopt: "{{ host_agent_adopt | bool }}"
+_host_agent_planned: "{{ host_agent_wanted.nodes[rollout_node] }}"
+_host_agent_has_plan: "{{ rollout_node is defined and rollout_node in host_agent_wanted.nodes | default({}) }}"
+_host_agent_applies: "{{ _host_agent_has_plan and host_agent_state == 'present' }}"
+_host_agent_service:
+  settings: "{{ _host_agent_settings }}"
+  listen_tcp: "{{ host_agent_listen_tcp }}"
+  check_interfaces: "{{ host_agent_check_interfaces }}"
+_host_agent_checks:
+  interfaces: "{{ host_agent_check_interfaces }}"
+  targets: "{{ host_agent_check_targets }}"
+  api_server: "{{ host_agent_check_api_server }}"
+  timeout: "{{ host_agent_check_timeout }}"
+  retries: "{{ host_agent_check_retries }}"
+  wait: "{{ host_agent_check_wait }}"

@@ -1,0 +1,115 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The network worker's steps on one host. They run on the controller, which must outlast a host that is cut off."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.errors import Failure, Unavailable
+from ..module_utils.network import worker
+from ..module_utils.resources import Json
+from ..module_utils.schema import integer
+from ..module_utils.tables import one_line
+from ..plugin_utils.controller import plain, task_client
+
+# ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
+NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
+KUBELET_KUBECONFIGS = (
+    "/etc/kubernetes/kubelet.conf",
+    "/var/lib/kubelet/kubeconfig",
+    "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+    "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+)
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self.task_vars = task_vars or {}
+        self.args = plain(self._task.args)
+        step = self.args["step"]
+        if self._task.check_mode and step != "inspect":
+            return {"skipped": True, "msg": "Only inspect runs in check mode."}
+        try:
+            return {"changed": False, **{"inspect": self.inspect, "apply": self.apply, "verify": self.verify}[step]()}
+        except Failure as failure:
+            return {"failed": True, "msg": str(failure), "invalid": isinstance(failure, worker.Rejected)}
+
+    def inspect(self) -> Json:
+        planned, spec, service = self.args["planned"], self.args["spec"], self.args["service"]
+        integer(self.args["confirm_seconds"], "host_agent_confirm_seconds")
+        preflight = {"spec": spec} if any(spec.values()) else {}
+        host = self.module("host_agent_info", **service, **preflight)
+        if host.get("failed"):
+            return host
+        change = worker.change(planned, spec, service["settings"], host, self.args["hold"])
+        if change["needed"]:
+            api_server = self.checks().get("api_server")
+            if api_server and re.fullmatch(r"localhost|127\..*|::1", api_server["host"]):
+                change["notes"].append(
+                    "kubelet reaches the API server through a proxy on the node, so that check proves little. "
+                    "Set host_agent_check_api_server."
+                )
+            if self._connection.transport != "ssh":
+                change["notes"].append("The connection is not SSH, so the confirmation does not prove that SSH works.")
+        return {"change": {"warnings": change.pop("notes"), **change}}
+
+    def apply(self) -> Json:
+        seconds = integer(self.args["confirm_seconds"], "host_agent_confirm_seconds")
+        trial = self.trial()
+        if self._connection.transport == "ssh":
+            options = self._connection
+            options.set_option("ssh_extra_args", f"{options.get_option('ssh_extra_args') or ''} {NEW_CONNECTION}")
+            options.set_option("ssh_transfer_method", "piped")  # sftp and scp would take the shared connection
+            options.set_option("reconnection_retries", 0)  # a retry would apply the config again once it is undone
+        return trial.run(self.args["spec"], self.args["service"]["settings"], seconds)
+
+    def verify(self) -> Json:
+        self.trial().verify()
+        return {}
+
+    def trial(self) -> worker.Trial:
+        name = worker.host_hash(self.args["planned"], self.args["spec"], self.args["service"]["settings"])
+        return worker.Trial(self.call, self.api_answers, name, self.checks())
+
+    def checks(self) -> Json:
+        checks = dict(self.args["checks"])
+        address = str(checks.pop("api_server") or "auto")
+        if address == "auto":
+            address = self.kubelets_server()
+        return checks if address == "none" else {**checks, "api_server": worker.endpoint(address)}
+
+    def kubelets_server(self) -> str:
+        """Only that line leaves the host: the file may hold kubelet's key."""
+        found = self._low_level_execute_command(f"grep -hs '^ *server:' {' '.join(KUBELET_KUBECONFIGS)}")
+        if server := re.search(r"server: *(\S+)", found["stdout"]):
+            return server[1]
+        raise Failure(
+            "kubelet's kubeconfig was not found, so the API server's address is unknown. "
+            "Set host_agent_check_api_server to its URL as the node reaches it, or to none."
+        )
+
+    def api_answers(self) -> bool:
+        client = task_client({}, self.task_vars.get("k8s_cluster"))
+        client.patience, client.read_seconds = 0, 3  # the agent's deadline is running
+        try:
+            return bool(client.cluster_id)
+        except Unavailable:
+            return False
+
+    def call(self, module: str, **arguments: Any) -> Json:
+        try:
+            return self.module(module, **arguments)
+        except AnsibleConnectionFailure as error:
+            lines = str(error).strip().splitlines()
+            raise worker.Lost(one_line(lines[-1].rpartition("via ssh: ")[2])[-200:]) from None
+
+    def module(self, name: str, **arguments: Any) -> Json:
+        result = self._execute_module(f"nodesmith.kube.{name}", arguments, task_vars=self.task_vars)
+        result.pop("invocation", None)
+        return result

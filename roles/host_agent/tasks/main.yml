@@ -1,0 +1,15 @@
+---
+- name: Mark the node as provisioning
+  ansible.builtin.import_tasks: record.yml
+  vars:
+    _host_agent_status: "{{ 'provisioning' if host_agent_state == 'present' else 'pending' }}"
+
+- name: Install or remove the agent
+  ansible.builtin.import_tasks: install.yml
+
+# Outside a rollout the role only installs.
+- name: Apply, check and confirm the config
+  ansible.builtin.import_tasks: trial.yml
+  vars:
+    _host_agent_step: apply
+  when: _host_agent_applies

@@ -1,0 +1,103 @@
+"""The worker's decisions, against scripted answers. tests/e2e/test_network_rollout.py has the real hosts."""
+
+import pytest
+
+from plugins.module_utils.errors import Failure
+from plugins.module_utils.network import worker
+from plugins.module_utils.network.worker import Lost, Rejected, Trial
+
+SETTINGS = {"underlayInterface": "eth0", "neighSuppression": False}
+SPEC = {"layer2": [{"id": 1, "vni": 1, "mtu": 1400}], "vrf": [], "routingTable": []}
+EMPTY = {**SPEC, "layer2": []}
+PLANNED = {"name": "a", "config": "c", "changes": [], "failure": ""}
+WANTED = worker.host_hash(PLANNED, SPEC, SETTINGS)
+OK, LOST = {"changed": True}, Lost("timed out")
+
+
+def info(**fields):
+    state = {"hash": "old", "pending": None, "restored": None, "error": "", "running": True}
+    return {**state, "needed": False, "current": True, "changes": [], "notes": [], **fields}
+
+
+def failing(check):
+    return {"failed": True, "msg": f"{check} failed", "failures": [{"check": check, "name": "x"}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "host", "summary"),
+    [
+        (SPEC, info(hash=WANTED), ""),
+        (EMPTY, info(hash="", current=False), ""),
+        (EMPTY, info(), "apply the node's config"),
+        (SPEC, info(hash=WANTED, needed=True), "repair devices or FRR"),
+        (SPEC, info(hash=WANTED, current=False), "update the agent"),
+        (SPEC, info(hash=WANTED, pending={"hash": "other"}), "apply the node's config again"),
+    ],
+)
+def test_only_a_host_that_differs_is_changed_or_held(spec, host, summary):
+    change = worker.change(PLANNED, spec, SETTINGS, host, "held")
+    assert (change["summary"], change["needed"], change["hold"]) == (summary, bool(summary), summary and "held")
+
+
+def outcome(*answers, api_answers=True):
+    """How the trial ends, and what it told the agent."""
+    script, states = list(answers), []
+
+    def call(_module, state=None, **_arguments):
+        states.extend([state] if state else [])
+        if isinstance(answer := script.pop(0), Lost):
+            raise answer
+        return answer
+
+    try:
+        Trial(call, lambda: api_answers, "new", {}).run(SPEC, SETTINGS, 5)
+        verdict = "kept"
+    except Failure as error:
+        verdict = "invalid" if isinstance(error, Rejected) else "retry"
+    assert not script
+    return " ".join([verdict, *states])
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ([info(), OK, OK, OK], "kept applied confirmed"),
+        ([LOST], "retry"),
+        ([info(), {"failed": True, "invalid": True}], "invalid applied"),
+        ([info(), {"failed": True, "invalid": False}], "retry applied"),
+        ([info(), LOST, LOST, info(restored={"hash": "new", "reason": "late"})], "invalid applied"),
+        ([info(), LOST, info()], "retry applied"),
+        ([info(), LOST, info(pending={"hash": "new"}), OK, OK], "kept applied confirmed"),
+        ([info(), OK, OK, LOST, info(hash="new"), OK, OK], "kept applied confirmed confirmed"),
+        ([info(), OK, failing("bgp"), OK], "invalid applied rolled_back"),
+        ([info(), OK, failing("api_server"), OK, OK], "invalid applied rolled_back"),
+        ([info(), OK, failing("api_server"), OK, failing("api_server")], "retry applied rolled_back"),
+        ([info(), OK, failing("target"), OK, failing("target")], "retry applied rolled_back"),
+    ],
+)
+def test_a_config_is_blamed_only_for_its_own_faults(monkeypatch, answers, expected):
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0)
+    assert outcome(*answers) == expected
+
+
+def test_an_api_server_that_the_control_host_misses_too_is_not_the_configs_fault():
+    assert outcome(info(), OK, failing("api_server"), OK, api_answers=False) == "retry applied rolled_back"
+
+
+def test_a_host_that_never_comes_back_condemns_the_config(monkeypatch):
+    monkeypatch.setattr(worker, "RESTORE_SECONDS", -5)
+    assert outcome(info(), LOST) == "invalid applied"
+
+
+@pytest.mark.parametrize(
+    ("address", "host", "port"),
+    [("https://[fd00::1]:6443", "fd00::1", 6443), ('"https://api.test/"', "api.test", 443), ("a.test:1", "a.test", 1)],
+)
+def test_api_addresses(address, host, port):
+    assert worker.endpoint(address) == {"host": host, "port": port}
+
+
+@pytest.mark.parametrize("address", ["https://", "a.test:port", "a b"])
+def test_a_bad_api_address_is_refused(address):
+    with pytest.raises(Failure, match="no address"):
+        worker.endpoint(address)
