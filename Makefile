@@ -2,7 +2,6 @@ PYTHON ?= python3
 WORK := $(CURDIR)/.work
 VENV := $(WORK)/venv
 LINK := $(WORK)/collections/ansible_collections/nodesmith/kube
-SANITY := $(WORK)/sanity/ansible_collections/nodesmith/kube
 
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(WORK)/collections
@@ -37,11 +36,8 @@ lint: tools
 	mypy
 	ansible-lint
 
-# ansible-test insists on a real folder named after the collection.
 sanity: tools
-	rm -rf $(SANITY) && mkdir -p $(SANITY)
-	git ls-files -z --cached --others --exclude-standard | tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory=$(SANITY)
-	cd $(SANITY) && git init --quiet && ansible-test sanity --python $$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+	tests/sanity/run.sh
 
 test-playbooks: tools
 	$(PYTEST) --numprocesses=auto tests/playbooks

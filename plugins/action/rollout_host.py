@@ -30,10 +30,10 @@ class ActionModule(ActionBase):
             result, failure = self._reach(variables, folder.assignment(host).get("patience", 0))
         else:
             cause = _cause(variables["ansible_failed_task"], variables["ansible_failed_result"])
-            component = arguments.get("component", "")
+            component = arguments["component"]
             result, failure = (
                 {},
-                HostFailure(f"{component or 'A component'}: {arguments['file']}.yml failed{cause}", component),
+                HostFailure(f"{component}: {arguments['file']}.yml failed{cause}", component),
             )
         if failure:
             folder.record_failure("" if arguments["event"] == "run_failed" else host, failure)

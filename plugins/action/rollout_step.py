@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -24,6 +23,7 @@ from ..plugin_utils.rollout.opening import open_run
 from ..plugin_utils.rollout.project import Project
 
 STEPS: dict[str, Callable[[Step], object]] = {
+    "lock": planning.narrow_for_recovery,
     "select": planning.select,
     "plan": planning.plan,
     "staged": planning.staged,
@@ -53,7 +53,7 @@ class ActionModule(ActionBase):
             run = self._folder.load()
             client = task_client({}, run.cluster)
             if name == "lock":
-                return self._lock(run, client)
+                self._lock(run, client)
         except Failure as failure:
             self._folder.close()
             return {"failed": True, "msg": str(failure)}
@@ -74,17 +74,15 @@ class ActionModule(ActionBase):
         return {
             "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
             "argument_specs": [spec for spec in map(project.argument_spec, own) if spec],
-            **_outline(run),
         }
 
-    def _lock(self, run: Run, client: Client) -> Json:
+    def _lock(self, run: Run, client: Client) -> None:
         if not run.check_mode:
             access.require_rights(client, drains=run.settings.drain != "never")
             run.lock.acquire(client, run.settings.take_over)
             run.locked = True
             self._folder.save(run)
             keeper.start(self._folder, client.connection, run.lock)
-        return {}
 
     def _step(self, name: str, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)
@@ -97,7 +95,7 @@ class ActionModule(ActionBase):
             "stopped": run.halted,
             "undo_is_due": batch.undo_is_due(step),
         }
-        extra = {"select": _outline, "report": _stats}.get(name)
+        extra = {"lock": _outline, "select": _outline, "report": _stats}.get(name)
         return {**result, **extra(run)} if extra else result
 
     def _prepare(self, run: Run, client: Client) -> Step:
@@ -128,8 +126,10 @@ class ActionModule(ActionBase):
                 run.errors.append(f"The report cannot be written to {run.settings.report_dir}: {problem.strerror}.")
             display.display("\n".join([report.closing_text(run), *(f"Report: {path}" for path in written)]))
             client.guard, client.patience = None, 0
-            with suppress(Failure):  # then it expires
+            try:
                 run.lock.release(client)
+            except Failure as failure:
+                display.warning(f"The lock stays until it expires, within {run.lock.seconds} s: {failure}")
         self._folder.close()
         if not run.failed:
             return _stats(run)

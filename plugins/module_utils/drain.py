@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from .client import Client, in_parallel
 from .errors import Conflict, NotFound, Refused, listing
 from .labels import Selector
-from .resources import BUDGETS, PODS, Json, annotations_of, labels_of, name_of
+from .nodes import is_ready
+from .resources import BUDGETS, NODES, PODS, Json, annotations_of, labels_of, name_of
 
 RETRY_SECONDS = 1.0
 
@@ -134,10 +135,18 @@ def pods_on(client: Client, node: str) -> list[Pod]:
 
 
 def drain(
-    client: Client, nodes: Sequence[str], rules: Rules, seconds: float, progress: Callable[[str], None]
+    client: Client,
+    nodes: Sequence[str],
+    rules: Rules,
+    seconds: float,
+    progress: Callable[[str], None],
+    repairing: Collection[str] = (),
 ) -> list[Drain]:
-    """Evict the pods of cordoned nodes, side by side, and wait until those very pods are gone."""
-    drains = [Drain(client, node, rules, progress) for node in nodes]
+    """Evict the pods of cordoned nodes, side by side, and wait until those very pods are gone.
+
+    A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
+    """
+    drains = [Drain(client, node, rules, progress, node in repairing) for node in nodes]
     client.wait_for(lambda: all(in_parallel(Drain.advance, [one for one in drains if not one.ended])), seconds)
     if stuck := [one for one in drains if not one.ended]:
         budgets = Budgets(client.list(BUDGETS))
@@ -147,11 +156,11 @@ def drain(
 
 
 class Drain:
-    def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None], repair: bool) -> None:
         self.node = node
         self.evicted: dict[str, Pod] = {}
         self.failure = ""
-        self._client, self._rules, self._progress = client, rules, progress
+        self._client, self._rules, self._progress, self._repair = client, rules, progress, repair
         self._left: list[Pod] | None = None
         self._refused_at: dict[str, float] = {}
         self._refusals: dict[str, str] = {}
@@ -174,6 +183,9 @@ class Drain:
             due = time.monotonic() - self._refused_at.get(pod.uid, -RETRY_SECONDS) >= RETRY_SECONDS
             if pod.uid not in self.evicted and due:
                 self._evict(pod)
+        only_waiting = self._left and all(pod.uid in self.evicted for pod in self._left)
+        if self._repair and only_waiting and not is_ready(self._client.get(NODES, self.node)):
+            self._left = []
         return self.ended
 
     def _evict(self, pod: Pod) -> None:

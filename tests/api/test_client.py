@@ -15,7 +15,7 @@ WIDGETS = Resource("example.com", "v1", "widgets", "Widget", custom=True)
 
 @pytest.fixture
 def between(server):
-    with relay(server) as running:
+    with relay(server) as running:  # pylint: disable=contextmanager-generator-missing-cleanup
         running.client = Client(Connection(host=running.url, api_key="unused"))
         yield running
 
@@ -122,7 +122,7 @@ def test_a_name_is_never_part_of_the_path(cluster, client):
 def test_the_guard_stops_writes_and_waits_but_not_reads(cluster, client):
     cluster.add_node("a")
 
-    def refuse(_):
+    def refuse(_client):
         raise errors.Interrupted("lost")
 
     guarded = Client(client.connection, refuse)

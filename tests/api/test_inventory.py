@@ -43,7 +43,7 @@ def test_text_from_the_cluster_is_never_templated_not_even_from_the_cache(cluste
     source(
         project, cache=True, cache_plugin="jsonfile", cache_connection="cache", compose={"copy": "k8s_annotations.note"}
     )
-    for _ in ("fills the cache", "reads it"):
+    for _run in ("fills the cache", "reads it"):
         run = project.play([{"debug": {"msg": "<{{ k8s_annotations.note }}|{{ copy }}>"}}], hosts="a").ok()
         assert "<{{ 6*7 }}|{{ 6*7 }}>" in run.output
 

@@ -24,7 +24,9 @@ def test_a_rollout_keeps_to_its_limits_and_a_second_run_changes_nothing(rollouts
     assert batches == {"a1": 1, "a2": 2, "b1": 2, "a3": 3, "b2": 3, "0-master": 4}
     assert (rollouts.watcher.most, rollouts.watcher.most_in_a_zone) == (2, 1)
     assert rollouts.steps("a1") == ["stage", "main", "handler", "verify"]
-    assert set(rollouts.order("stage")) == {name for name, _ in rollouts.log()[:6]}, "all stage before the first drain"
+    assert set(rollouts.order("stage")) == {name for name, _step in rollouts.log()[:6]}, (
+        "all stage before the first drain"
+    )
     assert cluster.pod_names() == set()
     assert '"nodesmith_rollout": {' in run.text
     events = client.list(EVENTS, "default", field_selector="involvedObject.name=b2")
@@ -102,6 +104,18 @@ def test_a_failure_after_the_soak_drains_again_before_the_rollback(rollouts, clu
     assert phases == ["drain", "apply", "verify", "soak", "rollback", "rolled_back"]
     assert cluster.pod_names() == set()
     assert_nothing_left_over(client)
+
+
+def test_a_node_that_dies_in_the_soak_is_rolled_back_although_its_pods_cannot_end(rollouts, cluster):
+    cluster.add_node("a")
+    soaking = {"rollout_soak_seconds": 13, "rollout_ready_timeout": 3}
+    process = rollouts.start(lambda: phase_of(cluster.node("a")) == "soak", **soaking)
+    cluster.set_ready("a", False)
+    cluster.add_pod("came-back", "a", spec={"terminationGracePeriodSeconds": 600})
+    eventually(lambda: "rollback" in rollouts.steps("a"), "the rollback")
+    cluster.set_ready("a", True)
+    process.communicate()
+    assert rollouts.outcomes() == {"a": "rolled_back"}
 
 
 def test_a_node_that_is_ready_but_silent_fails_and_stays_cordoned(rollouts, cluster):

@@ -126,9 +126,8 @@ def _components(node: NodeRecord) -> tuple[str, ...]:
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
     """Returns the nodes that could not be drained, marked as failed."""
     settings = step.run.settings
-    drains = draining.drain(
-        step.client, [node.name for node in nodes], drain_rules(settings), settings.drain_timeout, step.show
-    )
+    names, touched = [node.name for node in nodes], {node.name for node in nodes if node.phase != journal.DRAIN}
+    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.show, touched)
     for node, result in zip(nodes, drains):
         if result.failure:
             node.fail(result.failure)

@@ -14,7 +14,7 @@ from .limits import NodeState, Room
 from .planning import fail_untouched
 from .record import CHANGED, IN_PROGRESS, PENDING, NodeRecord, Run
 from .step import Step
-from .work import undo
+from .work import Work, undo
 
 
 @dataclass
@@ -110,14 +110,14 @@ def plan_rollback(step: Step) -> None:
     fleet, work = step.fleet(), {}
     for name, node in run.nodes.items():
         record = fleet[name].journal if name in fleet else None
-        if record and record.phase == journal.DONE and record.change == run.change:
-            if all(
-                one.name in run.components and "rollback" in run.components[one.name].files for one in record.components
-            ):
-                node.work = work[name] = undo(record, run.settings)
+        has_change = node.outcome == CHANGED or name in run.done_earlier
+        if has_change and record and record.phase == journal.DONE:
+            decision = undo(record, run.components, run.settings)
+            if isinstance(decision, Work):
+                node.work = work[name] = decision
                 node.outcome = PENDING
             else:
-                run.defer(node, "a component has no rollback.yml")
+                run.defer(node, decision.reason)
     sizes = planner.batch_sizes(run.settings, len(run.all_hosts), len(run.all_hosts))
     batches = planner.make_batches(fleet, work, planner.newest_first(fleet, work), step.room(fleet), sizes)
     for name, blocker in batches.no_room.items():

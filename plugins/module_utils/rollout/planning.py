@@ -17,6 +17,16 @@ from .step import Step
 from .work import SKIPPED, Pass, Work, before_contact, decide
 
 
+def narrow_for_recovery(step: Step) -> None:
+    """Before load.yml: a component that stranded no node must not be able to stop the recovery."""
+    run = step.run
+    if run.settings.recover:
+        open_changes = frozenset(lock.open_changes(lock.read(step.client)))
+        concerned = [node for node in step.fleet().values() if not before_contact(node, run.settings, open_changes)]
+        names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
+        run.components = {name: component for name, component in run.components.items() if name in names}
+
+
 def select(step: Step) -> None:
     """After load.yml: choose the hosts to inspect."""
     run, first_host = step.run, next(iter(step.hosts))
@@ -25,10 +35,6 @@ def select(step: Step) -> None:
     for name, component in run.components.items():
         told = step.variable(first_host, f"{name}_wanted") if "load" in component.files else None
         run.wanted[name] = read_wanted(component, told)
-    asked = (run.wanted[component.name].on_failure for component in run.in_use)
-    run.settings = replace(
-        run.settings, on_failure=run.settings.on_failure or next(filter(None, asked), "rollback_node")
-    )
     fleet = step.fleet()
     if not fleet.keys() & run.nodes.keys():
         raise Failure(
@@ -41,7 +47,7 @@ def select(step: Step) -> None:
     for node in run.nodes.values():
         state = fleet.get(node.name)
         unfinished = bool(state and state.unfinished)
-        if not (run.in_use or unfinished or run.settings.undoing):
+        if not (run.in_use or unfinished or run.settings.recover):
             node.pass_over(Pass(SKIPPED, "no component is in use"))
         elif passed := before_contact(state, run.settings, open_changes):
             node.pass_over(passed)
@@ -58,6 +64,9 @@ def plan(step: Step) -> None:
     open_changes = frozenset(lock.open_changes(lock.read(step.client)))
     changes = _decide_nodes(step, fleet, open_changes)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
+    applied = {entry.name for one in work.values() for entry in one.entries}
+    policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
+    run.settings = replace(run.settings, on_failure=next(filter(None, policies), "rollback_node"))
     run.domains = list(
         dict.fromkeys(domain for found in changes.values() for one in found.values() for domain in one.domains)
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any, get_type_hints
 
 from .. import drain
 from ..errors import Failure
@@ -32,6 +32,9 @@ class Amount:
 
     def __str__(self) -> str:
         return f"{self.number}%" if self.percent else str(self.number)
+
+
+TENTH, HALF = Amount(10, percent=True), Amount(50, percent=True)
 
 
 def _amount(value: Any, where: str) -> Amount:
@@ -94,44 +97,41 @@ def _deadline(value: Any, where: str) -> datetime:
     raise Failure(f"{where} must be a date and time (2027-01-31T04:30:00Z) or a span (90m, 2h), not {value!r}.")
 
 
-def _setting(default: Any, read: Reader) -> Any:
-    return field(default=default, metadata={"read": read})
-
-
-# ruff: noqa: RUF009  (_setting is dataclasses.field)
 @dataclass(frozen=True)
 class Settings:
-    hosts: str = _setting("", _pattern)
-    control_plane: bool = _setting(False, boolean)
-    serial: tuple[Amount, ...] = _setting((Amount(1), Amount(5), Amount(10, True)), _serial)
-    max_unavailable: Amount = _setting(Amount(10, True), _amount)
-    topology_key: str = _setting(ZONE_LABEL, label_key)
-    max_per_domain: Amount = _setting(Amount(50, True), _amount)
-    count_offline: bool = _setting(True, boolean)
-    gate_timeout: int = _setting(300, _at_least(0))
-    max_failures: int = _setting(0, _at_least(0))
-    on_unreachable: str = _setting("fail", _choice("fail", "skip"))
-    on_failure: str = _setting("", _choice(*POLICIES))  # empty until the components have had their say
-    drain: str = _setting("auto", _drain)
-    drain_timeout: int = _setting(600, _at_least(1))
-    drain_ignore_daemonsets: bool = _setting(True, boolean)
-    drain_ignore_mirror_pods: bool = _setting(True, boolean)
-    drain_delete_emptydir_data: bool = _setting(False, boolean)
-    drain_evict_bare_pods: bool = _setting(False, boolean)
-    drain_grace_period: int | None = _setting(None, _at_least(0))
-    ready_timeout: int = _setting(300, _at_least(1))
-    soak_seconds: int = _setting(30, _at_least(0))
-    max_batches: int | None = _setting(None, _at_least(1))
-    deadline: datetime | None = _setting(None, _deadline)
-    expect_plan: str = _setting("", _short_text)
-    stage_concurrency: int = _setting(10, _at_least(1))
-    lock_seconds: int = _setting(60, _at_least(10))
-    take_over: bool = _setting(False, boolean)
-    components: tuple[str, ...] = _setting((), _names)
-    role: str = _setting("", text)
-    id: str = _setting("", _short_text)
-    recover: str = _setting("", _choice("finish", "rollback", "rollback_all"))
-    report_dir: str = _setting("", text)
+    """Each field is annotated with the function that reads it."""
+
+    hosts: Annotated[str, _pattern] = ""
+    control_plane: Annotated[bool, boolean] = False
+    serial: Annotated[tuple[Amount, ...], _serial] = (Amount(1), Amount(5), TENTH)
+    max_unavailable: Annotated[Amount, _amount] = TENTH
+    topology_key: Annotated[str, label_key] = ZONE_LABEL
+    max_per_domain: Annotated[Amount, _amount] = HALF
+    count_offline: Annotated[bool, boolean] = True
+    gate_timeout: Annotated[int, _at_least(0)] = 300
+    max_failures: Annotated[int, _at_least(0)] = 0
+    on_unreachable: Annotated[str, _choice("fail", "skip")] = "fail"
+    on_failure: Annotated[str, _choice(*POLICIES)] = ""  # empty until the components have had their say
+    drain: Annotated[str, _drain] = "auto"
+    drain_timeout: Annotated[int, _at_least(1)] = 600
+    drain_ignore_daemonsets: Annotated[bool, boolean] = True
+    drain_ignore_mirror_pods: Annotated[bool, boolean] = True
+    drain_delete_emptydir_data: Annotated[bool, boolean] = False
+    drain_evict_bare_pods: Annotated[bool, boolean] = False
+    drain_grace_period: Annotated[int | None, _at_least(0)] = None
+    ready_timeout: Annotated[int, _at_least(1)] = 300
+    soak_seconds: Annotated[int, _at_least(0)] = 30
+    max_batches: Annotated[int | None, _at_least(1)] = None
+    deadline: Annotated[datetime | None, _deadline] = None
+    expect_plan: Annotated[str, _short_text] = ""
+    stage_concurrency: Annotated[int, _at_least(1)] = 10
+    lock_seconds: Annotated[int, _at_least(10)] = 60
+    take_over: Annotated[bool, boolean] = False
+    components: Annotated[tuple[str, ...], _names] = ()
+    role: Annotated[str, text] = ""
+    id: Annotated[str, _short_text] = ""
+    recover: Annotated[str, _choice("finish", "rollback", "rollback_all")] = ""
+    report_dir: Annotated[str, text] = ""
 
     @property
     def pattern(self) -> str:
@@ -153,10 +153,10 @@ VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))
 def read_settings(variables: Mapping[str, Any]) -> Settings:
     """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
     given = {}
-    for setting in fields(Settings):
-        value = variables.get(PREFIX + setting.name)
+    for name, hint in get_type_hints(Settings, include_extras=True).items():
+        value = variables.get(PREFIX + name)
         if value is not None and str(value).strip():
-            given[setting.name] = setting.metadata["read"](value, PREFIX + setting.name)
+            given[name] = hint.__metadata__[0](value, PREFIX + name)
     return Settings(**given)
 
 

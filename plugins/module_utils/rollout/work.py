@@ -59,8 +59,10 @@ def decide(
     return Work(entries, needs_drain(entries, settings)) if entries else Pass(UNCHANGED)
 
 
-def undo(record: journal.Journal, settings: Settings) -> Work:
+def undo(record: journal.Journal, components: Mapping[str, Component], settings: Settings) -> Work | Pass:
     entries = () if record.phase == journal.DRAIN else record.components
+    if without := [entry.name for entry in entries if "rollback" not in components[entry.name].files]:
+        return Pass(DEFERRED, f"{listing(without)} has no rollback.yml")
     return Work(entries, needs_drain(entries, settings), journal.ROLLBACK)
 
 
@@ -75,7 +77,7 @@ def _resume(
             "with that change's rollout_role and rollout_id if it is your role",
         )
     if settings.undoing or any(changes[name].hold for name in earlier if name in changes):
-        return undo(record, settings)
+        return undo(record, components, settings)
     if unused := [name for name in earlier if name not in changes]:
         return Pass(
             DEFERRED,
@@ -90,7 +92,7 @@ def _resume(
         or (_needed(record, components[name], change) and not change.hold and (name in earlier or not settings.recover))
     )
     if not entries:
-        return undo(record, settings)
+        return undo(record, components, settings)
     # Applying again could mean a second reboot.
     applied = record.phase in (journal.VERIFY, journal.SOAK) and all(
         entry.name in begun

@@ -29,4 +29,3 @@
       nodes: "{{ __host_agent_plan.nodes }}"
       configs: "{{ __host_agent_plan.configs }}"
       hold: "{{ __host_agent_plan.hold }}"
-    __host_agent_published: false

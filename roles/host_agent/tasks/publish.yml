@@ -13,9 +13,4 @@
       {{ ansible_play_hosts_all | map('extract', hostvars) | selectattr('host_agent_change', 'defined')
          | map(attribute='host_agent_change') }}
   loop: [pending, provisioned]
-  when: not __host_agent_published
-
-- name: Note that the plan is published
-  ansible.builtin.set_fact:
-    __host_agent_published: true
-  when: not __host_agent_published
+  when: rollout_moment == "planned"

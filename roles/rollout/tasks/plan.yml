@@ -28,6 +28,7 @@
   nodesmith.kube.rollout_step:
     step: lock
   run_once: true
+  register: _rollout_run
 
 - name: Read the wanted state
   ansible.builtin.import_tasks: once.yml

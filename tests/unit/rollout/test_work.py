@@ -7,7 +7,7 @@ from plugins.module_utils.rollout.limits import NodeState
 from plugins.module_utils.rollout.settings import read_settings
 from plugins.module_utils.rollout.work import Work, decide
 
-COMPONENT = Component("c", "c", frozenset({"inspect", "main"}))
+COMPONENT = Component("c", "c", frozenset({"inspect", "main", "rollback"}))
 
 
 def resumed(phase, change, component="c", **variables):
@@ -35,6 +35,15 @@ def test_an_unfinished_node_is_resumed_and_remembers_what_it_had(phase, change, 
 
 def test_a_node_that_was_only_cordoned_is_just_freed_when_nothing_is_wanted():
     assert resumed("drain", Change(False, "v1")) == Work((), False, "rollback")
+
+
+def test_a_working_node_is_not_drained_for_a_rollback_that_does_not_exist():
+    node = NodeState("n", journal=Journal("x", "run", "done", (Entry("c", "v2"),)))
+    only_main = {"c": Component("c", "c", frozenset({"main"}))}
+    assert (
+        decide(node, {}, only_main, read_settings({"rollout_recover": "rollback_all"})).reason
+        == "c has no rollback.yml"
+    )
 
 
 def test_another_components_unfinished_node_is_left_to_recover():

@@ -1,0 +1,16 @@
+---
+- name: Run one component's file for the whole run
+  block:
+    # run_once hands load.yml's facts to every host. It also drops the other hosts on a failure, so not in a batch.
+    - name: Run {{ _rollout_role.name ~ "/" ~ _rollout_file }}
+      ansible.builtin.include_role:
+        name: "{{ _rollout_role.role }}"
+        tasks_from: "{{ _rollout_file }}"
+        apply:
+          run_once: "{{ _rollout_file == 'load' }}"
+  rescue:
+    - name: Record the failure
+      nodesmith.kube.rollout_host:
+        event: run_failed
+        component: "{{ _rollout_role.name }}"
+        file: "{{ _rollout_file }}"
