@@ -2,7 +2,7 @@
 - name: Take the steps of one play
   block:
     - name: Take the steps
-      ansible.builtin.import_tasks: "{{ _rollout_part }}.yml"
+      ansible.builtin.import_tasks: "{{ _rollout_part | default('refuse') }}.yml"
   rescue:
     # Ansible drops the statistics of a task that failed.
     - name: Publish the report
