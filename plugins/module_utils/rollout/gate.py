@@ -115,7 +115,7 @@ def plan_rollback(step: Step) -> None:
             decision = undo(record, run.components, run.settings)
             if isinstance(decision, Work):
                 node.work = work[name] = decision
-                node.outcome = PENDING
+                node.outcome, node.reason = PENDING, "The change failed on another node (rollback_all)."
             else:
                 run.defer(node, decision.reason)
     sizes = planner.batch_sizes(run.settings, len(run.all_hosts), len(run.all_hosts))

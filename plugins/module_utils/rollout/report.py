@@ -97,7 +97,7 @@ def next_step(run: Run, node: NodeRecord) -> str:
         return f"{held}Repair the host, then run {recover} to finish, or add rollout_recover=rollback to go back."
     if node.outcome == CHANGED and node.reason:
         return f"It still has the change. To undo it, run {recover} and rollout_recover=rollback_all."
-    if node.outcome == ROLLED_BACK and node.failed:
+    if node.outcome == ROLLED_BACK and not run.settings.undoing:
         return "It is back in service as it was. Correct the change, then run the playbook again."
     if node.outcome == FAILED:
         return "This run did not change its host. Remove the cause, then run the playbook again."

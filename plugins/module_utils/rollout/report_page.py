@@ -53,7 +53,7 @@ def page(report: Json) -> str:
 {"".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)}
 {_definitions(facts)}
 <h2>Nodes</h2><div class="wide"><table>
-<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>After<th>Cordoned<th class="short">Timeline{legend}</thead>
+<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>Wanted<th>After<th>Cordoned<th class="short">Timeline{legend}</thead>
 {"".join(_rows(node, start, end) for node in report["nodes"])}
 </table></div>
 <h2>Settings</h2>{_definitions(settings)}
@@ -63,16 +63,16 @@ def page(report: Json) -> str:
 
 def _rows(node: Json, start: datetime, end: datetime) -> str:
     now_has = {"changed": "after", "stranded": None, "in_progress": None}.get(node["outcome"], "before")
-    before, after = (
+    before, wanted, after = (
         "<br>".join(_text(f"{one['name']} {(one[side] or '-') if side else '?'}") for one in node["components"])
-        for side in ("before", now_has)
+        for side in ("before", "after", now_has)
     )
     cordoned = f"{node['cordoned_seconds']:.0f} s{', still' * node['cordoned']}" if node["cordoned_seconds"] else ""
     next_step = f"<br><b>Next:</b> {_text(node['next_step'])}" if node["next_step"] else ""
-    note = f'<tr><td><td colspan="6"><p class="note">{_text(node["reason"])}{next_step}</p>' if node["reason"] else ""
+    note = f'<tr><td><td colspan="7"><p class="note">{_text(node["reason"])}{next_step}</p>' if node["reason"] else ""
     return (
         f'<tbody><tr><th class="short">{_text(node["name"])}<td>{node["batch"] or ""}<td>{_badge(node["outcome"])}'
-        f'<td>{before}<td>{after}<td class="short">{cordoned}'
+        f'<td>{before}<td>{wanted}<td>{after}<td class="short">{cordoned}'
         f"<td>{_timeline(node['timeline'], start, end)}{note}</tbody>\n"
     )
 

@@ -48,7 +48,8 @@ def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolv
         )
     run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     job = resolve("awx_job_id") if "awx_job_id" in variables else None
-    who = f"AWX job {job}" if job else f"{os.environ.get('USER') or os.getuid()}@{socket.gethostname()}"
+    user = os.environ.get("USER") or f"uid {os.getuid()}"
+    who = f"AWX job {job}" if job else f"{user} on {socket.gethostname()}"
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
     by_name = {component.name: component for component in components}
     return Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
