@@ -18,7 +18,7 @@ from pathlib import Path
 
 import zstandard
 
-SHIM = Path(__file__).parent / "files" / "kata_standin_shim.py"
+SHIM = b"#!/usr/bin/python3\n" + (Path(__file__).parent / "files" / "kata_standin_shim.py").read_bytes()
 CONFIGS = "share/defaults/kata-containers"
 
 
@@ -28,9 +28,9 @@ def _config(version: str) -> bytes:
 
 def build(folder: Path, version: str, extra: dict[str, bytes] | None = None) -> dict[str, str]:
     """Write the release's amd64 archives and return their checksums. With a file BROKEN, no pod starts."""
-    go = {"bin/containerd-shim-kata-v2": SHIM.read_bytes()}
+    go = {"bin/containerd-shim-kata-v2": SHIM}
     go |= {f"{CONFIGS}/configuration-{shim}.toml": _config(version) for shim in ("qemu", "clh")}
-    rust = {"runtime-rs/bin/containerd-shim-kata-v2": SHIM.read_bytes()}
+    rust = {"runtime-rs/bin/containerd-shim-kata-v2": SHIM}
     rust |= {
         f"{CONFIGS}/runtime-rs/configuration-{s}.toml": _config(version) for s in ("qemu-runtime-rs", "dragonball")
     }

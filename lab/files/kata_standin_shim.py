@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """A stand-in for Kata's shim: the node's own runc shim, so pods run in containers and not in virtual machines.
 
 containerd sends a Kata handler options that the runc shim cannot read. So this sits between the two, loads the

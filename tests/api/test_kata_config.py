@@ -43,13 +43,13 @@ class Kata:
     def __init__(self, call, client):
         self.call, self.client = call, client
 
-    def configure(self, spec=WANTS, **options):
-        return self.call("kata_config", name="cluster", spec=spec, **options)
+    def configure(self, spec=None, **options):
+        return self.call("kata_config", name="cluster", spec=WANTS if spec is None else spec, **options)
 
-    def step(self, step, settings=SETTINGS, **options):
-        return self.call("kata_cluster", step=step, settings=settings, **options)
+    def step(self, step, settings=None, **options):
+        return self.call("kata_cluster", step=step, settings=SETTINGS if settings is None else settings, **options)
 
-    def publish(self, settings=SETTINGS):
+    def publish(self, settings=None):
         return self.step("publish", settings, wanted=self.step("load", settings))
 
     def install(self, *nodes):

@@ -7,19 +7,18 @@ from ..client import Client
 from ..errors import Failure
 from ..objects import ensure
 from ..resources import EVENTS, PODS, RUNTIME_CLASSES, Json
-from .classes import overhead
 from .plan import digest
 from .releases import Shim
 from .settings import Settings
 
 
 def probe(task: Task, node: str, shim: Shim, settings: Settings) -> None:
-    """The node is not labelled yet, so the pod gets a class of its own that selects no nodes."""
+    """The pod gets a class of its own: the node is not labelled yet, and may have no room for the overhead."""
     client, namespace = task.client, settings.probe_namespace
     name = f"nodesmith-kata-probe-{digest([node, shim.name])}"
     _remove_pod(client, name, settings)  # of a run that was killed
     try:
-        ensure(task, RUNTIME_CLASSES, name, {"handler": shim.handler, "overhead": overhead(shim, settings)})
+        ensure(task, RUNTIME_CLASSES, name, {"handler": shim.handler})
         uid = client.create(PODS, _pod(name, node, settings), namespace)["metadata"]["uid"]
         phase = client.wait_for(lambda: _phase(client.get(PODS, name, namespace)), settings.timeout)
         if phase not in ("Running", "Succeeded"):

@@ -65,7 +65,7 @@ def mirror():
             self.end_headers()
             self.wfile.write(b"archive")
 
-        def log_message(self, *_):
+        def log_message(self, *_args):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -78,7 +78,7 @@ def mirror():
 def test_many_hosts_cause_one_download(mirror, tmp_path):
     digits = hashlib.sha256(b"archive").hexdigest()
     with ThreadPoolExecutor(6) as pool:
-        paths = set(pool.map(lambda _: fetch(f"{mirror.url}/a", digits, tmp_path), range(6)))
+        paths = set(pool.map(lambda _host: fetch(f"{mirror.url}/a", digits, tmp_path), range(6)))
     assert [path.read_bytes() for path in paths] == [b"archive"]
     assert mirror.seen == ["Basic " + base64.b64encode(b"me:s@cret").decode()]
 

@@ -257,7 +257,7 @@ def test_crio_gets_a_drop_in_and_kata_deploys_is_named():
 
 def test_any_text_comes_back_from_under_any_series_of_blocks():
     chance = random.Random(5)
-    for _ in range(300):
+    for _round in range(300):
         original = "".join(
             chance.choices(["a = 1", "\n", "\r\n", "# END", " ", "[t]", "{{ x }}"], k=chance.randrange(6))
         )
