@@ -22,3 +22,5 @@ action_groups:
     - routing_table_info
     - vrf_route
     - vrf_route_info
+    - yurt_node
+    - yurt_node_info

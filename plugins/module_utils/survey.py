@@ -10,8 +10,9 @@ from .kata.family import KATA
 from .network.family import NETWORK
 from .objects import presentable
 from .resources import Json, labels_of, name_of
+from .yurt.family import YURT
 
-FAMILIES: Sequence[Family] = (CLUSTER, KATA, NETWORK)
+FAMILIES: Sequence[Family] = (CLUSTER, KATA, NETWORK, YURT)
 
 
 def survey(client: Client, nodes: Sequence[Json]) -> list[Json]:

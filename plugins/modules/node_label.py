@@ -10,6 +10,7 @@ short_description: Set and remove labels of Kubernetes nodes
 description:
   - Changes the given labels on one node, several, or all that match a selector, and leaves the others alone.
   - Nothing is written unless every label is valid and every named node exists.
+  - Of OpenYurt's labels, it warns about the pool label, and refuses to change it in place or to touch the edge label.
 author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
@@ -59,10 +60,11 @@ changed_nodes:
 
 from ..module_utils.api_module import ApiModule, Task
 from ..module_utils.client import in_parallel
-from ..module_utils.errors import Failure
+from ..module_utils.errors import Failure, listing
 from ..module_utils.labels import label_changes
 from ..module_utils.nodes import read_nodes
 from ..module_utils.resources import NODES, Json, labels_of, name_of
+from ..module_utils.yurt.managed_labels import check_change
 
 
 def run(task: Task) -> Json:
@@ -75,6 +77,8 @@ def run(task: Task) -> Json:
         task.warn(f"No node matches the selector {selector}.")
     before = {name_of(node): {key: labels_of(node).get(key) for key in wanted} for node in nodes}
     differing = [name for name, labels in before.items() if labels != wanted]
+    if converting := [name_of(node) for node in nodes if check_change(node, wanted)]:
+        task.warn(f"If yurt-manager runs, it now converts or reverts {listing(converting)}: all at once, undrained.")
     if not task.check_mode:
         in_parallel(lambda name: task.client.patch(NODES, name, {"metadata": {"labels": wanted}}), differing)
     diff = {"before": {name: before[name] for name in differing}, "after": dict.fromkeys(differing, wanted)}

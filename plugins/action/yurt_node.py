@@ -1,0 +1,1 @@
+../plugin_utils/api_action.py

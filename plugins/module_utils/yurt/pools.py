@@ -1,0 +1,19 @@
+"""OpenYurt's NodePools."""
+
+from __future__ import annotations
+
+from ..client import Client
+from ..objects import list_if_served
+from ..resources import Json, Resource, name_of
+
+# The stored version: the others need yurt-manager's conversion webhook.
+NODE_POOLS = Resource("apps.openyurt.io", "v1beta2", "nodepools", "NodePool", custom=True)
+
+
+def pool_types(client: Client) -> dict[str, str]:
+    return dict(list_if_served(client, NODE_POOLS, keep=lambda pool: (name_of(pool), _type_of(pool))))
+
+
+def _type_of(pool: Json) -> str:
+    """The default is the webhook's, so a pool made without it has no type."""
+    return (pool.get("spec") or {}).get("type") or "Edge"
