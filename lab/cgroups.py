@@ -9,9 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from .layout import FOLDER
-from .process import run, wait_until
+from .process import LabError, run, wait_until
 
 RECORD = FOLDER / "cgroups.json"
+BORROWED = FOLDER / "borrowed-controllers"
+CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}  # what pods need
 NAME = "nodesmith-lab"
 MOUNT = Path("/sys/fs/cgroup")
 
@@ -24,8 +26,7 @@ def create_trees() -> None:
     for tree in trees:
         _create(tree)
         if unified:
-            controllers = (tree / "cgroup.controllers").read_text().split()
-            (tree / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
+            _pass_on_controllers(tree)
 
 
 def create(branch: str) -> list[Path]:
@@ -38,6 +39,25 @@ def remove(branch: str = "") -> None:
     wait_until(
         lambda: not [tree for tree in _trees() if not _try_to_remove(tree / branch)], "the lab's processes to end", 60
     )
+    if not branch and BORROWED.exists():
+        for name in BORROWED.read_text().split():
+            with suppress(OSError):  # something else has come to use it
+                (MOUNT / "cgroup.subtree_control").write_text(f"-{name}")
+
+
+def _pass_on_controllers(tree: Path) -> None:
+    """Under v2, systemd turns on only the controllers that its own units use, which may leave out cpu."""
+    missing = CONTROLLERS - set((MOUNT / "cgroup.subtree_control").read_text().split())
+    BORROWED.write_text(" ".join(missing))
+    for cgroup, names in ((MOUNT, missing), (tree, CONTROLLERS)):
+        for name in names:
+            try:
+                (cgroup / "cgroup.subtree_control").write_text(f"+{name}")
+            except OSError as error:
+                raise LabError(
+                    f"Cannot turn on the cgroup controller {name} in {cgroup}: {error.strerror}. "
+                    "Run the lab on a host or a virtual machine, not in a container."
+                ) from error
 
 
 def _trees() -> list[Path]:

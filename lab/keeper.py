@@ -16,7 +16,7 @@ import time
 from . import cgroups
 from .layout import HOST_NETWORK, LOG
 from .lifecycle import KEEPER_PID, UNSHARE_PID, clean_up, supervisor_pid
-from .process import python_module, spawn
+from .process import LabError, python_module, spawn
 
 
 def main() -> None:
@@ -42,6 +42,8 @@ def main() -> None:
                 os.kill(supervisor, signal.SIGKILL)
                 lab.wait()
             time.sleep(0.1)
+    except LabError as error:
+        sys.exit(f"lab: {error}")
     finally:
         clean_up()
 
