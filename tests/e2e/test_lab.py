@@ -100,3 +100,15 @@ def test_node_has_no_hold_on_the_hosts_kernel(lab):
     cap_sys_module = 1 << 16
     for process in ("1", "self"):
         assert not int(lab.exec(node, f"grep CapBnd /proc/{process}/status").split()[1], 16) & cap_sys_module
+
+
+def test_vm_has_a_kernel_of_its_own(lab):
+    lab.add_vm("own-kernel")
+    try:
+        lab.exec("own-kernel", "ip link add red type vrf table 10 && modprobe vhost_vsock && test -c /dev/vhost-vsock")
+        ansible(lab, "own-kernel", "command", "apt-get install --yes lab-motd=2.0")
+        assert lab.exec("own-kernel", "ip link set eth0 down; lab-motd") == "lab-motd 2.0\n"
+        with pytest.raises(LabError, match="exited with 3"):
+            lab.exec("own-kernel", "exit 3")
+    finally:
+        lab.remove("own-kernel")
