@@ -14,9 +14,9 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.errors import Failure
 from ..module_utils.kata import plan as planning
 from ..module_utils.kata.archives import for_hosts
-from ..module_utils.kata.host import decode, encode
 from ..module_utils.kata.records import Target, choose_target
 from ..module_utils.kata.settings import parse
+from ..module_utils.kata.snapshots import decode, encode
 from ..module_utils.resources import Json
 from ..plugin_utils.controller import display
 
@@ -78,7 +78,7 @@ class ActionModule(ActionBase):
             change=self.change(),
             runtime=facts["runtime"],
             state=plan.state,
-            files={path: None if text is None else encode(_bytes(text)) for path, text in plan.files.items()},
+            files={path: encode(text) for path, text in plan.files.items()},
             seen={path: known.get(path) for path in plan.files},
             restart=plan.restart,
             adopt=plan.adopt,
@@ -120,7 +120,7 @@ class ActionModule(ActionBase):
     def read(self, patterns: list[str]) -> dict[str, str]:
         if unread := [pattern for pattern in patterns if pattern not in self.files]:
             self.files.update(self.call("read", patterns=unread)["files"])
-        return {path: _text(content) for pattern in patterns for path, content in self.files[pattern].items()}
+        return {path: decode(content) for pattern in patterns for path, content in self.files[pattern].items()}
 
     def unpack(self, plan: planning.Plan) -> Json:
         if not plan.archives:
@@ -144,12 +144,3 @@ class ActionModule(ActionBase):
             raise HostFailed(result)
         result.pop("invocation", None)
         return result
-
-
-# A config need not be UTF-8 in its comments, and must come back as it was.
-def _text(content: str) -> str:
-    return (decode(content) or b"").decode(errors="surrogateescape")
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")

@@ -210,6 +210,7 @@ def test_kata_deploys_class_and_nodes_are_refused_unless_adopted(kata, client):
         kata.step("load")
     kata.step("record", node="a", installed=HAS)
     kata.publish({**SETTINGS, "adopt": True})
+    assert not theirs.keys() & labels_of(client.get(NODES, "a")).keys()
     adopted = client.get(RUNTIME_CLASSES, "kata-qemu")
     assert not theirs.keys() & adopted["scheduling"]["nodeSelector"].keys()
     assert "kata-deploy" in adopted["metadata"]["annotations"]["nodesmith.kube/before-adoption"]

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..downloads import fetch
 from ..errors import Failure, listing
-from . import cri, preflight, registration, runtimes, store
+from . import cri, preflight, registration, runtimes, snapshots, store
 from .machine import Machine
 from .releases import ACTIVE, RELEASES, Shim
 from .runtimes import Runtime
@@ -31,21 +31,13 @@ INCOMING = f"{RELEASES}/.incoming"
 Json = dict[str, Any]
 
 
-def encode(content: bytes | None) -> str | None:
-    return None if content is None else base64.b64encode(content).decode()
-
-
-def decode(content: str | None) -> bytes | None:
-    return None if content is None else base64.b64decode(content)
-
-
 def read(machine: Machine, patterns: list[str]) -> Json:
     """The files that each path or glob names."""
     found = {}
     for pattern in patterns:
         paths = sorted(glob.glob(str(machine.path(pattern))))
         names = [f"/{Path(path).relative_to(machine.root)}" for path in paths if os.path.isfile(path)]
-        found[pattern] = {name: encode(machine.read(name)) for name in names}
+        found[pattern] = {name: snapshots.content_of(machine, name) for name in names}
     return {"files": found}
 
 
@@ -137,7 +129,7 @@ def apply(
 ) -> Json:
     """Make the host match `state`, which is empty for a removal. `seen` is what the plan took each file to hold."""
     for name, content in seen.items():
-        if encode(machine.read(name)) != content:
+        if snapshots.content_of(machine, name) != content:
             raise Failure(f"{name} changed while this run was reading it. Nothing was written; run again.")
     old, undo = _load(machine, STATE), _load(machine, UNDO)
     _refuse_running_pods(Runtime(**runtime), old, state)
@@ -150,7 +142,7 @@ def apply(
             "files": {},
         }
     undo.update(change=change, finished=False, runtime=runtime, restart=restart or undo.get("restart", False))
-    undo["files"] = {**{name: encode(machine.read(name)) for name in files}, **undo["files"]}
+    undo["files"] = snapshots.take(machine, undo["files"], files)
     _save(machine, UNDO, undo)
     if adopt:
         for name in files:
@@ -159,7 +151,7 @@ def apply(
     if state:
         _save(machine, STATE, state)
         store.activate(machine, state["release"])
-    _write_files(machine, files, Runtime(**runtime), undo["restart"])
+    _write_files(machine, files, undo)
     if not state:
         store.deactivate(machine)
         _save(machine, STATE, {})
@@ -199,7 +191,7 @@ def rollback(machine: Machine, change: str, timeout: int) -> Json:
         store.activate(machine, undo["active"])
     elif undo["moved"]:
         store.give_back(machine)
-    _write_files(machine, undo["files"], runtime, undo["restart"])
+    _write_files(machine, snapshots.originals(machine, undo["files"]), undo)
     if not undo["active"]:
         store.deactivate(machine)
     _save(machine, STATE, old)
@@ -208,20 +200,21 @@ def rollback(machine: Machine, change: str, timeout: int) -> Json:
     return {"changed": True, **result}
 
 
-def _write_files(machine: Machine, files: dict[str, str | None], runtime: Runtime, restart: bool) -> None:
+def _write_files(machine: Machine, files: dict[str, str | None], undo: Json) -> None:
     unit = files.get(preflight.UNIT_FILE, "")
     if unit is None and machine.read(preflight.UNIT_FILE):
         machine.must(["systemctl", "disable", "--now", preflight.UNIT])
     # Removals come last: an import that names a missing file would keep containerd from starting.
     for name in sorted(files, key=lambda name: files[name] is None):
-        machine.write(name, decode(files[name]))
+        content = files[name]
+        machine.write(name, None if content is None else base64.b64decode(content), undo["files"][name]["mode"])
     if preflight.UNIT_FILE in files:
         machine.must(["systemctl", "daemon-reload"])
     if unit:
         machine.must(["systemctl", "enable", preflight.UNIT])
         machine.must(["systemctl", "restart", preflight.UNIT])
-    if restart:
-        runtimes.restart(machine, runtime)
+    if undo["restart"]:
+        runtimes.restart(machine, Runtime(**undo["runtime"]))
 
 
 def _handlers(state: Json) -> set[str]:

@@ -83,7 +83,10 @@ def node_patch(node: Json, has: Json) -> Json:
     """What makes the Node say that its host `has` this; empty if it does."""
     if not has and INSTALLED not in annotations_of(node):
         return {}  # any label is someone else's
-    labels: Json = {key: None for key in labels_of(node) if key == RUNTIME_LABEL or key.startswith(SHIM_LABEL)}
+    # kata-deploy's labels leave with an adoption.
+    labels: Json = {
+        key: None for key in labels_of(node) if key.startswith((RUNTIME_LABEL, SHIM_LABEL, KATA_DEPLOY_LABEL))
+    }
     for name in has.get("shims", []):
         labels.update(node_selector(Shim(name)))
     if installed(node) == has and all(labels_of(node).get(key) == value for key, value in labels.items()):

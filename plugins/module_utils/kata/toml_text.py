@@ -71,6 +71,10 @@ def with_block(text: str, tables: dict[str, Any]) -> str:
     return without_block(text) + f"\n{BEGIN}\n{block}{END}\n".replace("\n", _line_break(text))
 
 
+def with_block_of(text: str, other: str) -> str:
+    return without_block(text) + "".join(f"\n{match[0].strip()}\n" for match in BLOCK.finditer(other))
+
+
 def _line_break(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
