@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, ip_interface
 from typing import NamedTuple
 
 from ..errors import listing
-from ..network.model import VRF_TABLES, Layer2, Vrf
+from ..network.model import VRF_TABLES, Layer2, NodeNetwork, Vrf
 from .config import Unfit, Wanted
 
 # The device group that marks ours. Unlike an alias it is set by the request that creates the device.
@@ -80,7 +80,7 @@ def find_underlay(name: str, present: Links) -> Underlay:
     link = present.get(name)
     if link is None or link.owned:
         raise Unfit(
-            f"The underlay device {name} {'is one of the agent' if link else 'does not exist'}. Set "
+            f"The underlay device {name} {'belongs to the agent' if link else 'does not exist'}. Set "
             "host_agent_underlay_interface to the device that holds this node's VTEP address."
         )
     addresses = sorted(str(found.ip) for found in map(ip_interface, link.addresses or ()) if found.version == 4)
@@ -104,6 +104,16 @@ def underlay_in_use(name: str, present: Links) -> Underlay | None:
 def needs_underlay(wanted: Wanted) -> bool:
     network = wanted.network
     return bool(network.layer2 or network.tables or any(vrf.vni for vrf in network.vrfs))
+
+
+def surplus(network: NodeNetwork, present: Links) -> list[str]:
+    """Our devices that the network has no use for. Unlike `wanted_links` this cannot fail."""
+    names = {f"taas.{table}" for table in network.tables}
+    names |= {f"{prefix}.{vrf.name}" for vrf in network.vrfs if vrf.vni for prefix in ("vr", "br", "vx", "vd", "dv")}
+    for net in network.layer2:
+        names |= {f"vx.{net.vni}", f"l2.{net.id}"}
+        names |= {f"l2v.{net.id}", f"vlan.{net.id}"} if net.create_macvlan_interface else set()
+    return [name for name, link in present.items() if link.owned and name not in names]
 
 
 def wanted_links(wanted: Wanted, underlay: Underlay, present: Links) -> dict[str, Link]:

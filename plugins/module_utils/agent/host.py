@@ -117,7 +117,13 @@ class Host:
         with kernel.connect() as netlink:
             netlink.disown(disown)
             present = netlink.links()
-        self._reconcile(target_of(wanted, present, restoring=True), restoring=True)
+            try:
+                target = target_of(wanted, present, restoring=True)
+            except Failure:
+                # The host no longer fits the good config. What the bad one added must still go.
+                netlink.delete(devices.surplus(wanted.network, present))
+                raise
+        self._reconcile(target, restoring=True)
 
     def _reconcile(self, target: Target, restoring: bool) -> None:
         # FRR comes between deleting and creating: it takes a tunnel whose VNI no VRF claims for a layer-2 one.

@@ -151,7 +151,9 @@ class Agent:
         host.require_frr(target)
         now = self._state
         # A repeated apply must not forget the sessions that its first attempt broke.
-        sessions = now.sessions if now.pending else vtysh.established(vtysh.sessions()) if target.frr else []
+        sessions = now.sessions
+        if not now.pending:
+            sessions = vtysh.established(vtysh.sessions()) if vtysh.is_active() else []
         if not changes and not self._error and config == (now.pending or now.good):
             self._save(sessions=sessions, restored=None)
             return {"changed": False, "changes": []}

@@ -55,6 +55,9 @@ def test_the_same_config_changes_nothing():
     spec = {"layer2": [{**NET, "vrf": "red"}], "vrf": [RED], "routingTable": [{"tableId": 1000}]}
     assert changes(spec, spec) == []
     assert len(changes(spec, {})) == len(changes({}, spec)) == 10
+    present = host(*links(**spec).values())
+    assert devices.surplus(wanted(**spec).network, present) == []
+    assert devices.surplus(wanted().network, present) == list(links(**spec))
 
 
 def test_a_new_vni_replaces_only_the_tunnel():

@@ -81,7 +81,7 @@ def test_a_bad_password_is_not_repeated():
 
 def test_rendering_and_parsing_agree():
     chance = random.Random(1)
-    for _ in range(50):
+    for _run in range(50):
         neighbors = [
             {"address": f"192.0.2.{n}", "families": chance.sample(sorted(base.FAMILIES), chance.randint(0, 3))}
             for n in chance.sample(range(1, 200), chance.randint(0, 5))

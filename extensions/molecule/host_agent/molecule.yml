@@ -1,0 +1,3 @@
+---
+scenario:
+  name: host_agent
