@@ -104,15 +104,15 @@ def test_networks_come_and_go_without_a_lost_packet(one, two):
         attach(agent, 1, address)
     try:
         eventually(lambda: ping(one, "10.9.0.12"))
-        one.sh("systemd-run --unit=pinger -p StandardOutput=file:/opt/ping ip netns exec pod ping -qi0.02 10.9.0.12")
+        one.sh("systemd-run --unit=pinger -p StandardOutput=file:/opt/ping ip netns exec pod ping -Oi0.02 10.9.0.12")
         for agent in (one, two):
             assert agent.keep("b", first, network(2))["changes"] == ["+ bridge l2.2", "+ vxlan vx.10002"]
         one.sh("systemctl restart nodesmith-agent")
         one.keep("c", first)
-        one.sh("systemctl kill -s INT pinger")
-        report = eventually(lambda: re.search(r"(\d+) packets transmitted, (\d+)", one.sh("cat /opt/ping")))
-        assert int(report[1]) > 20
-        assert int(report[1]) - int(report[2]) <= 1  # the last one may be under way
+        replies = re.findall(r"icmp_seq=(\d+) ttl", one.sh("sleep 0.3; systemctl kill -s INT pinger; cat /opt/ping"))
+        assert len(replies) > 20
+        assert list(map(int, replies)) == list(range(1, len(replies) + 1))
+        assert ping(one, "10.9.0.12")
 
         two.keep("d", network(1, vni=20001, **WITH_PORT))
         assert not ping(one, "10.9.0.12")
@@ -196,6 +196,7 @@ def test_a_config_that_cuts_the_node_off_undoes_itself(lab, one, event):
     assert status["restored"]["cause"] == ("deadline" if event == "deadline" else "restart")
 
 
+@pytest.mark.slow
 def test_devices_are_restored_while_frr_is_down(lab, one):
     one.keep("good", network(1))
     one.apply("bad", cutting(lab), seconds=4)
@@ -207,6 +208,17 @@ def test_devices_are_restored_while_frr_is_down(lab, one):
     finally:
         one.sh("systemctl reset-failed frr; systemctl start frr")
     eventually(lambda: one.call("Status")["error"] == "")
+
+
+def test_a_bad_config_goes_even_if_the_good_one_no_longer_fits(lab, one):
+    one.keep("good", network(1))
+    one.apply("bad", network(1), cutting(lab))
+    one.sh("ip link set eth0 mtu 1440; systemctl restart nodesmith-agent")
+    try:
+        assert set(one.links()) == {"l2.1", "vx.10001"}
+        assert "Lower the mtu" in one.call("Status")["error"]
+    finally:
+        one.sh("ip link set eth0 mtu 1500")
 
 
 def test_a_config_that_the_kernel_refuses_is_undone_at_once(one):

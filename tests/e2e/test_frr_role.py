@@ -101,6 +101,7 @@ def test_drift_is_repaired_and_a_rollout_can_go_back(lab, variables):
     assert running(lab) == config
 
 
+@pytest.mark.slow
 def test_a_new_daemon_and_a_new_as_number_restart_frr(lab, variables):
     changed = {**mesh(lab, [ONE, TWO], bfd=True), "frr_asn": 4200000001}
 
