@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
@@ -13,7 +14,6 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.errors import Failure, Unavailable
 from ..module_utils.network import worker
 from ..module_utils.resources import Json
-from ..module_utils.schema import integer
 from ..module_utils.tables import one_line
 from ..plugin_utils.controller import plain, task_client
 
@@ -31,6 +31,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Json:
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
+        self.playbook_pid = os.getppid()
         self.args = plain(self._task.args)
         step = self.args["step"]
         if self._task.check_mode and step != "inspect":
@@ -42,7 +43,7 @@ class ActionModule(ActionBase):
 
     def inspect(self) -> Json:
         planned, spec, service = self.args["planned"], self.args["spec"], self.args["service"]
-        integer(self.args["confirm_seconds"], "host_agent_confirm_seconds")
+        worker.read_deadline(self.args["confirm_seconds"])
         preflight = {"spec": spec} if any(spec.values()) else {}
         host = self.module("host_agent_info", **service, **preflight)
         if host.get("failed"):
@@ -60,7 +61,7 @@ class ActionModule(ActionBase):
         return {"change": {"warnings": change.pop("notes"), **change}}
 
     def apply(self) -> Json:
-        seconds = integer(self.args["confirm_seconds"], "host_agent_confirm_seconds")
+        seconds = worker.read_deadline(self.args["confirm_seconds"])
         trial = self.trial()
         if self._connection.transport == "ssh":
             options = self._connection
@@ -78,8 +79,8 @@ class ActionModule(ActionBase):
         return worker.Trial(self.call, self.api_answers, name, self.checks())
 
     def checks(self) -> Json:
-        checks = dict(self.args["checks"])
-        address = str(checks.pop("api_server") or "auto")
+        checks = worker.read_checks(self.args["checks"])
+        address = checks.pop("api_server") or "auto"
         if address == "auto":
             address = self.kubelets_server()
         return checks if address == "none" else {**checks, "api_server": worker.endpoint(address)}
@@ -103,6 +104,9 @@ class ActionModule(ActionBase):
             return False
 
     def call(self, module: str, **arguments: Any) -> Json:
+        # This process outlives a killed playbook, and must not confirm or undo behind the back of the next run.
+        if os.getppid() != self.playbook_pid:
+            raise Failure("The playbook has ended.")
         try:
             return self.module(module, **arguments)
         except AnsibleConnectionFailure as error:

@@ -132,7 +132,7 @@ class EveryDialect:
         assert not call("layer2_network", name="one", spec=typed)["changed"]
         merged = call("layer2_network", name="one", spec={"mtu": 1300, "createMacVLANInterface": None})
         assert merged["diff"]["after"]["spec"] == {**NET, "mtu": 1300}
-        assert [call("layer2_network", name="one", state="absent")["changed"] for _ in range(2)] == [True, False]
+        assert [call("layer2_network", name="one", state="absent")["changed"] for _round in range(2)] == [True, False]
 
     def test_a_selector_is_replaced_whole(self, call):
         call("layer2_network", name="one", spec={**NET, "nodeSelector": {"matchLabels": {"rack": 1}}})
@@ -157,7 +157,7 @@ class EveryDialect:
         assert groups() == {"a": "network_pending", "b": "network_unmanaged"}
         for status in ("provisioning", "invalid", "provisioned"):
             assert call("node_config", check_mode=True, name="a", status=status)["changed"]
-            results = [call("node_config", name="a", spec=self.spec(1400), status=status) for _ in range(2)]
+            results = [call("node_config", name="a", spec=self.spec(1400), status=status) for _round in range(2)]
             assert [result["changed"] for result in results] == [True, False]
             assert groups()["a"] == f"network_{status}"
         assert call("node_config", name="a", spec=self.spec(1300))["status"] == "pending"
@@ -199,7 +199,7 @@ class ListDialect(EveryDialect):
     def test_generated_configs_follow_inputs_and_labels(self, call, record, groups):
         call("layer2_network", name="one", spec={**NET, "nodeSelector": {"matchLabels": {"rack": 1}}})
         assert call("network_plan")["changes"] == {"a": ["add layer-2 network 100"]}
-        assert [record("provisioned", "a", "b")["changed"] for _ in range(2)] == [True, False]
+        assert [record("provisioned", "a", "b")["changed"] for _round in range(2)] == [True, False]
         assert call("network_plan")["changes"] == {}
         with pytest.raises(Failure, match="a is generated"):
             call("node_config", name="a", spec={"layer2": []})
@@ -253,7 +253,7 @@ class TestOwnCrds(ListDialect):
         names = [f"n{number}" for number in range(60)]
         cluster.add_nodes(names)
         call("layer2_network", name="one", spec=NET)
-        assert [record("provisioned", *names)["changed"] for _ in range(2)] == [True, False]
+        assert [record("provisioned", *names)["changed"] for _round in range(2)] == [True, False]
         assert call("node_config_info")["statuses"] == dict.fromkeys(names, "provisioned")
 
     @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -323,6 +323,22 @@ class TestUpstreamNodeConfig(ListDialect):
             call("layer2_network", name="one", wait=True)
         call("layer2_network", name="one", spec={"nodeSelector": {"matchLabels": {"rack": 1}}}, wait=True)
         assert call("node_config", name="a", status="pending", operator=False)["changed"]
+
+    def test_upstreams_samples_make_a_config_once_their_vnis_are_settings(self, call):
+        vrfs = {}
+        for sample in yaml.safe_load_all((SHARED / "samples/network/network-operator-configs.yaml").read_text()):
+            name, spec = sample["metadata"]["name"], sample["spec"]
+            if "seq" in spec:
+                with pytest.raises(Failure, match="Put it into host_agent_vrfs"):
+                    call("vrf_route", name=name, spec=spec)
+                vrfs[spec["vrf"]] = {"vni": spec.pop("vni"), "rt": spec.pop("routeTarget")}
+                del spec["sbrPrefixes"]
+            call("vrf_route" if "seq" in spec else "layer2_network", name=name, spec=spec)
+        plan = call("network_plan", vrfs=vrfs)
+        call("network_status", nodes=list(plan["nodes"].values()), configs=plan["configs"], status="provisioned")
+        assert len(plan["changes"]["a"]) == 5
+        again = call("network_plan", vrfs=vrfs)
+        assert (again["changes"], again["nodes"]["a"]["status"]) == ({}, "provisioned")
 
 
 class WithRevisions:

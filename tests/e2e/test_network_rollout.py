@@ -168,11 +168,12 @@ def test_an_api_outage_is_not_the_configs_fault(lab, fabric):
 def test_a_run_that_is_killed_before_the_confirmation_is_undone_and_then_resumed(lab, fabric):
     fabric.declare(8, nodeSelector={"matchLabels": {"storage": "fast"}})
     lab.kubectl("label", "node", CANARY, "storage=fast")
-    variables = {**fabric.variables, "host_agent_confirm_seconds": 5, "host_agent_check_interfaces": ["never"]}
+    variables = {**fabric.variables, "host_agent_confirm_seconds": 5, "host_agent_check_interfaces": ["late"]}
     command = ("ansible-playbook", "nodesmith.kube.network", "-e", json.dumps(variables))
     with fabric.project.start(*command, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: 8 in fabric.networks(CANARY), 120)
         process.kill()
+    lab.exec(CANARY, "ip link add late up type veth peer name late2; ip link set late2 up")  # now the checks pass
     eventually(lambda: 8 not in fabric.networks(CANARY))
     assert fabric.statuses()[0] == "provisioning"
     fabric.run(ansible_pipelining=False).ok()

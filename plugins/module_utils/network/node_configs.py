@@ -117,7 +117,8 @@ def _write_spec(task: Task, dialect: Dialect, name: str, given: Json) -> objects
         patch.update({key: [] for key in LISTS if key in patch and patch[key] is None})
         if "vrf" in patch:  # the server's default, without which every run would differ
             patch["vrf"] = [{**specs.normal_entry("vrf", {}), **entry} for entry in patch["vrf"]]
-    if dialect.revisions and not patch.get("revision") and (merged := objects.merge_patch(held, patch)) != held:
+    merged = objects.merge_patch(held, patch)
+    if dialect.revisions and not patch.get("revision") and (merged != held or not held):
         # A worker applies a spec only when its revision is new.
         patch["revision"] = specs.digest(specs.redacted(merged))
 

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
 from ..resources import Json
-from . import specs
+from ..schema import coerce
+from . import specs, values
 from .configurator import attempt_digest
 from .validate import parse_settings
 
@@ -20,6 +21,20 @@ RESTORE_SECONDS = 180
 POLL_SECONDS = 2
 # These checks also fail when the other end is down.
 REMOTE_CHECKS = ("api_server", "target")
+MAX_CONFIRM_SECONDS = 3600
+
+_TARGET = {
+    "type": "object",
+    "required": ["host", "port"],
+    "properties": {"host": {"type": "string"}, "port": {"type": "integer", "minimum": 1, "maximum": 65535}},
+}
+_CHECKS: Json = {
+    "interfaces": {"type": "array", "items": {"type": "string"}},
+    "targets": {"type": "array", "items": _TARGET},
+    "api_server": {"type": "string"},
+    "retries": {"type": "integer", "minimum": 1, "maximum": 100},
+    "wait": {"type": "integer", "minimum": 0},
+}
 
 
 class Lost(Failure):
@@ -61,6 +76,15 @@ def change(planned: Json, spec: Json, settings: Json, host: Json, hold: str) -> 
         "hold": hold if summary else "",
         "notes": list(host["notes"]),
     }
+
+
+def read_checks(given: Json) -> Json:
+    """A mistake in these variables must show in the preflight, not once a config is on trial."""
+    return {key: coerce(value, _CHECKS.get(key, {}), f"host_agent_check_{key}") for key, value in given.items()}
+
+
+def read_deadline(given: object) -> int:
+    return values.integer(given, "host_agent_confirm_seconds", 1, MAX_CONFIRM_SECONDS)
 
 
 def endpoint(address: str) -> Json:

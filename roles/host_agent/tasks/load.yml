@@ -8,6 +8,11 @@
     operator: "{{ host_agent_operator }}"
   register: __host_agent_plan
 
+- name: Refuse an unknown state
+  ansible.builtin.fail:
+    msg: host_agent_state must be present or absent, not {{ host_agent_state }}.
+  when: host_agent_state not in ["present", "absent"]
+
 - name: Refuse a preview outside check mode
   ansible.builtin.fail:
     msg: host_agent_manifests is only a preview. Add --check, or apply the manifests and leave the variable out.

@@ -72,7 +72,7 @@ def test_the_hash_ignores_order_names_defaults_and_selectors():
     rng = random.Random(1)
     expected = plan(inputs(RED, **{f"n{n}": net(n) for n in range(9)}), NODES, {}, SETTINGS).nodes["a"].attempt
     idle = [{}, {"vrf": ""}, {"advertiseNeighbors": False}, {"nodeSelector": {"matchLabels": {"rack": "1"}}}]
-    for _ in range(20):
+    for _round in range(20):
         shuffled = {f"x{rng.random()}": net(n, **rng.choice(idle)) for n in rng.sample(range(9), 9)}
         red = {"other": {**RED["r"], "mtu": 9000, "aggregate": []}}
         assert plan(inputs(red, **shuffled), NODES, {}, SETTINGS).nodes["a"].attempt == expected

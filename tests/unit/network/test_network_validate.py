@@ -133,7 +133,7 @@ def places(value):
 
 def test_no_mutation_crashes_the_validator_or_carries_a_line_break_through():
     rng = random.Random(1)
-    for _ in range(2000):
+    for _round in range(2000):
         spec = copy.deepcopy(FULL)
         holder, key = rng.choice(list(places(spec)))
         junk = [None, [], {}, [[]], -1, 1.5, True, "", "\u0663", f"{holder[key]}\n", f"{holder[key]}\nexit"]

@@ -101,3 +101,15 @@ def test_api_addresses(address, host, port):
 def test_a_bad_api_address_is_refused(address):
     with pytest.raises(Failure, match="no address"):
         worker.endpoint(address)
+
+
+def test_checks_are_taken_as_typed():
+    typed = {"interfaces": "eth0", "targets": {"host": "a.test", "port": "22"}, "wait": "5"}
+    assert worker.read_checks(typed) == {"interfaces": ["eth0"], "targets": [{"host": "a.test", "port": 22}], "wait": 5}
+
+
+def test_a_bad_check_or_deadline_names_its_variable():
+    with pytest.raises(Failure, match=r"host_agent_check_targets\[0\] lacks the required field port"):
+        worker.read_checks({"targets": [{"host": "a.test"}]})
+    with pytest.raises(Failure, match="host_agent_confirm_seconds is 0"):
+        worker.read_deadline(0)
