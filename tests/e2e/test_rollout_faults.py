@@ -1,9 +1,10 @@
 """Break a rollout on real nodes. After each fault a rerun must converge, and no limit may ever be exceeded."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
+from lab import LabError
 from plugins.module_utils import journal
 from plugins.module_utils.client import Client
 from plugins.module_utils.connection import Connection
@@ -160,7 +161,8 @@ def test_a_verify_fails(client, rollouts, converges, failure):
 
 def test_the_worked_example_is_killed_during_its_reboot(lab, client, rollouts):
     def boot_id():
-        return lab.exec(CANARY, "cat /proc/sys/kernel/random/boot_id", check=False)
+        with suppress(LabError):  # between two boots
+            return lab.exec(CANARY, "cat /proc/sys/kernel/random/boot_id")
 
     rollouts.usual.update(
         rollout_hosts=CANARY,

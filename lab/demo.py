@@ -1,0 +1,186 @@
+"""A tour of the collection on the lab. Each claim that it prints is read from the cluster or the nodes."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from plugins.module_utils.client import Client
+from plugins.module_utils.connection import Connection
+from plugins.module_utils.kata.kataconfig import KATA_CONFIGS
+from plugins.module_utils.resources import BUDGETS
+
+from . import kata_standin
+from .cluster import Lab
+from .process import LabError, run, wait_until
+
+FOLDER = Path(".work/demo").absolute()
+BAD_CHANGE = Path(__file__).parent / "roles/bad_change"
+KATA_VERSION = "3.21.0"
+ANSIBLE_CHATTER = re.compile(r"(PLAY|TASK|RUNNING HANDLER|ok:|changed:|skipping:|included:|Settings$|  rollout_|$)")
+NEXT = """
+What to try next:
+  make lab-up lab-shell                        a lab of your own, and a shell in it; then, for example:
+    ansible-playbook nodesmith.kube.status
+    ansible-playbook nodesmith.kube.rollout --check -e rollout_role=examples/roles/package_upgrade \\
+      -e package_upgrade_name=lab-motd -e package_upgrade_version=2.0
+  make lab-down
+  README.md                                    three lines point all this at your own cluster
+The reports (open the HTML ones) and Ansible's full output are in .work/demo."""
+
+
+class Demo:
+    def __init__(self, lab: Lab) -> None:
+        self.lab, self.started = lab, time.monotonic()
+        self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
+        self.variables: dict[str, Any] = {
+            "rollout_max_unavailable": 2,
+            "rollout_soak_seconds": 0,
+            "rollout_report_dir": str(FOLDER),
+            "frr_asn": 65000,
+            "frr_router_id": "{{ ansible_host }}",
+            "frr_neighbors": [{"address": lab.address(node)} for node in lab.nodes],
+            "host_agent_underlay_interface": "eth0",
+            "kata_version": KATA_VERSION,
+            **kata_standin.variables(FOLDER / "kata-stand-in", [KATA_VERSION]),
+        }
+
+    def network(self) -> None:
+        self.heading("Declare a layer-2 network, and roll out FRR and the host agent")
+        self.module(
+            "layer2_network", name="demo", spec={"id": 100, "vni": 10100, "mtu": 1400, "createMacVLANInterface": True}
+        )
+        self.playbook("network")
+        first, *others = self.lab.nodes
+
+        def established() -> list[str]:
+            peers = json.loads(self.lab.exec(first, "vtysh -c 'show bgp neighbors json'"))
+            return [address for address, peer in peers.items() if peer["bgpState"] == "Established"]
+
+        wait_until(lambda: len(established()) == len(others), "the BGP sessions", 60)
+        print(f"BGP on {first} is Established with {', '.join(established())}.")
+        for number, node in enumerate((first, others[0]), 1):
+            self.lab.exec(node, f"ip address replace 10.100.0.{number}/24 dev vlan.100")
+        wait_until(lambda: self.lab.exec(first, "ping -c1 -W1 10.100.0.2 >/dev/null && echo yes", False), "a ping", 30)
+        print(f"{first} pings {others[0]} across the EVPN network.")
+
+    def kata(self) -> None:
+        self.heading("Apply a KataConfig for all workers")
+        self.groups("Before")
+        self.module("kata_config", name="cluster", spec={})
+        self.heading("Roll it out. The archive is a STAND-IN: a Kata release's layout, with runc's shim inside")
+        with self.watching():
+            self.playbook("kata")
+        self.groups("After")
+        self.heading("Start a pod of the RuntimeClass kata-qemu (the stand-in runs it with runc, not in a VM)")
+        overrides = json.dumps({"spec": {"runtimeClassName": "kata-qemu"}})
+        self.lab.kubectl("run", "kata-demo", f"--image={self.lab.pod_image}", f"--overrides={overrides}")
+        self.lab.kubectl("wait", "--for=condition=Ready", "--timeout=120s", "pod/kata-demo")
+        columns = "POD:.metadata.name,CLASS:.spec.runtimeClassName,PHASE:.status.phase,NODE:.spec.nodeName"
+        print(self.lab.kubectl("get", "pod/kata-demo", f"--output=custom-columns={columns}"), end="")
+        self.lab.kubectl("delete", "pod/kata-demo")
+
+    def second_run(self) -> None:
+        self.heading("Run everything again")
+        changed = sum(map(int, re.findall(r" changed=(\d+)", self.playbook("site"))))
+        if changed:
+            raise LabError(f"The second run changed {changed} things.")
+        print("Nothing changed.")
+
+    def bad_change(self) -> None:
+        self.heading("Roll out a bad change: a role that breaks containerd")
+        self.playbook(
+            "rollout", should_fail=True, rollout_role=str(BAD_CHANGE), rollout_id="typo", rollout_ready_timeout=45
+        )
+        for node in self.lab.nodes:
+            self.lab.exec(node, "systemctl is-active containerd")
+        print("containerd runs on every node.")
+        self.playbook("status")
+
+    def heading(self, title: str) -> None:
+        print(f"\n== [{time.monotonic() - self.started:3.0f} s] {title}")
+
+    def module(self, module: str, /, **arguments: Any) -> None:
+        print(f"$ nodesmith.kube.{module}: {json.dumps(arguments)}")
+        run("ansible", "localhost", "--module-name", f"nodesmith.kube.{module}", "--args", json.dumps(arguments))
+
+    def playbook(self, name: str, should_fail: bool = False, **more: Any) -> str:
+        """Show the rollout's own lines as they come, and keep Ansible's in a log."""
+        print(f"$ ansible-playbook nodesmith.kube.{name}")
+        command = ["ansible-playbook", f"nodesmith.kube.{name}", "--extra-vars", json.dumps({**self.variables, **more})]
+        lines, hidden = [], False
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            for line in process.stdout or ():
+                lines.append(line)
+                # An error's source excerpt and the recap run on for several lines.
+                hidden = line.startswith(("[ERROR]", "PLAY RECAP")) or (
+                    hidden and not line.startswith(("TASK", "PLAY"))
+                )
+                if not (hidden or ANSIBLE_CHATTER.match(line)):
+                    print(f"  {line}", end="")
+        log = FOLDER / f"{name}.log"
+        log.write_text("".join(lines))
+        if bool(process.returncode) != should_fail:
+            raise LabError(f"{''.join(lines[-40:])}\nThe playbook exited with {process.returncode}. See {log}.")
+        return "".join(lines)
+
+    def groups(self, when: str) -> None:
+        listed = json.loads(run("ansible-inventory", "--list"))
+        print(f"{when}, the inventory's groups:")
+        for group, content in listed.items():
+            if group.startswith(("kata_", "network_", "zone_")):
+                print(f"  {group}: {' '.join(content['hosts'])}")
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Follow the KataConfig's status and the Deployment's budget."""
+        seen, ended = [], threading.Event()
+
+        def watch() -> None:
+            shown: dict[str, str] = {}
+            while not ended.wait(0.2):
+                seen.append(self.client.get(BUDGETS, "web", "default")["status"])
+                status = self.client.get(KATA_CONFIGS, "cluster").get("status", {}).get("kataNodes", {})
+                lists = {state: " ".join(names) for state, names in status.items() if isinstance(names, list)}
+                if lists != shown:
+                    shown = lists
+                    print("    status.kataNodes: " + "; ".join(f"{state}: {names}" for state, names in lists.items()))
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
+        fewest, needed = min((status["currentHealthy"], status["desiredHealthy"]) for status in seen)
+        print(f"The Deployment web never had fewer than {fewest} healthy pods; its budget asks for {needed}.")
+        if fewest < needed:
+            raise LabError("The rollout broke the disruption budget.")
+
+
+def main() -> None:
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    demo = Demo(Lab.attach())
+    for chapter in (demo.network, demo.kata, demo.second_run, demo.bad_change):
+        chapter()
+    demo.heading("Done")
+    print(NEXT)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LabError as error:
+        sys.exit(f"The demo failed: {error}")
