@@ -29,12 +29,8 @@ class ActionModule(ActionBase):
         if arguments["event"] == "reach":
             result, failure = self._reach(variables, folder.assignment(host).get("patience", 0))
         else:
-            cause = _cause(variables["ansible_failed_task"], variables["ansible_failed_result"])
-            component = arguments["component"]
-            result, failure = (
-                {},
-                HostFailure(f"{component}: {arguments['file']}.yml failed{cause}", component),
-            )
+            task, failed = variables.get("ansible_failed_task", {}), variables.get("ansible_failed_result", {})
+            result, failure = {}, _describe(arguments["component"], arguments["file"], task, failed)
         if failure:
             folder.record_failure("" if arguments["event"] == "run_failed" else host, failure)
             result["msg"] = failure.message
@@ -58,9 +54,15 @@ class ActionModule(ActionBase):
             return {"ansible_facts": answer.get("ansible_facts", {})}, None
 
 
-def _cause(task: Mapping[str, Any], result: Mapping[str, Any]) -> str:
-    place = f' at "{one_line(task["name"])}"' if task.get("name") else ""
-    return f"{place}; no_log hides the cause." if task.get("no_log") else f"{place}: {_said(result)}"
+def _describe(component: str, file: str, task: Mapping[str, Any], result: Mapping[str, Any]) -> HostFailure:
+    where = f"{component}: {file}.yml failed" + (f' at "{one_line(task["name"])}"' if task.get("name") else "")
+    if not task:  # Ansible gives a rescue nothing about an include that cannot be loaded
+        return HostFailure(f"{where}: a file or role that it includes is missing or broken.", component)
+    if task.get("no_log"):
+        return HostFailure(f"{where}; no_log hides the cause.", component)
+    # Only the collection's own modules are known to keep secrets out of what they say.
+    own = str(task.get("action")).startswith("nodesmith.kube.")
+    return HostFailure(f"{where}: {_said(result)}", component, public="" if own else f"{where}; see the run's report.")
 
 
 def _said(result: Mapping[str, Any]) -> str:

@@ -12,11 +12,12 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.client import Client
 from ..module_utils.errors import Failure, listing
 from ..module_utils.resources import Json
-from ..module_utils.rollout import access, batch, gate, planning, report
+from ..module_utils.rollout import access, batch, closing, gate, planning, report
 from ..module_utils.rollout.contract import TASK_FILES
+from ..module_utils.rollout.limits import FIELD_MANAGER
 from ..module_utils.rollout.record import Run
 from ..module_utils.rollout.step import Step
-from ..plugin_utils.controller import display, plain, playbook_folder, task_client
+from ..plugin_utils.controller import plain, playbook_folder, show, task_client
 from ..plugin_utils.rollout import keeper
 from ..plugin_utils.rollout.folder import RunFolder
 from ..plugin_utils.rollout.opening import open_run
@@ -52,6 +53,7 @@ class ActionModule(ActionBase):
                 return self._begin()
             run = self._folder.load()
             client = task_client({}, run.cluster)
+            client.field_manager = FIELD_MANAGER
             if name == "lock":
                 self._lock(run, client)
         except Failure as failure:
@@ -68,12 +70,15 @@ class ActionModule(ActionBase):
         run = open_run(
             self._loader, project, self._variables, lambda name: plain(self._templar.resolve_variable_expression(name))
         )
+        run.stop_request = self._folder.earlier_stop()
         self._folder.create()
         self._folder.save(run)
         own = [component for component in run.components.values() if not component.role.startswith("nodesmith.kube.")]
         return {
             "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
-            "argument_specs": [spec for spec in map(project.argument_spec, own) if spec],
+            "argument_specs": [
+                {"options": spec, "secret": "no_log" in str(spec)} for spec in map(project.argument_spec, own) if spec
+            ],
         }
 
     def _lock(self, run: Run, client: Client) -> None:
@@ -107,29 +112,23 @@ class ActionModule(ActionBase):
             return plain(hostvars[host].get(name))
 
         hosts = dict.fromkeys(self._variables["ansible_play_batch"])
-        return Step(run, client, hosts, failures, variable, display.display, bool(self._task.diff))
+        return Step(run, client, hosts, failures, variable, show, bool(self._task.diff))
 
     def _finish(self, run: Run, client: Client) -> Json:
-        self._prepare(run, client)
-        # Under --limit, the hosts that were not looked at may still lack the change.
-        if run.locked and run.complete and len(run.nodes) == len(run.all_hosts) and not run.settings.recover:
-            run.lock.mark_change(client, run.change, is_open=False)
+        step = self._prepare(run, client)
+        planning.finish(step)
+        if run.locked:
+            gate.note_stop_request(step)
         return self._close(run, client)
 
     def _close(self, run: Run, client: Client, error: str = "") -> Json:
-        run.end(error)
+        if run.stop_request is not None:
+            self._folder.remember_stop(run.stop_request)
         if run.locked:
-            try:
-                written = report.write_files(run)
-            except OSError as problem:
-                written = []
-                run.errors.append(f"The report cannot be written to {run.settings.report_dir}: {problem.strerror}.")
-            display.display("\n".join([report.closing_text(run), *(f"Report: {path}" for path in written)]))
-            client.guard, client.patience = None, 0
-            try:
-                run.lock.release(client)
-            except Failure as failure:
-                display.warning(f"The lock stays until it expires, within {run.lock.seconds} s: {failure}")
+            client.patience = 0 if error else client.patience
+            show(closing.close(run, client, error))
+        else:
+            run.end(error)
         self._folder.close()
         if not run.failed:
             return _stats(run)

@@ -75,6 +75,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleParserError, AnsibleUndefinedVariable
@@ -99,7 +100,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
     NAME = "nodesmith.kube.nodes"
 
     def verify_file(self, path: str) -> bool:
-        return super().verify_file(path) and path.endswith(("nodesmith.yml", "nodesmith.yaml"))
+        return super().verify_file(path) and path.endswith(connection.INVENTORY_SUFFIXES)
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
@@ -114,6 +115,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         except Failure as failure:
             raise AnsibleParserError(str(failure)) from None
         connection.INVENTORY_CONNECTIONS[cluster["id"]] = client.connection
+        connection.READ_INVENTORIES.add(Path(path).resolve())
 
     def _cached(self, client: Client, path: str, may_read: bool) -> Json:
         selector = self.get_option("label_selector")

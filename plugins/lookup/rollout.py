@@ -96,6 +96,7 @@ class LookupModule(LookupBase):
             within = f" within --limit {limit}" if limit else ""
             raise Failure(
                 f"No node was found: no host matches {pattern!r}{within}. Check the inventory (-i) with "
-                "ansible-inventory --graph, and the warnings above. rollout_hosts chooses other hosts."
+                "ansible-inventory --graph, and the warnings above; its file's name must end in nodesmith.yml. "
+                "rollout_hosts chooses other hosts."
             )
         return hosts

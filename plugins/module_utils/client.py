@@ -36,6 +36,7 @@ class Client:
         self.connection = connection
         self.session = Session(connection)
         self.guard = guard
+        self.field_manager = FIELD_MANAGER
         self.patience = PATIENCE_SECONDS  # how long one request is retried
         self.read_seconds: float = READ_SECONDS
         self._clock_offset = 0.0
@@ -87,7 +88,7 @@ class Client:
 
     def create(self, resource: Resource, body: Json, namespace: str = "", *, dry_run: bool = False) -> Json:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
-        return self.request("create", resource, "", namespace, body=body, query=_write_options(dry_run))
+        return self.request("create", resource, "", namespace, body=body, query=self._write_options(dry_run))
 
     def patch(
         self,
@@ -101,7 +102,7 @@ class Client:
     ) -> Json:
         """A JSON merge patch: fields that it does not name stay, null removes, lists are replaced."""
         return self.request(
-            "patch", resource, _named(resource, name), namespace, subresource, patch, _write_options(dry_run)
+            "patch", resource, _named(resource, name), namespace, subresource, patch, self._write_options(dry_run)
         )
 
     def update(
@@ -188,6 +189,9 @@ class Client:
                     raise
             time.sleep(min(pause, self.patience))
         return answer
+
+    def _write_options(self, dry_run: bool) -> Json:
+        return {"fieldManager": self.field_manager, "fieldValidation": "Strict", "dryRun": dry_run and "All"}
 
     def _pages(self, resource: Resource, namespace: str, query: Json, keep: Callable[[Json], Any]) -> Any:
         items, token = [], ""
@@ -288,10 +292,6 @@ def _named(resource: Resource, name: str) -> str:
 
 def _back_off(attempt: int) -> float:
     return min(0.2 * 2 ** min(attempt, 10), 4.0) * random.uniform(0.5, 1.0)
-
-
-def _write_options(dry_run: bool) -> Json:
-    return {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict", "dryRun": dry_run and "All"}
 
 
 def _parse(data: bytes) -> Json:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from .errors import Failure
@@ -39,6 +40,8 @@ class Connection:
 
 # Filled by the inventory and inherited by Ansible's forked workers, so no token passes through host variables.
 INVENTORY_CONNECTIONS: dict[str, Connection] = {}
+INVENTORY_SUFFIXES = ("nodesmith.yml", "nodesmith.yaml")
+READ_INVENTORIES: set[Path] = set()
 
 
 def choose(arguments: Mapping[str, Any], environ: Mapping[str, str], inherited: Connection | None = None) -> Connection:
@@ -54,6 +57,15 @@ def choose(arguments: Mapping[str, Any], environ: Mapping[str, str], inherited: 
 
 def names_a_cluster(arguments: Mapping[str, Any]) -> bool:
     return any(arguments.get(option) for option in ("kubeconfig", "context", "host"))
+
+
+def refuse_unread_inventories(sources: Iterable[str]) -> None:
+    """Ansible only warns of a source that fails. Its hosts may be static too, and the environment another cluster."""
+    for source in map(Path, sources):
+        for file in source.rglob("[!.]*") if source.is_dir() else [source]:
+            variables = {"group_vars", "host_vars"} & set(file.parts)
+            if file.name.endswith(INVENTORY_SUFFIXES) and not variables and file.resolve() not in READ_INVENTORIES:
+                raise Failure(f"No node was found in {file}, which could not be read: see the warnings above.")
 
 
 def of_inventory(cluster: str | None) -> Connection | None:

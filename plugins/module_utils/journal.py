@@ -35,7 +35,7 @@ class Journal:
     cordoned: bool = False  # the node's cordon is the rollout's
     updated: str = ""
     message: str = ""  # why it failed
-    finished: tuple[str, ...] = ()  # "role@rollout_id" of users' changes, oldest first; outlives the change
+    finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
 
     @property
     def unfinished(self) -> bool:

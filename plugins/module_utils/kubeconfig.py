@@ -64,6 +64,8 @@ def _from_documents(connection: Connection) -> Selection:
     cluster = _entry(documents, "cluster", context.get("cluster"), where)[0]
     if not (cluster.get("server") or connection.host):
         raise Failure(f"The cluster {context['cluster']!r} in the {where} has no server. Add its URL.")
+    if not isinstance(cluster.get("insecure-skip-tls-verify", False), bool):
+        raise Failure(f"In the {where}, insecure-skip-tls-verify must be true or false. Take off the quotes.")
     if not context.get("user"):
         return Selection(cluster, {})
     return Selection(cluster, *_entry(documents, "user", context["user"], where))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible import constants, context
 from ansible.utils.display import Display
 
 from ..module_utils import connection
@@ -32,7 +32,11 @@ def open_client(chosen: connection.Connection) -> Client:
 
 def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
     """The client of a task that runs for a host of this cluster, if it has one."""
-    inherited = None if connection.names_a_cluster(arguments) else connection.of_inventory(cluster)
+    inherited = None
+    if not connection.names_a_cluster(arguments):
+        if cluster not in connection.INVENTORY_CONNECTIONS:
+            connection.refuse_unread_inventories(context.CLIARGS.get("inventory") or constants.DEFAULT_HOST_LIST)
+        inherited = connection.of_inventory(cluster)
     return open_client(connection.choose(arguments, os.environ, inherited))
 
 
@@ -41,8 +45,13 @@ def playbook_folder() -> Path:
     return Path(constants.DEFAULT_LOCAL_TMP)
 
 
+def show(text: str) -> None:
+    """A callback that prints JSON must have standard output to itself."""
+    display.display(text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+
+
 def progress(message: str) -> None:
-    display.display(one_line(message))
+    show(one_line(message))
 
 
 def plain(value: Any) -> Any:

@@ -150,6 +150,11 @@ def test_no_key_is_left_on_disk(server, tmp_path, monkeypatch):
     ("content", "message"),
     [
         ("users:\n- user: {token: hunter2\n", "not valid YAML at line 3"),
+        (
+            "{current-context: a, contexts: [{name: a, context: {cluster: a}}], "
+            "clusters: [{name: a, cluster: {server: s, insecure-skip-tls-verify: 'false'}}]}",
+            "Take off the quotes",
+        ),
         ("just text", "is not a kubeconfig"),
         ("contexts: []", "has no current-context"),
         ("current-context: b\ncontexts: [{name: a}]", "has no context 'b'. It has: a"),

@@ -199,13 +199,43 @@ def test_components_share_one_drain_in_order_and_only_those_that_began_are_undon
     assert rollouts.outcomes() == {"a": "changed", "b": "rolled_back"}
 
 
-def test_a_secret_of_a_failed_task_stays_out_of_the_report_and_the_cluster(rollouts, cluster, client, project):
+def test_what_a_task_printed_stays_out_of_the_cluster_and_with_no_log_out_of_everything(
+    rollouts, cluster, client, project
+):
     cluster.add_node("a")
+    project.write("roles/marker/tasks/verify.yml", [{"shell": "echo visible$((1 + 1)) >&2; false"}])
     project.write(
-        "roles/marker/tasks/verify.yml", [{"block": [{"shell": "echo hunter$((1 + 1)) >&2; false"}], "no_log": True}]
+        "roles/marker/tasks/rollback.yml", [{"block": [{"shell": "echo hunter$((1 + 1)) >&2; false"}], "no_log": True}]
     )
-    run = rollouts.run("-vvv").failed("no_log hides the cause")
-    assert "hunter2" not in run.output + str([rollouts.report(), cluster.node("a"), client.list(EVENTS)])
+    run = rollouts.run("-vvv").failed("visible2 Then:", "no_log hides the cause")
+    in_the_cluster = str([cluster.node("a"), client.list(EVENTS)])
+    assert "verify.yml failed" in in_the_cluster
+    assert "visible2" not in in_the_cluster
+    assert "hunter2" not in run.output + str(rollouts.report()) + in_the_cluster
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [({"include_tasks": "missing.yml"}, "includes is missing"), ({"meta": "end_host"}, "a task ended the play")],
+    ids=["missing include", "end_host"],
+)
+def test_a_role_that_escapes_the_usual_failure_still_stops_the_run(rollouts, cluster, project, task, cause):
+    cluster.add_nodes("ab")
+    project.write("roles/marker/tasks/main.yml", [task])
+    rollouts.run(rollout_serial=1, **WIDE).failed(cause)
+    assert rollouts.outcomes() == {"a": "stranded", "b": "deferred"}
+
+
+def test_a_node_that_is_uncordoned_during_its_drain_is_not_changed(server, rollouts, cluster, client):
+    cluster.add_node("a")
+    cluster.add_pod("web", "a", metadata={"labels": {"app": "web"}})
+    cluster.add_budget("tight", {"app": "web"}, allowed=0)
+    process = rollouts.start(lambda: is_cordoned(cluster.node("a")))
+    server.kubectl("uncordon", "a")
+    cluster.allow_disruptions("tight", 1)
+    assert "Someone uncordoned the node" in process.communicate()[0]
+    assert rollouts.order("main") == []
+    assert_nothing_left_over(client)
 
 
 def test_a_failure_to_publish_ends_the_run_after_the_batch(rollouts, cluster, client, project):

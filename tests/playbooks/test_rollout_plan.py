@@ -49,11 +49,13 @@ def test_check_mode_shows_the_plan_and_needs_only_to_read(rollouts, cluster, cli
 def test_an_approved_plan_holds_across_the_canary_and_not_across_another_change(rollouts, cluster, client):
     cluster.add_nodes("abc")
     limits = {"rollout_max_unavailable": 2, "rollout_serial": "1,2"}
-    digest = re.search(r"Plan (plan-\w+)", rollouts.run("--check").ok().output)[1]
+    digest = re.search(r"Plan (plan-\w+)", rollouts.run("--check", **limits).ok().output)[1]
     rollouts.run(rollout_expect_plan=digest, rollout_max_batches=1, **limits).ok()
     assert (rollouts.upgraded(), rollouts.report()["complete"]) == (["a"], False)
 
-    rollouts.run(rollout_expect_plan=digest, marker_version="v3").failed("rollout_expect_plan", "Nothing was changed")
+    rollouts.run(rollout_expect_plan=digest, marker_version="v3", **limits).failed(
+        "rollout_expect_plan", "Nothing was changed"
+    )
     assert_nothing_left_over(client)
 
     rollouts.run(rollout_expect_plan=digest, **limits).ok()
@@ -100,6 +102,19 @@ def test_a_mistake_is_named_before_the_lock(rollouts, cluster, client, project, 
     rollouts.run(**variables).failed(message)
     assert client.find(LEASES, lock.NAME, lock.NAMESPACE) is None
     assert rollouts.log() == []
+
+
+def test_a_broken_source_beside_a_static_one_never_falls_back_to_the_current_context(rollouts, cluster, project):
+    cluster.add_node("a")
+    project.write("inventory/nodesmith.yml", {"plugin": "nodesmith.kube.nodes", "context": "production"})
+    project.write("inventory/hosts", "[k8s_workers]\na\n")
+    rollouts.run("-i", "inventory").failed("nodesmith.yml, which could not be read")
+
+
+def test_skipping_a_roles_tasks_is_refused(rollouts, cluster, project):
+    cluster.add_node("a")
+    project.write("roles/marker/tasks/main.yml", [{"ping": {}, "tags": ["packages"]}])
+    rollouts.run("--skip-tags", "packages").failed("would leave out tasks of marker")
 
 
 def test_a_failed_preflight_on_one_host_leaves_all_untouched(rollouts, cluster, client):

@@ -28,11 +28,11 @@ def test_a_rerun_frees_its_own_cordon_and_never_an_administrators(server, rollou
     assert_nothing_left_over(client, cordoned=["m"])
 
 
-def test_a_run_killed_after_the_apply_is_only_verified(server, rollouts, cluster, client):
+def test_a_run_killed_after_the_apply_is_only_verified(server, rollouts, cluster, client, call):
     cluster.add_node("a", zone="z")  # the server tracks field managers only for objects that were created with a field
     rollouts.kill(rollouts.start_until("a", "verify"))
     server.kubectl("uncordon", "a")
-    server.kubectl("cordon", "a")  # now it is the administrator's, whatever the journal says
+    call("node_drain", name="a")  # now it is the administrator's, whatever the journal says
     rollouts.run().ok()
     assert rollouts.steps("a") == ["stage", "main", "handler", "verify", "verify"]
     assert_nothing_left_over(client, cordoned=["a"])
@@ -41,8 +41,11 @@ def test_a_run_killed_after_the_apply_is_only_verified(server, rollouts, cluster
 @pytest.mark.parametrize(("mode", "upgraded"), [("finish", ["a", "b"]), ("rollback", ["a"]), ("rollback_all", [])])
 def test_recover_touches_only_the_nodes_that_it_should(rollouts, cluster, client, mode, upgraded):
     cluster.add_nodes("abc")
-    rollouts.kill(rollouts.start_until("b", "main"))
-    if mode != "finish":
+    rollouts.kill(rollouts.start_until("b", "main", marker_drain=False))
+    assert is_cordoned(cluster.node("b")), "the keeper takes a half-changed node out of service"
+    if mode == "finish":
+        rollouts.run(playbook="recover", rollout_role="").failed("Not recovered: b", "rollout_role")
+    else:
         rollouts.steer("b", "fail-inspect")
     rollouts.run(playbook="recover", **({} if mode == "finish" else {"rollout_recover": mode})).ok()
     assert rollouts.upgraded() == upgraded
@@ -52,7 +55,8 @@ def test_recover_touches_only_the_nodes_that_it_should(rollouts, cluster, client
 
 def test_a_second_run_names_the_holder_and_a_stop_request_ends_the_first(rollouts, cluster, client, project):
     cluster.add_nodes("ab")
-    first = rollouts.start_until("a", "main", awx_job_id=42, rollout_lock_seconds=10)
+    project.write("twice.yml", [{"import_playbook": "nodesmith.kube.rollout"}] * 2)
+    first = rollouts.start_until("a", "main", playbook="twice.yml", awx_job_id=42, rollout_lock_seconds=10)
     acquired = lock.read(client)["spec"]["acquireTime"]
     log = rollouts.log()
     rollouts.run().failed("Another rollout is running. The lock is held by AWX job 42")
@@ -63,7 +67,7 @@ def test_a_second_run_names_the_holder_and_a_stop_request_ends_the_first(rollout
     rollouts.stop_steering()
     first.communicate()
     assert first.returncode == 0
-    assert rollouts.outcomes() == {"a": "changed", "b": "deferred"}
+    assert rollouts.outcomes() == {"a": "unchanged", "b": "deferred"}, "the playbook's second rollout stops too"
     assert rollouts.report()["stopped"] == "a stop was requested: errors rise"
     assert lock.stop_request(lock.read(client)) is None
     assert_nothing_left_over(client)

@@ -9,7 +9,7 @@ from plugins.module_utils.rollout import lock
 JOURNAL_1 = (
     '{"format":1,"change":"c1","run":"r2","phase":"apply","components":[{"name":"kata","hash":"h","before":"3.20.0",'
     '"after":"3.21.0","drain":true}],"cordoned":true,"updated":"2026-12-25T12:00:00+00:00","message":"",'
-    '"finished":["own@v1"]}'
+    '"finished":["own@v1#v1"]}'
 )
 
 

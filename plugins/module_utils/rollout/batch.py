@@ -9,11 +9,13 @@ from .. import drain as draining
 from .. import journal
 from ..client import in_parallel
 from ..errors import NotFound, listing
+from ..nodes import is_cordoned, slim
+from ..resources import NODES
 from . import marks
 from .health import HEARTBEAT_SECONDS, await_healthy
 from .record import CHANGED, FAILED, IN_PROGRESS, ROLLED_BACK, STRANDED, NodeRecord
 from .settings import drain_rules
-from .step import Step
+from .step import LEFT_THE_PLAY, Step
 from .work import needs_drain
 
 SOAK_HEALTH_SECONDS = 40  # a node that was healthy gets no time to recover, only time for a heartbeat
@@ -23,6 +25,11 @@ def drain(step: Step) -> None:
     nodes = step.run.having(IN_PROGRESS)
     for node in _evict(step, [node for node in nodes if node.work and node.work.drain]):
         _give_up_drain(step, node)
+    drained = {node.name: node for node in step.run.having(IN_PROGRESS) if node.work and node.work.drain}
+    for name, current in step.client.find_many(NODES, drained, keep=slim).items():
+        if not is_cordoned(current):
+            drained[name].fail("Someone uncordoned the node during its drain, so new pods may run on it.")
+            _give_up_drain(step, drained[name])
     for node in _starting_with(step, journal.ROLLBACK):
         node.to_undo = _components(node)
     for_each(_starting_with(step, journal.APPLY), lambda node: marks.enter(step.client, step.run, node, journal.APPLY))
@@ -84,11 +91,18 @@ def undo(step: Step) -> None:
 def undone(step: Step) -> None:
     for node in _to_undo(step):
         if failure := step.failure_of(node):
-            _strand(step, node, failure.message)
+            node.fail(failure.message, failure.public)
+            _strand(step, node)
     names = [node.name for node in _to_undo(step)]
     for name, cause in await_healthy(step.client, names, step.run.settings.ready_timeout).items():
         _strand(step, step.run.nodes[name], f"After the rollback: {cause}")
     for_each(_to_undo(step), lambda node: _close(step, node, journal.ROLLED_BACK, ROLLED_BACK))
+
+
+def strand_leftovers(step: Step) -> None:
+    """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
+    for node in step.run.having(IN_PROGRESS):
+        _strand(step, node, LEFT_THE_PLAY)
 
 
 def undo_is_due(step: Step) -> bool:
@@ -146,7 +160,7 @@ def _give_up_drain(step: Step, node: NodeRecord) -> None:
 def _take_host_failures(step: Step, *, during_apply: bool = False) -> None:
     for node in _going_forward(step):
         if failure := step.failure_of(node):
-            node.fail(failure.message)
+            node.fail(failure.message, failure.public)
             names = node.to_undo = _components(node)
             resumed = node.found_in and node.found_in not in (*journal.CLOSED, journal.DRAIN)
             if during_apply and failure.component and not resumed:  # the later ones never began
@@ -171,6 +185,6 @@ def _close(step: Step, node: NodeRecord, phase: str, outcome: str) -> None:
         marks.enter(step.client, step.run, node, phase, cordon=phase == journal.FAILED)
         node.outcome, node.to_undo = outcome, None
         event = "Rollout" + outcome.title().replace("_", "")
-        marks.announce(step.client, step.run, node, event, node.reason or listing(_components(node)))
+        marks.announce(step.client, step.run, node, event, node.public_reason or listing(_components(node)))
 
     _unless_deleted(node, write)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,12 +40,12 @@ class Component:
     name: str
     role: str  # as include_role takes it
     files: frozenset[str]
-    rollout_id: str = ""  # only the user's role has one
+    is_rollout_role: bool = False
+    rollout_id: str = ""  # only that role has one
 
-    @property
-    def mark(self) -> str:
-        """What a node's journal remembers once it has finished this id."""
-        return f"{self.name}@{self.rollout_id}" if self.rollout_id else ""
+    def mark(self, wanted_hash: str) -> str:
+        """What a node's journal remembers once it has finished this id. An id that is used again may mean more."""
+        return f"{self.name}@{self.rollout_id}#{wanted_hash}" if self.rollout_id else ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class Change:
     domains: tuple[Domain, ...] = ()
 
 
+Findings = Mapping[str, Mapping[str, Change]]  # by node, then by component
+
+
 @dataclass(frozen=True)
 class Wanted:
     skip: str = ""
@@ -88,7 +92,9 @@ def read_change(component: Component, told: Any) -> Change:
     domains = (
         Domain(one["name"], frozenset(one["nodes"]), one["max_unavailable"]) for one in values.pop("domains", ())
     )
-    values.setdefault("hash", component.rollout_id)
+    values["hash"] = values.get("hash") or values.get("after") or component.rollout_id
+    if values["needed"] and not values["hash"]:
+        raise Failure(f"{variable} does not name the wanted state. Give it `hash` or `after`, or set rollout_id.")
     return Change(warnings=tuple(values.pop("warnings", ())), domains=tuple(domains), **values)
 
 

@@ -8,10 +8,10 @@ from datetime import datetime, timezone
 
 from .. import journal
 from ..errors import listing
-from . import lock, marks, planner
-from .batch import for_each
+from . import lock, marks
+from .batch import for_each, strand_leftovers
 from .limits import NodeState, Room
-from .planning import fail_untouched
+from .planning import fail_untouched, put_into_batches
 from .record import CHANGED, IN_PROGRESS, PENDING, NodeRecord, Run
 from .step import Step
 from .work import Work, undo
@@ -46,15 +46,15 @@ def admit(candidates: Sequence[NodeRecord], fleet: Mapping[str, NodeState], room
     return result
 
 
-def stop_reason(run: Run, stop_request: str | None, now: datetime) -> str:
+def stop_reason(run: Run, now: datetime) -> str:
     settings = run.settings
     if run.errors:
         return "the run failed"
     if run.over_budget:
         failed = listing(node.name for node in run.failed_nodes)
         return f"{failed} failed, and rollout_max_failures is {settings.max_failures}"
-    if stop_request is not None:
-        return f"a stop was requested: {stop_request}"
+    if run.stop_request is not None:
+        return f"a stop was requested: {run.stop_request}"
     if settings.max_batches and run.batches_begun >= settings.max_batches:
         return f"rollout_max_batches is {settings.max_batches}"
     if settings.deadline and now >= settings.deadline:
@@ -62,15 +62,22 @@ def stop_reason(run: Run, stop_request: str | None, now: datetime) -> str:
     return ""
 
 
+def note_stop_request(step: Step) -> None:
+    if step.run.stop_request is None:
+        step.run.stop_request = lock.stop_request(lock.read(step.client))
+
+
 def gate(step: Step) -> None:
     run, client = step.run, step.client
+    strand_leftovers(step)
     candidates = _current_batch(step)
     fleet: dict[str, NodeState] = {}
     admission = Admission()
 
     def settled() -> bool:
         nonlocal fleet, admission
-        if _stops(run, lock.stop_request(lock.read(client))):
+        note_stop_request(step)
+        if _stops(run):
             return True
         fleet, waiting = step.fleet(), admission.in_the_way
         admission = admit(candidates, fleet, step.room(fleet), _most_at_once(run))
@@ -91,7 +98,7 @@ def gate(step: Step) -> None:
         if failure := step.failure_of(node):
             fail_untouched(run, node, failure)
     starting = [node for node in admission.admitted if node.outcome == PENDING]
-    if not _stops(run, None) and starting:
+    if not _stops(run) and starting:
         run.batches_begun += 1
         step.show(f"Batch {run.batches_begun}: {listing((node.name for node in starting), 50)}")
         for_each(starting, lambda node: _begin(step, node, fleet[node.name]))
@@ -101,6 +108,7 @@ def plan_rollback(step: Step) -> None:
     """After the last batch: for rollback_all, put the nodes that have this change into batches, newest first."""
     run = step.run
     run.batches = []
+    strand_leftovers(step)
     # A node that failed before it was touched says nothing against the change.
     change_failed = any(node.phase not in ("", journal.DRAIN_FAILED) for node in run.failed_nodes)
     if not (run.settings.on_failure == "rollback_all" and run.over_budget and change_failed) or run.settings.undoing:
@@ -118,15 +126,11 @@ def plan_rollback(step: Step) -> None:
                 node.outcome, node.reason = PENDING, "The change failed on another node (rollback_all)."
             else:
                 run.defer(node, decision.reason)
-    sizes = planner.batch_sizes(run.settings, len(run.all_hosts), len(run.all_hosts))
-    batches = planner.make_batches(fleet, work, planner.newest_first(fleet, work), step.room(fleet), sizes)
-    for name, blocker in batches.no_room.items():
-        run.defer(run.nodes[name], f"no room: {blocker}")
-    run.batches = batches.batches
+    put_into_batches(run, fleet, work, step.room(fleet))
 
 
-def _stops(run: Run, stop_request: str | None) -> bool:
-    run.stopped = run.stopped or stop_reason(run, stop_request, datetime.now(timezone.utc))
+def _stops(run: Run) -> bool:
+    run.stopped = run.stopped or stop_reason(run, datetime.now(timezone.utc))
     return run.halted
 
 

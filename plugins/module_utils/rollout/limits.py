@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .. import journal, nodes
-from ..client import FIELD_MANAGER
 from ..errors import listing
 from ..resources import Json, labels_of, name_of
 from .contract import Domain
 from .settings import Settings
+
+# Not the modules' own, so that a cordon by node_drain counts as an administrator's.
+FIELD_MANAGER = "nodesmith-rollout"
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,6 @@ class NodeState:
         return bool(self.journal and self.journal.unfinished)
 
     @property
-    def down(self) -> bool:
-        return self.cordoned or not self.ready
-
-    @property
     def trouble(self) -> str:
         """Why the node counts as unavailable, if it does."""
         causes = {"NotReady": not self.ready, "cordoned": self.cordoned, "unfinished": self.unfinished}
@@ -64,6 +62,8 @@ def owns_cordon(node: Json) -> bool:
 class Limit:
     title: str
     most: int
+    counts_running: bool  # it guards what runs on the nodes, such as etcd, which a cordon does not stop
+    changing: int = 0
     users: dict[str, str] = field(default_factory=dict)  # node, and why it counts
 
     def __str__(self) -> str:
@@ -83,7 +83,7 @@ class Room:
         excused = () if settings.count_offline else offline
         counted = [node.name for node in workers if node.ready or node.unfinished or node.name not in excused]
         self.total = self._add("rollout_max_unavailable", settings.max_unavailable.of(len(workers)), counted)
-        self._add("the control plane", 1, [node.name for node in fleet.values() if node.control_plane])
+        self._add("the control plane", 1, [node.name for node in fleet.values() if node.control_plane], True)
         members: dict[str, list[str]] = {}
         for node in workers:
             if node.domain:
@@ -93,35 +93,41 @@ class Room:
             for domain, names in sorted(members.items())
         }
         for extra in domains:
-            self._add(extra.name, extra.max_unavailable, extra.nodes & fleet.keys())
+            self._add(extra.name, extra.max_unavailable, extra.nodes & fleet.keys(), True)
 
-    def limits_of(self, name: str) -> tuple[Limit, ...]:
-        return tuple(self._limits[name])
-
-    def costs_nothing(self, name: str, drain: bool) -> bool:
-        """A node that is down already is charged once, and so is an unfinished one whose pods stay."""
-        node = self._fleet[name]
-        return node.down or (node.unfinished and not drain)
+    def likeness(self, name: str, drain: bool) -> object:
+        """Nodes with the same likeness have room, or lack it, together."""
+        return tuple(self._limits[name]), self._is_paid_for(name, drain), self._fleet[name].cordoned
 
     def blocker(self, name: str, drain: bool) -> Limit | None:
-        if self.costs_nothing(name, drain):
+        if self._is_paid_for(name, drain):
             return None
-        return next(
-            (limit for limit in self._limits[name] if len(limit.users) - (name in limit.users) >= limit.most), None
-        )
+        return next((limit for limit in self._limits[name] if self._is_full(limit, name)), None)
 
     def take(self, name: str) -> None:
         for limit in self._limits[name]:
             limit.users.setdefault(name, "in this batch")
+            limit.changing += 1
+
+    def _is_paid_for(self, name: str, drain: bool) -> bool:
+        """A node that is dead, or that a rollout has emptied or will not drain, can get no less available."""
+        node = self._fleet[name]
+        return not node.ready or (node.unfinished and (node.cordoned or not drain))
+
+    def _is_full(self, limit: Limit, name: str) -> bool:
+        if self._fleet[name].cordoned and not limit.counts_running:
+            return limit.changing >= limit.most  # it is charged already, but its pods may well still run
+        return len(limit.users) - (name in limit.users) >= limit.most
 
     def give_back(self, name: str) -> None:
         node = self._fleet[name]
-        if node.cordon_is_ours or not node.cordoned:
-            for limit in self._limits[name]:
+        for limit in self._limits[name]:
+            limit.changing -= 1
+            if node.cordon_is_ours or not node.cordoned:
                 limit.users.pop(name, None)
 
-    def _add(self, title: str, most: int, members: Iterable[str]) -> Limit:
-        limit = Limit(title, most)
+    def _add(self, title: str, most: int, members: Iterable[str], counts_running: bool = False) -> Limit:
+        limit = Limit(title, most, counts_running)
         for name in members:
             self._limits[name].append(limit)
             if trouble := self._fleet[name].trouble:

@@ -34,7 +34,7 @@ def enter(client: Client, run: Run, node: NodeRecord, phase: str, *, cordon: boo
             components=node.entries,
             cordoned=ours,
             updated=client.now().isoformat(),
-            message=node.reason[:MOST_MESSAGE] if node.failed else "",
+            message=node.public_reason[:MOST_MESSAGE],
         )
         record = replace(record, finished=_finished(run, record, earlier.finished if earlier else ()))
         return {"metadata": {"annotations": {journal.ANNOTATION: record.encode()}}, "spec": spec}
@@ -43,6 +43,19 @@ def enter(client: Client, run: Run, node: NodeRecord, phase: str, *, cordon: boo
     if phase != node.phase:
         node.note(phase)
     node.phase = phase
+
+
+def cordon_as_it_is(client: Client, run: Run, node: NodeRecord) -> None:
+    """For a run that died: its last step may have moved the journal on, so the phase is left alone."""
+
+    def decide(current: Json) -> Json | None:
+        record = journal.read(current)
+        if is_cordoned(current) or not (record and record.unfinished and record.run == run.id):
+            return None
+        annotations = {journal.ANNOTATION: replace(record, cordoned=True).encode()}
+        return {"metadata": {"annotations": annotations}, "spec": {"unschedulable": True}}
+
+    node.note_cordon(owns_cordon(client.update(NODES, node.name, decide)))
 
 
 def announce(client: Client, run: Run, node: NodeRecord, reason: str, message: str) -> None:
@@ -67,10 +80,13 @@ def announce(client: Client, run: Run, node: NodeRecord, reason: str, message: s
 
 
 def _finished(run: Run, record: journal.Journal, earlier: tuple[str, ...]) -> tuple[str, ...]:
-    if record.phase == journal.DRAIN_FAILED:
-        return earlier
-    marks = tuple(filter(None, (run.components[entry.name].mark for entry in record.components)))
-    # By hash as well: recover.yml undoes an id that it was not told.
-    dropped = {*marks, *(f"{entry.name}@{entry.hash}" for entry in record.components)}
-    kept = tuple(mark for mark in earlier if mark not in dropped)
-    return (kept + marks)[-MOST_FINISHED_IDS:] if record.phase == journal.DONE else kept
+    if record.phase == journal.DONE:
+        marks = [run.components[entry.name].mark(entry.hash) for entry in record.components]
+        return tuple(dict.fromkeys(filter(None, [*earlier, *marks])))[-MOST_FINISHED_IDS:]
+    # By hash, since recover.yml undoes a change without being told its id.
+    undone = record.components if record.phase in (journal.ROLLBACK, journal.ROLLED_BACK) else ()
+    return tuple(
+        mark
+        for mark in earlier
+        if not any(mark.startswith(f"{entry.name}@") and mark.endswith(f"#{entry.hash}") for entry in undone)
+    )

@@ -26,7 +26,7 @@ def overview(client: Client) -> Json:
     lines += [f"It has been asked to stop: {stop_request}"] * (stop_request is not None)
     lines += [f"It is changing {listing(active)}."] * bool(active)
     lines += [_stranded(name, unfinished[name]) for name in stranded]
-    lines += ["Run nodesmith.kube.recover to finish these, or add rollout_recover=rollback."] * bool(stranded)
+    lines += ["Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too."] * bool(stranded)
     return {
         "holder": holder or None,
         "running": running,

@@ -8,15 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from .. import journal
 from ..errors import listing
 from ..tables import one_line, table
-from .contract import Change
+from .contract import Change, Findings
 from .limits import Room
 from .record import PENDING, NodeRecord, Run
 
-Changes = Mapping[str, Mapping[str, Change]]
-
 
 def describe(
-    run: Run, room: Room, changes: Changes, obstacles: Mapping[str, Sequence[str]], *, detail: bool
+    run: Run, room: Room, changes: Findings, obstacles: Mapping[str, Sequence[str]], *, detail: bool
 ) -> Iterator[str]:
     planned = sum(map(len, run.batches))
     yield f"Plan {run.digest}: {planned} of {len(run.nodes)} nodes to change, in {len(run.batches)} batches"
@@ -26,7 +24,8 @@ def describe(
     )
     domains = listing(f"{limit.most} in {domain}" for domain, limit in room.per_domain.items())
     yield from _section(
-        "Limits", [f"At most {room.total.most} workers unavailable" + (f"; {domains}" if domains else "")]
+        "Limits",
+        [f"At most {room.total.most} workers unavailable" + f"; {domains or 'no node has the topology label'}"],
     )
     rows = [
         [number, name, "yes" if _drains(run.nodes[name]) else "no", _action(run.nodes[name], changes[name])]
@@ -65,7 +64,7 @@ def _action(node: NodeRecord, found: Mapping[str, Change]) -> str:
     if start == journal.ROLLBACK:
         return "roll back " + (listing(entry.name for entry in node.entries) or "the cordon")
     parts = [
-        f"{entry.name}: {found[entry.name].summary or versions(entry)}"
+        f"{entry.name}: {found[entry.name].summary or versions(entry) or 'apply'}"
         if start == journal.APPLY
         else f"verify {entry.name}"
         for entry in node.entries
@@ -74,10 +73,10 @@ def _action(node: NodeRecord, found: Mapping[str, Change]) -> str:
 
 
 def versions(entry: journal.Entry) -> str:
-    return f"{entry.before} -> {entry.after or 'none'}" if entry.before else entry.after or "apply"
+    return f"{entry.before} -> {entry.after}" if entry.before and entry.after else entry.after
 
 
-def _details(run: Run, changes: Changes) -> Iterator[str]:
+def _details(run: Run, changes: Findings) -> Iterator[str]:
     nodes_by_detail: dict[tuple[str, str], list[str]] = {}
     for node in run.having(PENDING):
         for entry in node.entries:
@@ -88,7 +87,7 @@ def _details(run: Run, changes: Changes) -> Iterator[str]:
         yield from _section(f"{component} on {listing(names)}", lines)
 
 
-def _notes(run: Run, changes: Changes) -> Iterator[str]:
+def _notes(run: Run, changes: Findings) -> Iterator[str]:
     for name, wanted in run.wanted.items():
         if wanted.skip:
             yield f"{name} is left out: {wanted.skip}"
@@ -96,7 +95,12 @@ def _notes(run: Run, changes: Changes) -> Iterator[str]:
     for name, component in run.components.items():
         if name in applied and "rollback" not in component.files:
             yield f"{name} has no rollback.yml: a node on which it fails stays cordoned."
-    if run.done_earlier and run.batches:
+        if name in applied and "verify" not in component.files:
+            yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
+    yield from run.warnings
+    if run.taken_back:
+        yield f"This takes back the change {run.taken_back}."
+    elif run.done_earlier and run.batches:
         yield f"This goes on with the change {run.change}, which {listing(sorted(run.done_earlier))} finished."
     if run.settings.max_batches and run.settings.max_batches < len(run.batches):
         yield f"This run stops after batch {run.settings.max_batches} (rollout_max_batches)."

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .. import journal
-from .contract import Change
 from .limits import NodeState, Room
 from .settings import Settings
 from .work import Work
@@ -53,8 +49,7 @@ def make_batches(
         for name in order:
             node = fleet[name]
             if (node.unfinished, node.control_plane) == stage:
-                likeness = (room.limits_of(name), room.costs_nothing(name, work[name].drain))
-                queues.setdefault(likeness, deque()).append(name)
+                queues.setdefault(room.likeness(name, work[name].drain), deque()).append(name)
         waiting = deque(queues.values())
         while batch := _fill(waiting, work, room, 1 if stage[1] else size):
             result.batches.append(batch)
@@ -80,37 +75,3 @@ def _fill(waiting: deque[deque[str]], work: Mapping[str, Work], room: Room, size
             waiting.popleft()
     waiting.extendleft(reversed(passed_over))
     return batch
-
-
-def continued_change(
-    fleet: Mapping[str, NodeState],
-    changes: Mapping[str, Mapping[str, Change]],
-    work: Mapping[str, Work],
-    open_changes: frozenset[str],
-) -> tuple[str, list[str]]:
-    """The open change that this run goes on with, if any, and the nodes that have finished it.
-
-    A node counts only while it still has what is wanted now; otherwise it has proved nothing about this change.
-    """
-    same: dict[str, journal.Journal] = {}
-    for name, found in changes.items():
-        record = fleet[name].journal
-        if record and record.change in open_changes and record.components:
-            hashes = {component: change.hash for component, change in found.items()}
-            if all(hashes.get(entry.name) == entry.hash for entry in record.components):
-                same[name] = record
-    if not same:
-        return "", []
-    change = max(same.values(), key=lambda record: record.updated).change
-    records = {name: record for name, record in same.items() if record.change == change}
-    tried = {entry.name for record in records.values() for entry in record.components}
-    if any(entry.name not in tried for one in work.values() for entry in one.entries):
-        return "", []  # another component has joined, and it has had no canary
-    return change, [name for name, record in records.items() if record.phase == journal.DONE]
-
-
-def digest(hosts: Iterable[str], wanted: Mapping[str, Iterable[str]]) -> str:
-    """Names what is wanted, and where. It stays the same while the rollout makes progress."""
-    subject = [sorted(hosts), {component: sorted(set(hashes)) for component, hashes in wanted.items()}]
-    # The letters keep YAML from reading a digest of digits as a number.
-    return "plan-" + hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()[:16]

@@ -7,22 +7,25 @@ from dataclasses import replace
 
 from .. import drain, journal
 from ..errors import Failure, listing
+from ..nodes import ZONE_LABEL
 from ..resources import BUDGETS, PODS, Json
-from . import lock, plan_text, planner
-from .contract import Change, read_change, read_wanted
-from .limits import NodeState
+from . import changes, lock, plan_text, planner
+from .contract import Change, Findings, read_change, read_wanted
+from .limits import NodeState, Room
 from .record import PENDING, HostFailure, NodeRecord, Run
 from .settings import drain_rules
 from .step import Step
-from .work import SKIPPED, Pass, Work, before_contact, decide
+from .work import DEFERRED, SKIPPED, Pass, Work, before_contact, decide
 
 
 def narrow_for_recovery(step: Step) -> None:
     """Before load.yml: a component that stranded no node must not be able to stop the recovery."""
     run = step.run
     if run.settings.recover:
-        open_changes = frozenset(lock.open_changes(lock.read(step.client)))
-        concerned = [node for node in step.fleet().values() if not before_contact(node, run.settings, open_changes)]
+        fleet = step.fleet().values()
+        if run.settings.recover == "rollback_all":
+            run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_role)
+        concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
         names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
         run.components = {name: component for name, component in run.components.items() if name in names}
 
@@ -42,14 +45,15 @@ def select(step: Step) -> None:
             "Check the context, or set each host's k8s_node_name."
         )
     run.offline = frozenset(name for name, node in fleet.items() if not node.ready)
-    open_changes = frozenset(lock.open_changes(lock.read(step.client)))
+    if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
+        raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
     inspections: Json = {component.name: {} for component in run.in_use if "inspect" in component.files}
     for node in run.nodes.values():
         state = fleet.get(node.name)
         unfinished = bool(state and state.unfinished)
         if not (run.in_use or unfinished or run.settings.recover):
             node.pass_over(Pass(SKIPPED, "no component is in use"))
-        elif passed := before_contact(state, run.settings, open_changes):
+        elif passed := before_contact(state, run.settings, run.taken_back):
             node.pass_over(passed)
         else:
             # An unfinished node may be in the middle of a reboot.
@@ -59,41 +63,29 @@ def select(step: Step) -> None:
 
 def plan(step: Step) -> None:
     """After inspect.yml: decide, show the plan, and have the hosts stage."""
-    run = step.run
-    fleet = step.fleet()
-    open_changes = frozenset(lock.open_changes(lock.read(step.client)))
-    changes = _decide_nodes(step, fleet, open_changes)
+    run, fleet = step.run, step.fleet()
+    found = _decide_nodes(step, fleet)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     applied = {entry.name for one in work.values() for entry in one.entries}
     policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
     run.settings = replace(run.settings, on_failure=next(filter(None, policies), "rollback_node"))
-    run.domains = list(
-        dict.fromkeys(domain for found in changes.values() for one in found.values() for domain in one.domains)
-    )
-    change, run.done_earlier = planner.continued_change(fleet, changes, work, open_changes)
-    run.change = change or run.id
-    run.digest = planner.digest(run.all_hosts, {one.name: _wanted_hashes(run, one.name, changes) for one in run.in_use})
-    order = (planner.newest_first if run.settings.undoing else planner.forward_order)(fleet, work)
-    done = len(run.all_hosts) if run.settings.undoing else len(run.done_earlier)
+    run.domains = list(dict.fromkeys(d for by_name in found.values() for one in by_name.values() for d in one.domains))
+    _join_change(step, fleet, found, work)
+    approved = _name_plan(run, found)
     room = step.room(fleet)
-    batches = planner.make_batches(
-        fleet, work, order, room, planner.batch_sizes(run.settings, len(run.all_hosts), done)
-    )
-    run.batches = batches.batches
-    for name, blocker in batches.no_room.items():
-        run.defer(run.nodes[name], f"no room: {blocker}")
-    step.show("\n".join(plan_text.describe(run, room, changes, _drain_obstacles(step), detail=step.diff)))
-    if run.settings.expect_plan not in ("", run.digest):
+    no_room = put_into_batches(run, fleet, work, room)
+    step.show("\n".join(plan_text.describe(run, room, found, _drain_obstacles(step), detail=step.diff)))
+    if not approved:
         raise Failure(
-            f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state or the "
-            "set of hosts has changed since. Nothing was changed. Review the plan above, and approve its digest."
+            f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, the "
+            "hosts or the limits differ. Nothing was changed. Review the plan above, and approve its digest."
         )
-    if batches.no_room and not run.batches:
+    if no_room and not run.batches:
         raise Failure(
-            f"The limits leave no room for any node: {next(iter(batches.no_room.values()))}. "
+            f"The limits leave no room for any node: {no_room[0]}. "
             "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
         )
-    if not (run.check_mode or run.over_budget):
+    if run.may_start:
         step.assign((node for node in run.having(PENDING) if node.work and node.work.start == journal.APPLY), "stage")
 
 
@@ -105,32 +97,80 @@ def staged(step: Step) -> None:
             fail_untouched(run, node, failure)
     kept = ([name for name in batch if run.nodes[name].outcome == PENDING] for batch in run.batches)
     run.batches = [batch for batch in kept if batch]
-    if run.batches and not (run.check_mode or run.over_budget or run.settings.undoing):
+    if run.batches and run.may_start and not run.settings.undoing:
         run.lock.mark_change(step.client, run.change, is_open=True)
+
+
+def finish(step: Step) -> None:
+    """After the last batch: judge the run, and close its change if no node lacks it any more."""
+    run = step.run
+    if not run.locked:
+        return
+    if run.settings.recover and (left := [node.name for node in run.having(DEFERRED, PENDING)]):
+        run.errors.append(f"Not recovered: {listing(left)}.")
+    # Under --limit, the hosts that were not looked at may still lack the change, or have it.
+    whole = run.complete and len(run.nodes) == len(run.all_hosts)
+    if whole and (run.taken_back or not run.settings.recover):
+        run.lock.mark_change(step.client, run.change, is_open=False)
 
 
 def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
     if failure.unreachable and run.settings.on_unreachable == "skip":
         run.defer(node, failure.message)
     else:
-        node.fail(failure.message)
+        node.fail(failure.message, failure.public)
 
 
-def _decide_nodes(
-    step: Step, fleet: Mapping[str, NodeState], open_changes: frozenset[str]
-) -> dict[str, dict[str, Change]]:
+def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, work: Mapping[str, Work]) -> None:
+    run, open_changes = step.run, lock.open_changes(lock.read(step.client))
+    change, run.done_earlier = changes.continued(fleet, found, work, open_changes)
+    run.change = run.taken_back or change or run.id
+    others = set(open_changes) - {run.change}
+    records = {name: fleet[name].journal for name in work}
+    if overwritten := [
+        name for name, one in records.items() if one and one.phase == journal.DONE and one.change in others
+    ]:
+        run.warnings.append(
+            f"Another change is open on {listing(overwritten)}. After this one, rollback_all cannot undo it there."
+        )
+
+
+def _name_plan(run: Run, found: Findings) -> bool:
+    """Whether it is approved, or needs no approval. A plan for all hosts also covers a run under --limit."""
+    wanted = {one.name: _wanted_hashes(run, one.name, found) for one in run.in_use}
+    run.digest = changes.digest(run.cluster, (node.host for node in run.nodes.values()), wanted, run.settings)
+    return run.settings.expect_plan in (
+        "",
+        run.digest,
+        changes.digest(run.cluster, run.all_hosts, wanted, run.settings),
+    )
+
+
+def put_into_batches(run: Run, fleet: Mapping[str, NodeState], work: Mapping[str, Work], room: Room) -> list[str]:
+    """Returns what blocks each node that is left out."""
+    backwards = run.settings.undoing or run.rolling_back
+    order = (planner.newest_first if backwards else planner.forward_order)(fleet, work)
+    done = len(run.all_hosts) if backwards else len(run.done_earlier)
+    made = planner.make_batches(fleet, work, order, room, planner.batch_sizes(run.settings, len(run.all_hosts), done))
+    run.batches = made.batches
+    for name, blocker in made.no_room.items():
+        run.defer(run.nodes[name], f"no room: {blocker}")
+    return list(made.no_room.values())
+
+
+def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
     run = step.run
-    changes: dict[str, dict[str, Change]] = {}
+    findings: dict[str, dict[str, Change]] = {}
     for node in run.having(PENDING):
         failure = step.failure_of(node)
-        if passed := before_contact(fleet.get(node.name), run.settings, open_changes):
+        if passed := before_contact(fleet.get(node.name), run.settings, run.taken_back):
             node.pass_over(passed)
             continue
         # A half-changed host may well fail its inspection, and needs its rollback all the more.
         if failure and not (run.settings.undoing and failure.component):
             fail_untouched(run, node, failure)
             continue
-        found = changes[node.name] = {
+        found = findings[node.name] = {
             one.name: read_change(
                 one, step.variable(node.host, f"{one.name}_change") if "inspect" in one.files else None
             )
@@ -141,14 +181,14 @@ def _decide_nodes(
             node.work = decision
         else:
             node.pass_over(decision)
-    return changes
+    return findings
 
 
-def _wanted_hashes(run: Run, component: str, changes: Mapping[str, Mapping[str, Change]]) -> list[str]:
+def _wanted_hashes(run: Run, component: str, findings: Findings) -> list[str]:
     own = [run.components[component].rollout_id]
     if whole := run.wanted[component].hash:
         return [*own, whole]
-    return own + [found[component].hash for found in changes.values() if component in found]
+    return own + [found[component].hash for found in findings.values() if component in found]
 
 
 def _drain_obstacles(step: Step) -> dict[str, list[str]]:

@@ -21,6 +21,7 @@ class NodeRecord:
     host: str
     outcome: str = PENDING
     reason: str = ""
+    public_reason: str = ""  # for the journal and Events, which anyone who reads nodes can see
     failed: bool = False
     work: Work | None = None
     batch: int | None = None
@@ -48,8 +49,9 @@ class NodeRecord:
     def pass_over(self, passed: Pass) -> None:
         self.outcome, self.reason = passed.outcome, passed.reason
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, public: str = "") -> None:
         self.reason = f"{self.reason} Then: {reason}" if self.failed else reason
+        self.public_reason = " Then: ".join(filter(None, [self.public_reason, public or reason]))
         self.failed = True
         if self.outcome != IN_PROGRESS:
             self.outcome = FAILED
@@ -60,6 +62,7 @@ class HostFailure:
     message: str
     component: str = ""
     unreachable: bool = False
+    public: str = ""  # the message without what a task printed
 
 
 @dataclass
@@ -80,12 +83,14 @@ class Run:
     offline: frozenset[str] = frozenset()
     digest: str = ""
     change: str = ""
+    taken_back: str = ""  # the change that recover's rollback_all undoes
     done_earlier: list[str] = field(default_factory=list)  # nodes that finished this change in an earlier run
     batches: list[list[str]] = field(default_factory=list)
     batches_begun: int = 0
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
     rolling_back: bool = False
     stopped: str = ""
+    stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
     warnings: list[str] = field(default_factory=list)
 
@@ -94,12 +99,20 @@ class Run:
         return [one for name, one in self.components.items() if not self.wanted.get(name, Wanted()).skip]
 
     @property
+    def own_role(self) -> Component | None:
+        return next((one for one in self.components.values() if one.is_rollout_role), None)
+
+    @property
     def failed_nodes(self) -> list[NodeRecord]:
         return [node for node in self.nodes.values() if node.failed]
 
     @property
     def over_budget(self) -> bool:
         return len(self.failed_nodes) > self.settings.max_failures
+
+    @property
+    def may_start(self) -> bool:
+        return not (self.check_mode or self.over_budget or self.stop_request is not None)
 
     @property
     def halted(self) -> bool:

@@ -70,7 +70,7 @@ def closing_text(run: Run) -> str:
             node.batch,
             node.outcome,
             f"{_cordoned(run, node):.0f} s",
-            "; ".join(f"{one.name} {versions(one)}" for one in node.entries),
+            "; ".join(f"{one.name} {versions(one)}".strip() for one in node.entries),
         ]
         for node in shown
     ]
@@ -91,12 +91,16 @@ def headline(run: Run) -> str:
 
 
 def next_step(run: Run, node: NodeRecord) -> str:
-    recover = "nodesmith.kube.recover with the same variables"
+    own = run.own_role
+    mine = own and any(entry.name == own.name for entry in node.entries)
+    recover = "nodesmith.kube.recover with the same variables" + " (rollout_role and rollout_id too)" * bool(mine)
+    can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
     if node.outcome == STRANDED:
-        held = "It stays cordoned. " if node.cordoned_since else ""
-        return f"{held}Repair the host, then run {recover} to finish, or add rollout_recover=rollback to go back."
+        where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
+        back = ", or add rollout_recover=rollback to go back" * can_undo
+        return f"{where} Repair the host, then run {recover} to finish{back}."
     if node.outcome == CHANGED and node.reason:
-        return f"It still has the change. To undo it, run {recover} and rollout_recover=rollback_all."
+        return "It still has the change." + f" To undo it, run {recover} and rollout_recover=rollback_all." * can_undo
     if node.outcome == ROLLED_BACK and not run.settings.undoing:
         return "It is back in service as it was. Correct the change, then run the playbook again."
     if node.outcome == FAILED:

@@ -53,7 +53,8 @@ def page(report: Json) -> str:
 {"".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)}
 {_definitions(facts)}
 <h2>Nodes</h2><div class="wide"><table>
-<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>Wanted<th>After<th>Cordoned<th class="short">Timeline{legend}</thead>
+<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>Wanted<th>After<th>Cordoned
+<th class="short">Timeline{legend}</thead>
 {"".join(_rows(node, start, end) for node in report["nodes"])}
 </table></div>
 <h2>Settings</h2>{_definitions(settings)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Annotated, Any, get_type_hints
@@ -160,12 +160,15 @@ def read_settings(variables: Mapping[str, Any]) -> Settings:
     return Settings(**given)
 
 
-def refuse_misspelt(names: Iterable[str], also_known: Iterable[str]) -> None:
-    """A misspelt limit would silently be its default. Names unlike any of ours are the user's own."""
+def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: Iterable[str]) -> None:
+    """A misspelt limit would silently be its default. Other names may be the user's own, unless `passed` with -e."""
     known = [name.removeprefix(PREFIX) for name in VARIABLES]
-    for name in set(names) - set(VARIABLES) - set(also_known):
-        if name.startswith(PREFIX) and (close := difflib.get_close_matches(name[len(PREFIX) :], known, 1, 0.8)):
-            raise Failure(f"{name} is not a variable of the rollout. Did you mean {PREFIX}{close[0]}?")
+    for name in sorted(name for name in set(names) - {*VARIABLES, *also_known} if name.startswith(PREFIX)):
+        close = difflib.get_close_matches(name.removeprefix(PREFIX), known, 1, 0.8)
+        close += [other for other in known if other.startswith(name.removeprefix(PREFIX) + "_")]
+        if close or name in passed:
+            remedy = f"Did you mean {PREFIX}{close[0]}?" if close else "See docs/rollout.md; a dry run is --check."
+            raise Failure(f"{name} is not a variable of the rollout. {remedy}")
 
 
 def drain_rules(settings: Settings) -> drain.Rules:

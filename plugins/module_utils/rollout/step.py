@@ -35,7 +35,7 @@ class Step:
 
     def failure_of(self, node: NodeRecord) -> HostFailure | None:
         lost = None if node.host in self.hosts else HostFailure(LEFT_THE_PLAY, unreachable=True)
-        return lost or self.failures.get(node.host)
+        return self.failures.get(node.host) or lost
 
     def assign(self, nodes: Iterable[NodeRecord], task_file: str) -> None:
         """Have each host run this file of its node's components."""

@@ -28,15 +28,15 @@ class Pass:
     reason: str = ""
 
 
-def before_contact(node: NodeState | None, settings: Settings, open_changes: frozenset[str]) -> Pass | None:
+def before_contact(node: NodeState | None, settings: Settings, taken_back: str = "") -> Pass | None:
     """The nodes whose hosts need not even be asked."""
     if not node:
         return Pass(DEFERRED, "the cluster has no such Node; refresh the inventory, or set the host's k8s_node_name")
     if node.unfinished:
         return None
     if settings.recover == "rollback_all":
-        if not (node.journal and node.journal.phase == journal.DONE and node.journal.change in open_changes):
-            return Pass(SKIPPED, "not part of an open change")
+        if not (node.journal and node.journal.phase == journal.DONE and node.journal.change == taken_back):
+            return Pass(SKIPPED, "not part of the change that is taken back")
     elif settings.recover:
         return Pass(SKIPPED, "not stranded")
     elif node.control_plane and not settings.control_plane:
@@ -56,13 +56,15 @@ def decide(
     entries = tuple(
         _entry(name, change) for name, change in changes.items() if _needed(record, components[name], change)
     )
-    return Work(entries, needs_drain(entries, settings)) if entries else Pass(UNCHANGED)
+    if entries:
+        return Work(entries, needs_drain(entries, settings))
+    return Pass(UNCHANGED, "it has finished this rollout_id" if any(one.needed for one in changes.values()) else "")
 
 
 def undo(record: journal.Journal, components: Mapping[str, Component], settings: Settings) -> Work | Pass:
     entries = () if record.phase == journal.DRAIN else record.components
     if without := [entry.name for entry in entries if "rollback" not in components[entry.name].files]:
-        return Pass(DEFERRED, f"{listing(without)} has no rollback.yml")
+        return Pass(DEFERRED, f"{listing(without)} has no rollback.yml, so the change can only be finished")
     return Work(entries, needs_drain(entries, settings), journal.ROLLBACK)
 
 
@@ -104,7 +106,7 @@ def _resume(
 
 
 def _needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
-    return change.needed and not (record and component.mark in record.finished)
+    return change.needed and not (record and component.mark(change.hash) in record.finished)
 
 
 def _entry(name: str, change: Change, begun: Entry | None = None) -> Entry:

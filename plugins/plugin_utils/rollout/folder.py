@@ -73,6 +73,13 @@ class RunFolder:
 
         client.guard = check
 
+    def remember_stop(self, request: str) -> None:
+        """For the playbook's later rollouts."""
+        _write(self.path.with_name("nodesmith-stop"), request)
+
+    def earlier_stop(self) -> str | None:
+        return _read(self.path.with_name("nodesmith-stop"))
+
     def assign(self, assignments: Mapping[str, Json]) -> None:
         for stale in (self.path / "work").iterdir():
             stale.unlink()

@@ -14,7 +14,8 @@ from pathlib import Path
 from ...module_utils.client import Client
 from ...module_utils.connection import Connection
 from ...module_utils.errors import Failure
-from ...module_utils.rollout import report
+from ...module_utils.rollout import closing
+from ...module_utils.rollout.limits import FIELD_MANAGER
 from ...module_utils.rollout.lock import Lock
 from . import presence
 from .folder import RunFolder
@@ -77,16 +78,11 @@ def _clean_up_after(folder: RunFolder, client: Client, lock: Lock) -> None:
     failures = folder.take_failures()
     for node in run.nodes.values():
         if node.host in failures:
-            node.fail(failures[node.host].message)
-    run.end(ABORTED)
-    try:
-        written = report.write_files(run)
-    finally:
-        client.patience = lock.seconds
-        with suppress(Failure):  # then it expires
-            lock.release(client)
+            node.fail(failures[node.host].message, failures[node.host].public)
+    client.patience, client.guard, client.field_manager = lock.seconds, lock.check, FIELD_MANAGER
+    text = closing.close(run, client, ABORTED)
     with suppress(OSError):  # the terminal may have gone with the playbook
-        os.write(1, "\n".join(["", report.closing_text(run), *(f"Report: {path}" for path in written), ""]).encode())
+        os.write(2, f"\n{text}\n".encode())
 
 
 if __name__ == "__main__":

@@ -12,10 +12,12 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.vars import load_extra_vars
+
 from ...module_utils.errors import Failure, listing
 from ...module_utils.rollout.lock import Lock
 from ...module_utils.rollout.record import Run
-from ...module_utils.rollout.settings import PREFIX, VARIABLES, read_settings, refuse_misspelt
+from ...module_utils.rollout.settings import PREFIX, VARIABLES, read_settings, refuse_unknown
 from ..controller import plain, task_client
 from .project import Project
 from .targets import matching_hosts, survey_hosts
@@ -26,9 +28,15 @@ GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_node", "rollout_moment")
 def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolve: Callable[[str], Any]) -> Run:
     hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
     nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
-    refuse_misspelt([*variables, *seen], GIVEN_TO_COMPONENTS)
     settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
     components = project.components(settings)
+    prefixes = tuple(f"{one.name}_" for one in components)
+    refuse_unknown(
+        [name for name in (*variables, *seen) if not name.startswith(prefixes)],
+        load_extra_vars(loader),
+        GIVEN_TO_COMPONENTS,
+    )
+    project.refuse_skipped_tasks(variables.get("ansible_skip_tags", ()))
     all_hosts = matching_hosts(loader, groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
         raise Failure(
@@ -36,7 +44,7 @@ def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolv
             f"{listing(sorted(outside))}. Set it in group_vars/all or with -e."
         )
     owners = {*hosts, *(group for group, members in groups.items() if not set(hosts).isdisjoint(members))}
-    project.refuse_unseen_variables([PREFIX, *(f"{one.name}_" for one in components)], {*variables, *seen}, owners)
+    project.refuse_unseen_variables([PREFIX, *prefixes], {*variables, *seen}, owners)
     check_mode = bool(variables["ansible_check_mode"])
     if settings.report_dir and not check_mode:
         settings = replace(settings, report_dir=_writable(settings.report_dir))

@@ -17,10 +17,10 @@ PLAYBOOK, WORKERS = "nodesmith-playbook", "nodesmith-workers"
 
 @cache
 def announce(folder: Path) -> int:
-    """Call it in the main process, before any worker needs it. Returns a copy of the playbook's standard output."""
+    """Call it in the main process, before any worker needs it. Returns a copy of the playbook's standard error."""
     fcntl.lockf(_open(folder / PLAYBOOK), fcntl.LOCK_EX)
     fcntl.flock(_open(folder / WORKERS), fcntl.LOCK_SH)
-    return os.dup(1)
+    return os.dup(2)
 
 
 class Watch:

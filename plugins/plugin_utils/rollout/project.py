@@ -56,6 +56,14 @@ class Project:
         specs = self._meta(path, "argument_specs") or self._meta(path, "main")
         return ((specs.get("argument_specs") or {}).get("main") or {}).get("options") or {}
 
+    def refuse_skipped_tasks(self, skipped_tags: Iterable[str]) -> None:
+        """The node would be recorded as changed without its change."""
+        for name, path in self._paths.items():
+            text = " ".join(file.read_text("utf-8", "replace") for file in path.glob("tasks/**/*") if file.is_file())
+            for tag in skipped_tags:
+                if "tags" in text and (tag == "tagged" or re.search(rf"(?<![\w-]){re.escape(tag)}(?![\w-])", text)):
+                    raise Failure(f"--skip-tags {tag} would leave out tasks of {name}. Run without it.")
+
     def refuse_unseen_variables(self, prefixes: Sequence[str], seen: Collection[str], owners: Collection[str]) -> None:
         """`owners` are the groups and hosts of this rollout, and `seen` all the variables that they have."""
         for home in set(self._homes) - set(self._inventories):
@@ -84,7 +92,7 @@ class Project:
                 "files, also before the drain. Call them with include_role from tasks/main.yml instead."
             )
         self._paths[name := re.sub(r"\W", "_", path.name)] = path
-        return Component(name, str(path) if "/" in role else role, files, rollout_id)
+        return Component(name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id)
 
     def _places(self, role: str) -> list[Path]:
         folders = [*map(Path, constants.DEFAULT_ROLES_PATH), *([*self._homes, Path.cwd()] if "/" in role else [])]

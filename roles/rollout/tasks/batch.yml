@@ -79,6 +79,3 @@
   nodesmith.kube.rollout_step:
     step: report
   run_once: true
-
-- name: Drop the handlers that a failed node left waiting
-  ansible.builtin.meta: end_host

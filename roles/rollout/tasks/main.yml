@@ -3,6 +3,16 @@
   block:
     - name: Take the steps
       ansible.builtin.import_tasks: "{{ _rollout_part | default('refuse') }}.yml"
+
+    # Also drops the handlers that a failed node left waiting.
+    - name: End the play
+      ansible.builtin.meta: end_host
+      when: inventory_hostname in ansible_play_batch
+
+    # Ansible drops a host whose include failed, even after a rescue, and would then exit with 0.
+    - name: Fail a host that Ansible has dropped
+      ansible.builtin.fail:
+        msg: A file or role that a component includes is missing or broken.
   rescue:
     # Ansible drops the statistics of a task that failed.
     - name: Publish the report
@@ -12,7 +22,7 @@
       when: ansible_failed_result.ansible_stats is defined
       run_once: true
 
-    # While the run is open, only the bystanders of a component's failed run_once task get here. The engine sees them go.
+    # While the run is open, only such hosts and the bystanders of a failed run_once task get here.
     - name: Fail the rollout
       ansible.builtin.fail:
         msg: "{{ ansible_failed_result.msg | default('A task with run_once failed on another host.') }}"

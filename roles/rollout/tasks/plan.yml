@@ -18,10 +18,11 @@
 
 - name: Check your role's arguments
   ansible.builtin.validate_argument_spec:
-    argument_spec: "{{ item }}"
+    argument_spec: "{{ item.options }}"
   loop: "{{ _rollout_run.argument_specs }}"
   loop_control:
-    label: "{{ item | list }}"
+    label: "{{ item.options | list }}"
+  no_log: "{{ item.secret }}"
   run_once: true
 
 - name: Lock the cluster

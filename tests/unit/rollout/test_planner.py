@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from plugins.module_utils.journal import Entry, Journal
-from plugins.module_utils.rollout import planner
+from plugins.module_utils.rollout import changes, planner
 from plugins.module_utils.rollout.contract import Change, Component, Domain
 from plugins.module_utils.rollout.gate import admit
 from plugins.module_utils.rollout.limits import NodeState, Room
@@ -26,7 +26,7 @@ def random_node(rng, name):
         worker=not control_plane or rng.random() < 0.3,
         control_plane=control_plane,
         ready=rng.random() > 0.06,
-        cordoned=ours or rng.random() < 0.04,
+        cordoned=ours or rng.random() < rng.choice([0.02, 0.2]),
         cordon_is_ours=ours,
         domain=rng.choice(["", "a", "a", "b", "c"]),
         journal=phase and Journal("change", "run", phase, (Entry("c", "new"),)),
@@ -51,7 +51,7 @@ class Case:
         ]
         self.targets = [name for name in self.fleet if rng.random() < 0.9]
         self.decisions = {
-            name: before_contact(self.fleet[name], self.settings, frozenset())
+            name: before_contact(self.fleet[name], self.settings)
             or decide(self.fleet[name], {"c": Change(rng.random() < 0.8, "new")}, COMPONENTS, self.settings)
             for name in self.targets
         }
@@ -108,6 +108,17 @@ def test_no_batch_takes_a_node_down_beyond_a_limit():
                     assert len((down | set(batch)) & members) <= most, seed
 
 
+def test_an_administrators_cordon_is_no_way_around_a_limit():
+    for seed, case in enumerate(CASES):
+        for batch, fleet in case.states():
+            running = {name for name in batch if not fleet[name].unfinished}
+            down = {name for name, node in fleet.items() if node.cordoned or not node.ready or node.unfinished}
+            *shares, control_plane, device = case.limits(fleet)
+            assert all(len(running & members) <= most for members, most in shares), seed
+            for members, most in (control_plane, device):
+                assert not running & members or len((down | running) & members) <= most, seed
+
+
 def test_every_node_is_planned_once_or_left_out_with_a_reason():
     for seed, case in enumerate(CASES):
         passed = {name: one for name, one in case.decisions.items() if isinstance(one, Pass)}
@@ -145,10 +156,27 @@ def test_batch_sizes_go_on_where_the_change_stopped(done, sizes):
     assert list(itertools.islice(planner.batch_sizes(read_settings({}), 200, done), 4)) == sizes
 
 
-def test_the_digest_follows_what_is_wanted_and_not_the_order():
-    digest = planner.digest(["a", "b"], {"c": ["1", "1"]})
-    assert digest == planner.digest(["b", "a"], {"c": ["1"]})
-    assert digest not in (planner.digest(["a"], {"c": ["1"]}), planner.digest(["a", "b"], {"c": ["2"]}))
+def test_the_digest_follows_what_is_approved_and_nothing_else():
+    def digest(cluster="k", hosts="ab", hashes="11", **variables):
+        return changes.digest(cluster, hosts, {"c": hashes}, read_settings(variables))
+
+    assert digest() == digest(hosts="ba", hashes="1", rollout_max_batches=1, rollout_soak_seconds=0)
+    others = [digest(cluster="other"), digest(hosts="a"), digest(hashes="2"), digest(rollout_drain="never")]
+    assert digest() not in others
+
+
+@pytest.mark.parametrize(
+    ("role", "rollout_id", "change"), [(None, "", "3"), ("c", "", "2"), ("c", "a", "1"), ("c", "x", "")]
+)
+def test_one_change_is_taken_back(role, rollout_id, change):
+    def node(change, component, mark):
+        return NodeState(
+            change, journal=Journal(change, "run", "done", (Entry(component, "h"),), updated=change, finished=(mark,))
+        )
+
+    fleet = [node("1", "c", "c@a#h"), node("2", "c", "c@b#h"), node("3", "kata", ""), node("4", "c", "c@closed#h")]
+    own = role and Component(role, role, frozenset(), True, rollout_id)
+    assert changes.to_take_back(fleet, "123", own) == change
 
 
 @pytest.mark.parametrize(
@@ -165,6 +193,6 @@ def test_a_canary_counts_only_for_the_same_open_change(wanted, is_open, joining,
         "canary": NodeState("canary", journal=Journal("x", "run", "done", (Entry("c", "new"),))),
         "next": NodeState("next"),
     }
-    changes = {name: {"c": Change(True, wanted)} for name in fleet}
+    found = {name: {"c": Change(True, wanted)} for name in fleet}
     work = {"next": Work((Entry(joining, wanted),), True)}
-    assert planner.continued_change(fleet, changes, work, frozenset({"x"} if is_open else ())) == expected
+    assert changes.continued(fleet, found, work, frozenset({"x"} if is_open else ())) == expected

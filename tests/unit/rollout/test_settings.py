@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.rollout.settings import VARIABLES, Settings, read_settings, refuse_misspelt
+from plugins.module_utils.rollout.settings import VARIABLES, Settings, read_settings, refuse_unknown
 from tests.support.commands import ROOT
 
 
@@ -56,10 +56,18 @@ def test_the_effective_settings_can_be_passed_in_again():
     assert read_settings(settings.effective()) == settings
 
 
-def test_only_near_misses_count_as_misspelt():
-    refuse_misspelt(["rollout_ticket", "rollout_node", "rollout_serial", "serial"], ["rollout_node"])
-    with pytest.raises(Failure, match="Did you mean rollout_hosts"):
-        refuse_misspelt(["rollout_host"], [])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("rollout_host", "mean rollout_hosts"),
+        ("rollout_soak", "mean rollout_soak_seconds"),
+        ("rollout_dry_run", "--check"),
+    ],
+)
+def test_an_unknown_name_is_refused_if_it_is_near_ours_or_passed_to_this_run(name, message):
+    refuse_unknown(["rollout_ticket", "rollout_node", "rollout_serial", "serial"], ["serial"], ["rollout_node"])
+    with pytest.raises(Failure, match=message):
+        refuse_unknown([name], ["rollout_dry_run"], [])
 
 
 def test_the_manual_has_every_variable_with_its_default():

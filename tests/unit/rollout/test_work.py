@@ -42,7 +42,7 @@ def test_a_working_node_is_not_drained_for_a_rollback_that_does_not_exist():
     only_main = {"c": Component("c", "c", frozenset({"main"}))}
     assert (
         decide(node, {}, only_main, read_settings({"rollout_recover": "rollback_all"})).reason
-        == "c has no rollback.yml"
+        == "c has no rollback.yml, so the change can only be finished"
     )
 
 
@@ -62,6 +62,13 @@ def test_who_decides_on_the_drain(setting, asked, drains):
     assert work.drain == drains
 
 
+@pytest.mark.parametrize(("wanted", "skipped"), [("v2", True), ("v3", False)])
+def test_a_finished_id_skips_only_what_it_stood_for(wanted, skipped):
+    own = Component("c", "c", COMPONENT.files, True, "a")
+    node = NodeState("n", journal=Journal("x", "run", "done", (), finished=(own.mark("v2"),)))
+    assert isinstance(decide(node, {"c": Change(True, wanted)}, {"c": own}, read_settings({})), Work) != skipped
+
+
 def test_a_registered_result_is_read_as_typed():
     assert read_change(COMPONENT, {"needed": "no", "hash": 7, "changed": False, "rc": 0}) == Change(False, "7")
 
@@ -70,6 +77,7 @@ def test_a_registered_result_is_read_as_typed():
     ("told", "message"),
     [
         (None, "did not set c_change"),
+        ({"needed": True}, "does not name the wanted state"),
         ({}, "lacks the required field needed"),
         ({"needed": True, "after": "x" * 201}, r"c_change\.after"),
     ],
