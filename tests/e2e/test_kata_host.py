@@ -19,6 +19,7 @@ from tests.support.commands import Project
 NODE = "worker-1"
 CONFIG = "/etc/containerd/config.toml"
 CRI = "io.containerd.grpc.v1.cri"
+LOADED = "cut -d' ' -f1 /proc/modules | grep -E 'kvm|vhost' | sort"
 TRACES = "find /opt /var/lib /etc/systemd -maxdepth 2 -name '*kata*'"
 
 
@@ -95,6 +96,7 @@ def test_settings_in_an_import_survive_and_a_host_can_fetch_for_itself(lab, role
     assert imported.read_text() == settings
 
 
+@pytest.mark.slow
 def test_kubesprays_kata_is_refused_unless_adopted(lab, role, node):
     theirs = f'[plugins."{CRI}".containerd.runtimes.kata-qemu]\nruntime_type = "io.containerd.kata-qemu.v2"\n'
     with (lab.root(NODE) / CONFIG[1:]).open("a") as config:
@@ -111,6 +113,7 @@ def test_kubesprays_kata_is_refused_unless_adopted(lab, role, node):
     assert "kata-runtime=true" in labels(lab)
 
 
+@pytest.mark.slow
 def test_a_run_that_died_before_the_restart_is_finished(lab, role, node):
     """The host's module is killed at the moment when it asks for the restart, and so is its rollback."""
     wrapper = lab.root(NODE) / "usr/local/bin/systemctl"
@@ -131,10 +134,12 @@ def vm(lab):
 
 @pytest.mark.slow
 def test_preflight_on_a_machine_with_kvm(role, vm):
+    modules = vm(LOADED)
     vm("mkdir -p /etc/modprobe.d; echo 'install vhost_vsock /bin/false' > /etc/modprobe.d/no-vsock.conf")
-    role("kata-vm", kata_check_virtualization=True).failed("'modprobe vhost_vsock' fails")
-    assert vm(f"{TRACES}; ls /sys/module | grep -E '^(kvm_|vhost)' || true") == ""
+    refused = role("kata-vm", kata_check_virtualization=True)
     vm("rm /etc/modprobe.d/no-vsock.conf")
+    refused.failed("'modprobe vhost_vsock' fails (install /bin/false)")
+    assert vm(f"{TRACES}; {LOADED}") == modules
     role("kata-vm", kata_check_virtualization=True).ok()
     assert vm("systemctl is-enabled nodesmith-kata-check") == "enabled\n"
     vm("modprobe -r vhost_vsock && systemctl restart nodesmith-kata-check && test -c /dev/vhost-vsock -a -c /dev/kvm")

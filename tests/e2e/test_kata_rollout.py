@@ -150,12 +150,9 @@ def test_uninstall_refuses_while_a_sandbox_runs(story, lab):
     assert story.inventory() == ["kata_installed 4.1.0", "kata_failed_to_uninstall 4.1.0"]
     assert lab.kubectl("exec", "daemonset/stays", "--", "echo", "alive") == "alive\n"
     lab.kubectl("delete", "daemonset", "stays", "--cascade=foreground")
-    lab.kubectl("label", "node", "worker-2", "example.com/kata=true")
 
 
-@pytest.mark.slow
 def test_narrowing_uninstalls_and_widening_installs(story, lab):
-    lab.kubectl("label", "node", "worker-2", "example.com/kata-")
     story.roll_out().ok()
     assert story.inventory() == ["kata_installed 4.1.0", "kata_not_installed"]
     lab.kubectl("label", "node", "worker-2", "example.com/kata=true")

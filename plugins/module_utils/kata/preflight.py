@@ -56,7 +56,8 @@ def virtualization_problems(machine: Machine, architecture: str, load: bool = Fa
             code, output = machine.run(["modprobe", "--verbose", *([] if load else ["--dry-run"]), module])
             if code or re.search(r"^install \S*\b(false|true)\s*$", output, re.MULTILINE):
                 absent = "" if present else f"{device} is missing and "
-                problems.append(f"{absent}'modprobe {module}' fails ({' '.join(output.split())})")
+                said = [line.strip() for line in output.splitlines() if not line.startswith("insmod ")]
+                problems.append(f"{absent}'modprobe {module}' fails ({' '.join(said)})")
                 continue
         if (loaded or load) and not machine.path(device).exists():
             problems.append(f"{device} is missing although the module {module} is loaded")
