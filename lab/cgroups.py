@@ -70,7 +70,7 @@ def _own_v1_cgroups() -> list[Path]:
     )
     own = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
+        _number, controllers, path = line.split(":", 2)
         for mount in mounts["filesystems"]:
             offered = mount["options"].split(",") if mount["fstype"] == "cgroup" else [""]
             if controllers.split(",")[0] in offered:
@@ -88,7 +88,7 @@ def _create(cgroup: Path) -> Path:
 
 
 def _try_to_remove(top: Path) -> bool:
-    for folder, _, files in os.walk(top, topdown=False):
+    for folder, _children, files in os.walk(top, topdown=False):
         with suppress(OSError):  # busy, or gone already
             if "freezer.state" in files:  # runc freezes a container while it updates it
                 Path(folder, "freezer.state").write_text("THAWED")

@@ -19,7 +19,7 @@ from ..module_utils.rollout.record import Run
 from ..module_utils.rollout.step import Step
 from ..plugin_utils.controller import plain, playbook_folder, show, task_client
 from ..plugin_utils.rollout import keeper
-from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.folder import Orphaned, RunFolder
 from ..plugin_utils.rollout.opening import open_run
 from ..plugin_utils.rollout.project import Project
 
@@ -62,6 +62,9 @@ class ActionModule(ActionBase):
         try:
             self._folder.guard(client)
             return self._finish(run, client) if name == "finish" else self._step(name, run, client)
+        except Orphaned as failure:
+            self._folder.save(run)  # the keeper ends the run, since nobody would hear this worker
+            return {"failed": True, "msg": str(failure)}
         except Failure as failure:
             return self._close(run, client, str(failure))
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import yaml
@@ -37,14 +36,6 @@ def mesh(lab, nodes, **neighbor):
 
 def vtysh_json(lab, node, command):
     return json.loads(lab.exec(node, f"vtysh -c '{command} json'"))
-
-
-def eventually(condition, seconds=30):
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < end, f"not within {seconds} s"
-        time.sleep(0.3)
-    return result
 
 
 class Agent:

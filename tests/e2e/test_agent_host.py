@@ -8,7 +8,8 @@ import socket
 import pytest
 
 from plugins.module_utils.agent import host
-from tests.e2e.host_tasks import Agent, config, eventually, install_agent, mesh, network, play, role, vtysh_json
+from tests.e2e.host_tasks import Agent, config, install_agent, mesh, network, play, role, vtysh_json
+from tests.support.watching import eventually
 
 NODES = ("worker-1", "worker-2")
 BARE = "worker-3"

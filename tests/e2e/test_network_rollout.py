@@ -8,8 +8,9 @@ import threading
 import pytest
 
 from plugins.module_utils.network.dialects import NODE_CONFIG
-from tests.e2e.host_tasks import eventually, mesh
+from tests.e2e.host_tasks import mesh
 from tests.support.commands import Project
+from tests.support.watching import eventually
 
 CANARY, OTHER = NODES = ("worker-1", "worker-2")
 TAINT = "node.schiff.telekom.de/uninitialized"

@@ -7,8 +7,16 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.e2e.host_tasks import eventually, mesh, play, role, vtysh_json
+from plugins.module_utils.client import Client
+from plugins.module_utils.connection import Connection
+from plugins.module_utils.network.dialects import NODE_CONFIG
+from plugins.module_utils.resources import name_of
+from tests.e2e.host_tasks import mesh, play, role, vtysh_json
 from tests.e2e.preinstalled_vm import turn_into_vm
+from tests.support.cluster import Cluster
+from tests.support.commands import Project
+from tests.support.heartbeats import HeartbeatStandIn
+from tests.support.watching import eventually
 
 VM, PEER = "vrf-node", "vrf-peer"
 VTEP = "192.0.2.1"
@@ -184,10 +192,33 @@ def test_the_management_vrf_keeps_out_what_it_denies(lab):
     assert "master mgmt" in lab.exec(VM, "ip link show l2.3")
 
 
+@pytest.fixture
+def roll_out(lab, tmp_path):
+    """Apply manifests and run network.yml on the VM. It has no kubelet, so a stand-in keeps its Node Ready."""
+    client, project = Client(Connection(kubeconfig=str(lab.kubeconfig))), Project(tmp_path)
+
+    def apply(objects, **variables):
+        project.play([{"nodesmith.kube.network_crds": {}}]).ok()
+        for found in objects:
+            manifest = {**found, "apiVersion": NODE_CONFIG.configs.api_version}
+            lab.kubectl("apply", "--filename=-", stdin=json.dumps(manifest))
+        variables.update(frr_variables(lab), rollout_hosts=VM, rollout_soak_seconds=0, host_agent_confirm_seconds=600)
+        variables["host_agent_check_api_server"] = client.session.server
+        project.playbook("nodesmith.kube.network", "--inventory", lab.static_inventory, **variables).ok()
+
+    Cluster(client).add_node(VM, spec={"taints": [{"key": "example.com/no-kubelet", "effect": "NoSchedule"}]})
+    with HeartbeatStandIn(client, lambda node: name_of(node) == VM, seconds=3):
+        yield apply
+    kinds = [NODE_CONFIG.configs, *NODE_CONFIG.inputs.values()]
+    lab.kubectl("delete", "crd", "--ignore-not-found", *(kind.full_name for kind in kinds))
+    lab.kubectl("delete", "node", VM)
+    lab.kubectl("delete", "lease", "--namespace=kube-node-lease", "--ignore-not-found", VM)
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="upstream's samples are not beside this checkout")
 @pytest.mark.parametrize("file", ["network-operator-configs.yaml", "cluster2-network-configs.yaml"])
-def test_upstreams_samples(lab, file):
+def test_upstreams_samples_through_the_playbook(lab, roll_out, file):
     objects = list(yaml.safe_load_all((SAMPLES / file).read_text()))
     layer2 = [found["spec"] for found in objects if found["kind"] == "Layer2NetworkConfiguration"]
     policies = [found["spec"] for found in objects if found["kind"] == "VRFRouteConfiguration"]
@@ -196,9 +227,11 @@ def test_upstreams_samples(lab, file):
         spec.pop("sbrPrefixes", None)
     subnets = {str(ip_interface(address).network) for net in layer2 for address in net["anycastGateways"]}
     unlisted = gateway(9, "10.99.0.1/24", vrf="m2m")
+    objects.append({"kind": "Layer2NetworkConfiguration", "metadata": {"name": "unlisted"}, "spec": unlisted})
 
-    play(lab, [VM], [keep(file, {"vrf": policies, "layer2": [*layer2, unlisted]}, vrfConfig=vrfs)])
+    roll_out(objects, host_agent_vrfs=vrfs)
 
+    assert lab.kubectl("get", "nodeconfig", VM, "--output=jsonpath={.status.configStatus}") == "provisioned"
     assert layer3_vnis(lab) == {vrf["vni"] for vrf in vrfs.values()}
     eventually(lambda: set(announced(lab)) == subnets, 60)
     assert "10.99.0.0/24" in lab.exec(VM, "ip route show vrf vr.m2m")

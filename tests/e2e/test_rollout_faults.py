@@ -110,10 +110,10 @@ def test_the_keeper_is_killed_too_as_in_a_cancelled_job(client, rollouts, conver
     # In a PID namespace of its own, everything ends with the first process, as in a job's container.
     rollouts.steer(SECOND, "hold-main")
     job = rollouts.project.start("unshare", "--pid", "--fork", "--kill-child", *rollouts.command())
-    eventually(lambda: "main" in rollouts.steps(SECOND), "the second batch")
+    eventually(lambda: "main" in rollouts.steps(SECOND), 120)
     job.kill()
     job.communicate()
-    eventually(lambda: not lock.seconds_left(lock.read(client), client.now()), "the lock to expire")
+    eventually(lambda: not lock.seconds_left(lock.read(client), client.now()), 120)
     status = rollouts.project.playbook("nodesmith.kube.status").ok().text
     assert "has expired" in status
     assert f"Stranded: {SECOND}" in status

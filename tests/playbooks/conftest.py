@@ -1,34 +1,12 @@
 """The engine on a real API server. Its hosts are local connections, and a stand-in sends the kubelets' heartbeats."""
 
 import sys
-import threading
-from datetime import UTC, datetime
 
 import pytest
 
-from plugins.module_utils.resources import LEASES, NODES, name_of
-from plugins.module_utils.rollout.lock import MICRO_TIME
+from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.rollouts import Rollouts
 from tests.support.watching import NodeWatcher, phase_of
-
-
-class HeartbeatStandIn(threading.Thread):
-    def __init__(self, client):
-        super().__init__()
-        self.client, self.silent, self.ended = client, set(), threading.Event()
-
-    def run(self):
-        leases = set()
-        while not self.ended.wait(0.2):
-            for node in self.client.list(NODES):
-                name = name_of(node)
-                if phase_of(node) not in ("verify", "soak", "rollback") or name in self.silent:
-                    continue
-                if name not in leases:
-                    leases.add(name_of(self.client.create(LEASES, {"metadata": {"name": name}}, "kube-node-lease")))
-                self.client.patch(
-                    LEASES, name, {"spec": {"renewTime": datetime.now(UTC).strftime(MICRO_TIME)}}, "kube-node-lease"
-                )
 
 
 class LocalRollouts(Rollouts):
@@ -56,11 +34,8 @@ class LocalRollouts(Rollouts):
 
 @pytest.fixture
 def rollouts(server, client, cluster, project):
-    heartbeats = HeartbeatStandIn(client)
-    heartbeats.start()
-    with NodeWatcher(server.kubeconfig) as watcher:
+    awaited = HeartbeatStandIn(client, lambda node: phase_of(node) in ("verify", "soak", "rollback"))
+    with awaited as heartbeats, NodeWatcher(server.kubeconfig) as watcher:
         running = LocalRollouts(project, watcher, heartbeats)
         yield running
         running.stop_steering()
-    heartbeats.ended.set()
-    heartbeats.join()

@@ -96,7 +96,7 @@ def test_a_failure_after_the_soak_drains_again_before_the_rollback(rollouts, clu
     cluster.add_node("a")
     rollouts.steer("a", "fail-verify-2")
     process = rollouts.project.start(*rollouts.command(rollout_soak_seconds=2))
-    eventually(lambda: phase_of(cluster.node("a")) == "soak", "the soak")
+    eventually(lambda: phase_of(cluster.node("a")) == "soak", 120)
     assert not is_cordoned(cluster.node("a"))
     cluster.add_pod("came-back", "a")
     process.communicate()
@@ -112,7 +112,7 @@ def test_a_node_that_dies_in_the_soak_is_rolled_back_although_its_pods_cannot_en
     process = rollouts.start(lambda: phase_of(cluster.node("a")) == "soak", **soaking)
     cluster.set_ready("a", False)
     cluster.add_pod("came-back", "a", spec={"terminationGracePeriodSeconds": 600})
-    eventually(lambda: "rollback" in rollouts.steps("a"), "the rollback")
+    eventually(lambda: "rollback" in rollouts.steps("a"), 120)
     cluster.set_ready("a", True)
     process.communicate()
     assert rollouts.outcomes() == {"a": "rolled_back"}

@@ -18,7 +18,7 @@ def test_a_rerun_frees_its_own_cordon_and_never_an_administrators(server, rollou
 
     cluster.set_ready("b", False)  # as during a reboot
     process = rollouts.project.start(*rollouts.command(rollout_max_unavailable=2))
-    eventually(lambda: phase_of(cluster.node("b")) == "verify", "b to be resumed")
+    eventually(lambda: phase_of(cluster.node("b")) == "verify", 120)
     cluster.set_ready("b", True)
     process.communicate()
     assert process.returncode == 0
@@ -61,7 +61,7 @@ def test_a_second_run_names_the_holder_and_a_stop_request_ends_the_first(rollout
     log = rollouts.log()
     rollouts.run().failed("Another rollout is running. The lock is held by AWX job 42")
     assert rollouts.log() == log
-    eventually(lambda: lock.read(client)["spec"]["renewTime"] != acquired, "the keeper to renew the lock")
+    eventually(lambda: lock.read(client)["spec"]["renewTime"] != acquired, 120)
 
     assert "Asked to stop: AWX job 42" in project.playbook("nodesmith.kube.stop", stop_reason="errors rise").ok().text
     rollouts.stop_steering()

@@ -24,7 +24,7 @@ class Rollouts:
 
     def start(self, until, **variables):
         process = self.project.start(*self.command(**variables))
-        eventually(lambda: process.poll() is not None or until(), "the rollout to get that far")
+        eventually(lambda: process.poll() is not None or until(), 120)
         assert process.poll() is None, process.communicate()[0]
         return process
 

@@ -13,11 +13,11 @@ from plugins.module_utils.resources import NODES, labels_of, name_of
 from plugins.module_utils.rollout import lock
 
 
-def eventually(check, what, seconds=120):
+def eventually(check, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := check()):
-        assert time.monotonic() < deadline, f"Timed out waiting for {what}"
-        time.sleep(0.05)
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.1)
     return result
 
 

@@ -20,6 +20,10 @@ from .presence import Watch
 OUTAGE_SECONDS = 120  # giving up sooner would strand a batch over a restart of the API server
 
 
+class Orphaned(Interrupted):
+    """This worker has outlived its playbook."""
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -67,7 +71,7 @@ class RunFolder:
 
         def check(client: Client) -> None:
             if watch.playbook_gone():
-                raise Interrupted("ansible-playbook has ended.")
+                raise Orphaned("ansible-playbook has ended.")
             if own_cluster:
                 held[1].check(client)
 
