@@ -3,7 +3,10 @@
 import pytest
 
 from plugins.module_utils import journal
+from plugins.module_utils.agent import state
 from plugins.module_utils.errors import Failure
+from plugins.module_utils.kata import records
+from plugins.module_utils.network import status
 from plugins.module_utils.rollout import lock
 
 JOURNAL_1 = (
@@ -25,6 +28,27 @@ def test_journal_format_1():
 
 def test_open_changes_format_1():
     assert lock.open_changes(annotated("nodesmith.kube/changes", '{"format":1,"open":["c1"]}')) == ["c1"]
+
+
+def test_kata_records_format_1():
+    target = '{"format":1,"version":"3.21.0","shims":["qemu"],"checksums":{"a.tar.zst":"00"},"despite_operator":false}'
+    assert records.recorded_target(annotated("nodesmith.kube/kata-target", target)).encode() == target
+    installed = annotated("nodesmith.kube/kata", '{"format":1,"version":"3.21.0","shims":["qemu"]}')
+    assert records.installed(installed) == {"version": "3.21.0", "shims": ["qemu"]}
+
+
+def test_network_record_format_1():
+    record = '{"format":1,"generated":true,"about":"a","failed":"b","reason":"cut off"}'
+    assert status.record_of(annotated("nodesmith.kube/network", record)).encode() == record
+
+
+def test_agent_state_format_1(tmp_path):
+    (tmp_path / "state.json").write_text(
+        '{"format":1,"good":{"hash":"g","spec":{"layer2":[{"id":1,"vni":2,"mtu":1400}]},"settings":{}},"previous":null,'
+        '"pending":{"hash":"p","spec":{},"settings":{}},"adopted":[],"sessions":["192.0.2.1"],"restored":null}'
+    )
+    loaded = state.load(tmp_path / "state.json")
+    assert (loaded.good.parse().network.layer2[0].vni, loaded.pending.hash) == (2, "p")
 
 
 @pytest.mark.parametrize(
