@@ -95,7 +95,7 @@ def test_a_budget_that_never_yields(rollouts, cluster, client):
 def test_a_failure_after_the_soak_drains_again_before_the_rollback(rollouts, cluster, client):
     cluster.add_node("a")
     rollouts.steer("a", "fail-verify-2")
-    process = rollouts.project.start(*rollouts.command(rollout_soak_seconds=2))
+    process = rollouts.project.start(*rollouts.command(rollout_soak_seconds=4))
     eventually(lambda: phase_of(cluster.node("a")) == "soak", 120)
     assert not is_cordoned(cluster.node("a"))
     cluster.add_pod("came-back", "a")
@@ -108,7 +108,7 @@ def test_a_failure_after_the_soak_drains_again_before_the_rollback(rollouts, clu
 
 def test_a_node_that_dies_in_the_soak_is_rolled_back_although_its_pods_cannot_end(rollouts, cluster):
     cluster.add_node("a")
-    soaking = {"rollout_soak_seconds": 13, "rollout_ready_timeout": 3}
+    soaking = {"rollout_soak_seconds": 6, "rollout_ready_timeout": 3}
     process = rollouts.start(lambda: phase_of(cluster.node("a")) == "soak", **soaking)
     cluster.set_ready("a", False)
     cluster.add_pod("came-back", "a", spec={"terminationGracePeriodSeconds": 600})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 
 from .. import drain as draining
@@ -60,11 +59,9 @@ def soak(step: Step) -> None:
     if not _going_forward(step):
         return
     seconds = step.run.settings.soak_seconds
-    end = time.monotonic() + seconds
+    # A heartbeat from the soak's last seconds will do, so a healthy node costs no further wait.
     step.client.wait_for(lambda: False, seconds - HEARTBEAT_SECONDS)
-    _fail_unhealthy(step, min(SOAK_HEALTH_SECONDS, step.run.settings.ready_timeout))
-    if _going_forward(step):
-        step.client.wait_for(lambda: False, end - time.monotonic())
+    _fail_unhealthy(step, min(SOAK_HEALTH_SECONDS, step.run.settings.ready_timeout), min(seconds, HEARTBEAT_SECONDS))
     step.assign(_going_forward(step), "verify")
 
 
@@ -167,8 +164,9 @@ def _take_host_failures(step: Step, *, during_apply: bool = False) -> None:
                 node.to_undo = names[: names.index(failure.component) + 1]
 
 
-def _fail_unhealthy(step: Step, seconds: int) -> None:
-    for name, cause in await_healthy(step.client, [node.name for node in _going_forward(step)], seconds).items():
+def _fail_unhealthy(step: Step, seconds: int, pause: int = 0) -> None:
+    names = [node.name for node in _going_forward(step)]
+    for name, cause in await_healthy(step.client, names, seconds, pause).items():
         node = step.run.nodes[name]
         node.fail(cause)
         node.to_undo = _components(node)

@@ -12,8 +12,8 @@ HEARTBEAT_NAMESPACE = "kube-node-lease"
 HEARTBEAT_SECONDS = 12  # kubelet renews its Lease every 10
 
 
-def await_healthy(client: Client, names: Collection[str], seconds: float) -> dict[str, str]:
-    """Wait until each node is Ready by a heartbeat from after this call. Returns the others, with the cause."""
+def await_healthy(client: Client, names: Collection[str], seconds: float, pause: float = 0) -> dict[str, str]:
+    """After the pause, wait until each node is Ready by a heartbeat newer than this call. Returns those that fail."""
     if not names:
         return {}
     # Heartbeats are compared with each other, never with our clock.
@@ -32,6 +32,7 @@ def await_healthy(client: Client, names: Collection[str], seconds: float) -> dic
                 del waiting[name]
         return not waiting
 
+    client.wait_for(lambda: False, pause)
     client.wait_for(all_healthy, seconds)
     return {name: f"The node was not healthy within {seconds:g} s. {cause}." for name, cause in waiting.items()}
 
