@@ -18,7 +18,7 @@ from ..module_utils.kata.records import Target, choose_target
 from ..module_utils.kata.settings import parse
 from ..module_utils.kata.snapshots import decode, encode
 from ..module_utils.resources import Json
-from ..plugin_utils.controller import display
+from ..plugin_utils.controller import display, plain
 
 
 class HostFailed(Exception):
@@ -29,7 +29,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Json:
         super().run(tmp, task_vars)
         self.task_vars = task_vars
-        self.args = json.loads(json.dumps(self._task.args, default=str))  # plain types, for the TOML library
+        self.args = plain(self._task.args)  # the TOML library takes no tagged values
         self.files: dict[str, dict[str, str]] = {}
         step = self.args["step"]
         try:

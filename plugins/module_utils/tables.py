@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 
-def one_line(text: object) -> str:
+def printable(text: str) -> str:
     """Text from the cluster or a host must not move the cursor or fake a line of its own."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in str(text)).split())
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def one_line(text: object) -> str:
+    return " ".join(printable(str(text)).split())
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .. import journal
 from ..errors import listing
-from ..tables import one_line, table
+from ..tables import one_line, printable, table
 from .contract import Change, Findings
 from .limits import Room
 from .record import PENDING, NodeRecord, Run
@@ -83,7 +83,7 @@ def _details(run: Run, changes: Findings) -> Iterator[str]:
             if (change := changes[node.name].get(entry.name)) and change.detail:
                 nodes_by_detail.setdefault((entry.name, change.detail), []).append(node.name)
     for (component, text), names in nodes_by_detail.items():
-        lines = ["".join(letter if letter.isprintable() else " " for letter in line) for line in text.splitlines()]
+        lines = [printable(line) for line in text.splitlines()]
         yield from _section(f"{component} on {listing(names)}", lines)
 
 
