@@ -14,7 +14,7 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 IN_LAB := python -m lab run --
 PYTEST := pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
-VERSION_TESTS ?= $(addprefix tests/api/test_,action.py client.py inventory.py kubeconfig.py saved_files.py) \
+VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py rollout_resume.py)
 
 .PHONY: help tools demo test test-quick lint sanity test-package test-versions test-playbooks test-lab test-slow faults bench lab-up lab-shell lab-down
@@ -36,7 +36,7 @@ demo: tools
 test: test-quick sanity test-package test-playbooks test-lab
 
 test-quick: lint
-	$(PYTEST) --numprocesses=auto --dist=loadfile tests/unit tests/api
+	$(PYTEST) --numprocesses=auto --dist=loadfile tests/unit tests/apiserver
 
 lint: tools
 	ruff check
@@ -70,7 +70,7 @@ test-slow: tools
 	$(IN_LAB) $(PYTEST) -m slow tests/e2e
 
 faults: tools
-	$(IN_LAB) $(PYTEST) --verbosity=1 -m "" tests/e2e/test_rollout_faults.py
+	$(IN_LAB) $(PYTEST) --verbosity=1 -m "" tests/e2e/rollout/test_rollout_faults.py
 
 bench: tools
 	python -m tests.benchmarks $(BENCH)

@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from plugins.module_utils.client import Client
-from plugins.module_utils.connection import Connection
+from plugins.module_utils.api.client import Client
+from plugins.module_utils.api.connection import Connection
+from plugins.module_utils.api.resources import BUDGETS
 from plugins.module_utils.kata.kataconfig import KATA_CONFIGS
-from plugins.module_utils.resources import BUDGETS
 from plugins.module_utils.yurt.layout import PROXY_PORT
 from plugins.module_utils.yurt.states import POOL_LABEL
 

@@ -7,9 +7,9 @@ import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from lab.apiserver import ApiServer
-from plugins.module_utils import connection
-from plugins.module_utils.api_module import Task
-from plugins.module_utils.client import Client
+from plugins.module_utils.api import connection
+from plugins.module_utils.api.client import Client
+from plugins.module_utils.api.module import Task
 from tests.support.cluster import Cluster
 from tests.support.commands import Project
 

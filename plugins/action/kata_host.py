@@ -13,7 +13,7 @@ from ..module_utils.kata.releases import archive_location
 from ..module_utils.kata.runtimes import KUBELET_RUNS
 from ..module_utils.kata.settings import parse
 from ..module_utils.kata.snapshots import decode, encode
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 from ..plugin_utils.controller import display
 from ..plugin_utils.host_action import HostAction
 

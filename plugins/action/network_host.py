@@ -12,10 +12,10 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import Failure, Unavailable
 from ..module_utils.network import worker
-from ..module_utils.resources import Json
-from ..module_utils.tables import one_line
+from ..module_utils.schema import Json
+from ..module_utils.text import one_line
 from ..plugin_utils.controller import plain, playbook_folder, task_client
-from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.runner.folder import RunFolder
 
 # ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
 NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"

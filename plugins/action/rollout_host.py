@@ -11,12 +11,12 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.resources import Json
-from ..module_utils.rollout.record import HostFailure
-from ..module_utils.tables import one_line
+from ..module_utils.schema import Json
+from ..module_utils.text import one_line
 from ..plugin_utils.controller import plain, playbook_folder
-from ..plugin_utils.rollout.folder import WHOLE_RUN, RunFolder
-from ..plugin_utils.rollout.reach import probe
+from ..plugin_utils.rollout.plan.run import HostFailure
+from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
+from ..plugin_utils.rollout.runner.reach import probe
 
 RETRY_SECONDS = 2
 MOST_MESSAGE = 1500

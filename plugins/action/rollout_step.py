@@ -9,19 +9,20 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.client import Client
+from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
-from ..module_utils.rollout import access, batch, closing, gate, planning, report
-from ..module_utils.rollout.contract import Component, Wanted
-from ..module_utils.rollout.limits import FIELD_MANAGER
-from ..module_utils.rollout.record import HostFailure, Run
-from ..module_utils.rollout.step import Step
+from ..module_utils.schema import Json
 from ..plugin_utils.controller import plain, playbook_folder, show, task_client
-from ..plugin_utils.rollout import keeper
-from ..plugin_utils.rollout.folder import WHOLE_RUN, Orphaned, RunFolder
-from ..plugin_utils.rollout.opening import open_run
-from ..plugin_utils.rollout.project import Project, refuse_wrong_arguments
+from ..plugin_utils.rollout.output import report
+from ..plugin_utils.rollout.plan.contract import Component, Wanted
+from ..plugin_utils.rollout.plan.limits import FIELD_MANAGER
+from ..plugin_utils.rollout.plan.run import HostFailure, Run
+from ..plugin_utils.rollout.runner import keeper
+from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
+from ..plugin_utils.rollout.runner.opening import open_run
+from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
+from ..plugin_utils.rollout.steps import access, batch, closing, gate, planning
+from ..plugin_utils.rollout.steps.step import Step
 
 STEPS: dict[str, Callable[[Step], object]] = {
     "lock": planning.narrow_for_recovery,

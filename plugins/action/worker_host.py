@@ -9,16 +9,16 @@ from dataclasses import fields
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import Failure
-from ..module_utils.hosts import lifecycle, settings
-from ..module_utils.hosts.claims import Claim
-from ..module_utils.hosts.lifecycle import Worker
-from ..module_utils.hosts.planning import AGENT, Report
-from ..module_utils.resources import Json
-from ..module_utils.tables import one_line
+from ..module_utils.schema import Json
+from ..module_utils.text import one_line
+from ..module_utils.workers import lifecycle, settings
+from ..module_utils.workers.claims import Claim
+from ..module_utils.workers.lifecycle import Worker
+from ..module_utils.workers.plan import AGENT, Report
 from ..plugin_utils.controller import display, plain, playbook_folder, task_client
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.pool_folder import PoolFolder
-from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
 class ActionModule(HostAction):

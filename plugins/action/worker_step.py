@@ -10,19 +10,20 @@ from ansible.inventory.manager import split_host_pattern
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import load_extra_vars
 
-from ..module_utils import bootstrap_tokens
-from ..module_utils.client import Client
+from ..module_utils.api.client import Client
+from ..module_utils.api.resources import NODES
+from ..module_utils.cluster import bootstrap_tokens, lock
 from ..module_utils.errors import Failure, listing
-from ..module_utils.hosts import claiming, lifecycle, overview, planning, settings, templates
-from ..module_utils.hosts.claims import CLAIMED, Claim
-from ..module_utils.hosts.members import Census, Member
-from ..module_utils.hosts.planning import Plan, Report, Roster
-from ..module_utils.hosts.settings import Pool
-from ..module_utils.resources import NODES, Json
-from ..module_utils.rollout import lock
+from ..module_utils.schema import Json
+from ..module_utils.workers import claiming, lifecycle, overview, settings, templates
+from ..module_utils.workers import plan as planning
+from ..module_utils.workers.claims import CLAIMED, Claim
+from ..module_utils.workers.members import Census, Member
+from ..module_utils.workers.plan import Plan, Report, Roster
+from ..module_utils.workers.settings import Pool
 from ..plugin_utils.controller import plain, show, task_client
 from ..plugin_utils.pool_folder import PoolFolder
-from ..plugin_utils.rollout.targets import matching_hosts
+from ..plugin_utils.rollout.runner.targets import matching_hosts
 
 SET_BY_THE_PLAYBOOK = ("rollout_hosts", "rollout_components", "rollout_role")
 

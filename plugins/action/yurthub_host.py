@@ -7,11 +7,10 @@ from __future__ import annotations
 from dataclasses import asdict
 from pathlib import Path
 
-from ..module_utils.api_module import Task
-from ..module_utils.downloads import fetch
+from ..module_utils.api.module import Task
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
-from ..module_utils.rollout.health import await_healthy
+from ..module_utils.host.downloads import fetch
+from ..module_utils.schema import Json
 from ..module_utils.yurt import delegate_mode, survey
 from ..module_utils.yurt.cluster import View
 from ..module_utils.yurt.delegate_mode import DelegateMode
@@ -20,7 +19,8 @@ from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import SCHEMA, parse
 from ..plugin_utils.controller import display, plain, playbook_folder, progress, task_client
 from ..plugin_utils.host_action import HostAction
-from ..plugin_utils.rollout.folder import RunFolder
+from ..plugin_utils.rollout.checks.heartbeat import await_healthy
+from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
 class ActionModule(HostAction):

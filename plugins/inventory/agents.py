@@ -55,11 +55,12 @@ keyed_groups:
 from contextlib import suppress
 from typing import Any
 
-from ..module_utils import connection, inventory_layout
-from ..module_utils.agent_platform import agents, host_names
-from ..module_utils.client import Client
+from ..module_utils.api import connection
+from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure, MissingCrd
-from ..module_utils.resources import Json
+from ..module_utils.hypershift import agents, host_names
+from ..module_utils.inventory import names
+from ..module_utils.schema import Json
 from ..plugin_utils.cluster_inventory import ClusterInventory
 
 
@@ -77,7 +78,7 @@ class InventoryModule(ClusterInventory):
 
     def populate(self, cluster: str, records: list[Json], server: str) -> None:
         spellings = [f"agent_{state}" for state in agents.STATES]
-        groups = inventory_layout.group_names(spellings, self.get_option("group_prefix"), {})
+        groups = names.group_names(spellings, self.get_option("group_prefix"), {})
         for group in groups.values():
             self.inventory.add_group(group)
         existing = self.existing_hosts()

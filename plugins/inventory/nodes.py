@@ -76,12 +76,13 @@ from typing import Any
 
 from ansible.template import Templar
 
-from ..module_utils import connection, inventory_layout
-from ..module_utils.client import Client
+from ..module_utils.api import connection
+from ..module_utils.api.client import Client
+from ..module_utils.cluster.nodes import read_nodes
 from ..module_utils.errors import Failure
-from ..module_utils.nodes import read_nodes
-from ..module_utils.resources import Json
-from ..module_utils.survey import FAMILIES, survey
+from ..module_utils.inventory import names
+from ..module_utils.inventory.survey import FAMILIES, survey
+from ..module_utils.schema import Json
 from ..plugin_utils.cluster_inventory import ClusterInventory
 from ..plugin_utils.controller import plain
 
@@ -102,9 +103,7 @@ class InventoryModule(ClusterInventory):
         hosts = self._host_names(cluster, records, existing, server)
         spellings = [group for family in FAMILIES for group in family.groups]
         spellings += [group for record in records for group in record["groups"]]
-        groups = inventory_layout.group_names(
-            spellings, self.get_option("group_prefix"), self.get_option("group_names")
-        )
+        groups = names.group_names(spellings, self.get_option("group_prefix"), self.get_option("group_names"))
         for group in groups.values():
             self.inventory.add_group(group)
         address_types = self.get_option("address_types")
@@ -114,7 +113,7 @@ class InventoryModule(ClusterInventory):
                 host,
                 [groups[group] for group in record["groups"]],
                 {**record["variables"], "k8s_cluster": cluster, "k8s_addresses": record["addresses"]},
-                inventory_layout.address_of(record, address_types),
+                names.address_of(record, address_types),
                 existing.get(host, {}),
             )
 
@@ -124,7 +123,7 @@ class InventoryModule(ClusterInventory):
             for host, variables in existing.items()
             if "k8s_node_name" in variables and variables.get("k8s_cluster", cluster) == cluster
         }
-        claimed = inventory_layout.static_hosts_by_node(claims)
+        claimed = names.static_hosts_by_node(claims)
         hosts: dict[str, Json] = {}
         for record in records:
             node = record["name"]
@@ -136,7 +135,7 @@ class InventoryModule(ClusterInventory):
                 and own_name not in claims
                 and "k8s_cluster" not in existing[own_name]
             ):
-                raise Failure(inventory_layout.two_hosts_message(node, own_name, host))
+                raise Failure(names.two_hosts_message(node, own_name, host))
             other_cluster = existing.get(host, {}).get("k8s_cluster", cluster)
             if other_cluster != cluster:
                 raise Failure(

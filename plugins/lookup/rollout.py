@@ -39,14 +39,14 @@ from ansible import context
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils.connection import INVENTORY_FAILURES
+from ..module_utils.api.connection import INVENTORY_FAILURES
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
-from ..module_utils.rollout.settings import read_settings
+from ..module_utils.schema import Json
 from ..plugin_utils.controller import plain, playbook_folder
-from ..plugin_utils.rollout import home, presence
-from ..plugin_utils.rollout.folder import RunFolder
-from ..plugin_utils.rollout.targets import matching_hosts
+from ..plugin_utils.rollout.plan.settings import read_settings
+from ..plugin_utils.rollout.runner import home, presence
+from ..plugin_utils.rollout.runner.folder import RunFolder
+from ..plugin_utils.rollout.runner.targets import matching_hosts
 
 CHOOSE_HOSTS = ("rollout_hosts", "rollout_control_plane", "rollout_recover")
 MOST_IN_A_SHARE = 250

@@ -35,9 +35,9 @@ from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 from ..plugin_utils.pool_folder import PoolFolder
-from ..plugin_utils.rollout import home
+from ..plugin_utils.rollout.runner import home
 
 NOBODY = "!all"
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from .errors import Failure
 
+Json = dict[str, Any]
 TRUE, FALSE = ("true", "yes", "on", "y", "1"), ("false", "no", "off", "n", "0")
 
 

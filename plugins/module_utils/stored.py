@@ -6,9 +6,7 @@ import hashlib
 import json
 
 from .errors import Failure
-from .resources import Json, annotations_of, name_of
-
-_REMEDY = "Check that object, then remove it."
+from .schema import Json
 
 
 def encode(record: Json, version: int) -> str:
@@ -27,20 +25,6 @@ def parse(content: str | bytes, version: int, subject: str, remedy: str) -> Json
     return record
 
 
-def decode(obj: Json, annotation: str, version: int) -> Json | None:
-    """The record in an annotation, or None if the object has none."""
-    content = annotations_of(obj).get(annotation)
-    return None if content is None else parse(content, version, _subject(obj, annotation), _REMEDY)
-
-
-def damaged(obj: Json, annotation: str) -> Failure:
-    return Failure(f"{_subject(obj, annotation)} is damaged. {_REMEDY}")
-
-
 def digest(value: object) -> str:
     """Hosts and journals keep these, so another result for the same value would roll every node again."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _subject(obj: Json, annotation: str) -> str:
-    return f"The annotation {annotation} of {name_of(obj)}"

@@ -46,11 +46,11 @@ agents:
   elements: dict
 """
 
-from ..module_utils.agent_platform import agents, editing
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.labels import label_changes
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
-from ..module_utils.labels import label_changes
-from ..module_utils.resources import Json
+from ..module_utils.hypershift import agents, editing
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

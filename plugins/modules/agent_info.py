@@ -90,18 +90,18 @@ table:
 
 from contextlib import suppress
 
-from ..module_utils import label_selectors
-from ..module_utils.agent_platform import agents, editing
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api import selectors
+from ..module_utils.api.labels import Selector
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import MissingCrd
-from ..module_utils.labels import Selector
-from ..module_utils.resources import Json
-from ..module_utils.tables import table
+from ..module_utils.hypershift import agents, editing
+from ..module_utils.schema import Json
+from ..module_utils.text import table
 
 
 def run(task: Task) -> Json:
     params, found = task.params, []
-    selector = Selector(label_selectors.canonical(params["selector"] or {}, "selector"), "selector")
+    selector = Selector(selectors.canonical(params["selector"] or {}, "selector"), "selector")
     if params["name"] is not None:
         found = editing.find(task.client, params["name"], params["namespace"])
     else:

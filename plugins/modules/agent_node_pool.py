@@ -60,11 +60,11 @@ node_pool:
   type: dict
 """
 
-from ..module_utils import label_selectors
-from ..module_utils.agent_platform import node_pools
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api import selectors
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
+from ..module_utils.hypershift import node_pools
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:
@@ -72,7 +72,7 @@ def run(task: Task) -> Json:
     subject = f"NodePool {params['namespace']}/{params['name']}"
     if (params["replicas"] or 0) < 0:
         raise Failure(f"replicas must be at least 0, not {params['replicas']}.")
-    selector = None if params["selector"] is None else label_selectors.canonical(params["selector"], "selector")
+    selector = None if params["selector"] is None else selectors.canonical(params["selector"], "selector")
     before, pool = node_pools.change(task, params["name"], params["namespace"], params["replicas"], selector)
     old, new = ({key: node_pools.summary(one)[key] for key in ("replicas", "selector")} for one in (before, pool))
     if short := node_pools.shortage(task.client, pool, (new["replicas"] or 0) - (old["replicas"] or 0)):

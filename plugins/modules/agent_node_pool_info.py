@@ -65,10 +65,11 @@ node_pools:
       type: str
 """
 
-from ..module_utils.agent_platform import node_pools
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.objects import list_if_served
-from ..module_utils.resources import Json, name_of
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.api.objects import list_if_served
+from ..module_utils.api.resources import name_of
+from ..module_utils.hypershift import node_pools
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

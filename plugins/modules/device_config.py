@@ -94,10 +94,10 @@ recreated:
   type: bool
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.devices.configurations import Configuration
 from ..module_utils.devices.specs import redacted
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -61,10 +61,10 @@ restarted:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.devices.release import release
 from ..module_utils.errors import listing
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

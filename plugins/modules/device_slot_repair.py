@@ -60,11 +60,11 @@ restarted:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.cluster.nodes import read_nodes
 from ..module_utils.devices import pod_resources, slots
 from ..module_utils.errors import Failure
-from ..module_utils.nodes import read_nodes
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -174,7 +174,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
 from ..module_utils.frr import base, installation, parts, system, tree
-from ..module_utils.frr.options import ARGUMENTS
+from ..module_utils.frr.settings import ARGUMENTS
 
 
 def claim(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:

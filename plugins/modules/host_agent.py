@@ -98,10 +98,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.agent import client
-from ..module_utils.agent.config import Undone
 from ..module_utils.errors import Failure
 from ..module_utils.frr import system
+from ..module_utils.host_agent import client
+from ..module_utils.host_agent.config import Undone
 from ..module_utils.network.values import Invalid
 
 

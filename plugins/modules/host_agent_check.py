@@ -88,9 +88,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.agent import client, health
 from ..module_utils.errors import Failure, listing
 from ..module_utils.frr import system
+from ..module_utils.host_agent import client, health
 from ..module_utils.network import values
 
 ENDPOINT = {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}}

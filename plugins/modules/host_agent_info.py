@@ -85,10 +85,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.agent import client, installation, preflight
-from ..module_utils.agent.config import Config
 from ..module_utils.errors import Failure
 from ..module_utils.frr import system
+from ..module_utils.host_agent import client, installation, preflight
+from ..module_utils.host_agent.config import Config
 
 
 def inspect(params: dict[str, Any]) -> dict[str, Any]:

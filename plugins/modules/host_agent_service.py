@@ -46,9 +46,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.agent import client, installation, server
 from ..module_utils.errors import Failure
 from ..module_utils.frr import system
+from ..module_utils.host_agent import client, installation, server
 
 
 def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:

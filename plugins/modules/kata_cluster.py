@@ -59,10 +59,10 @@ selected:
   type: bool
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.kata import cluster
 from ..module_utils.kata.settings import parse
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -69,7 +69,7 @@ kata_config:
   type: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.kata import editing
 
 MODULE = ApiModule(

@@ -52,13 +52,14 @@ operator:
   type: bool
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.api.objects import list_if_served, presentable
+from ..module_utils.api.resources import name_of
+from ..module_utils.cluster.nodes import read_nodes
 from ..module_utils.errors import Failure
 from ..module_utils.kata import kataconfig, records, states
 from ..module_utils.kata.family import states_of, version_of
-from ..module_utils.nodes import read_nodes
-from ..module_utils.objects import list_if_served, presentable
-from ..module_utils.resources import Json, name_of
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -60,7 +60,7 @@ import os
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.host_files import Machine
+from ..module_utils.host.machine import Machine
 from ..module_utils.kata import host
 
 

@@ -51,7 +51,7 @@ layer2_network:
   type: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(lambda task: inputs.manage(task, "layer2", "layer2_network"), inputs.ARGUMENTS)

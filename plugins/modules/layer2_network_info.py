@@ -29,7 +29,7 @@ layer2_networks:
   elements: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(

@@ -27,9 +27,9 @@ installed:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.network import definitions, dialects
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -88,11 +88,11 @@ dialect:
   type: str
 """
 
-from ..module_utils.api_module import ApiModule
-from ..module_utils.network import planning
+from ..module_utils.api.module import ApiModule
+from ..module_utils.network import plan
 
 MODULE = ApiModule(
-    planning.make,
+    plan.make,
     {
         "vrfs": {"type": "dict", "default": {}},
         "preprovisioned_vrfs": {"type": "list", "elements": "str", "default": []},

@@ -52,7 +52,7 @@ RETURN = r"""
 #
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import publishing
 
 MODULE = ApiModule(

@@ -78,7 +78,7 @@ dialect:
   type: str
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import node_configs
 
 MODULE = ApiModule(

@@ -53,10 +53,10 @@ dialect:
   type: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.network import dialects, node_configs
 from ..module_utils.network.status import INVALID, reason_of, status_of
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

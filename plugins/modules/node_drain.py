@@ -74,12 +74,12 @@ ignored_pods:
   elements: str
 """
 
-from ..module_utils import drain, eviction
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.api.resources import NODES
+from ..module_utils.cluster import drain, eviction
+from ..module_utils.cluster.nodes import is_cordoned, read_nodes
 from ..module_utils.errors import Failure
-from ..module_utils.nodes import is_cordoned, read_nodes
-from ..module_utils.resources import NODES, Json
-from ..module_utils.schema import coerce
+from ..module_utils.schema import Json, coerce
 
 RULES = ("ignore_daemonsets", "ignore_mirror_pods", "delete_emptydir_data", "evict_bare_pods", "grace_period")
 

@@ -88,10 +88,10 @@ table:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.node_summary import node_table, summarise
-from ..module_utils.nodes import read_nodes
-from ..module_utils.resources import Json
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.cluster.nodes import read_nodes
+from ..module_utils.inventory.summary import node_table, summarise
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -58,12 +58,13 @@ changed_nodes:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.client import in_parallel
+from ..module_utils.api.client import in_parallel
+from ..module_utils.api.labels import label_changes
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.api.resources import NODES, labels_of, name_of
+from ..module_utils.cluster.nodes import read_nodes
 from ..module_utils.errors import Failure, listing
-from ..module_utils.labels import label_changes
-from ..module_utils.nodes import read_nodes
-from ..module_utils.resources import NODES, Json, labels_of, name_of
+from ..module_utils.schema import Json
 from ..module_utils.yurt.managed_labels import check_change
 
 

@@ -53,9 +53,9 @@ summary:
   elements: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.resources import Json
-from ..module_utils.rollout.overview import overview
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.cluster.overview import overview
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

@@ -32,9 +32,9 @@ holder:
   type: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.resources import Json
-from ..module_utils.rollout import lock
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.cluster import lock
+from ..module_utils.schema import Json
 
 
 def run(task: Task) -> Json:

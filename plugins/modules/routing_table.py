@@ -43,7 +43,7 @@ routing_table:
   type: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(lambda task: inputs.manage(task, "routingTable", "routing_table"), inputs.ARGUMENTS)

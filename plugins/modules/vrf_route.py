@@ -51,7 +51,7 @@ vrf_route:
   type: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(lambda task: inputs.manage(task, "vrf", "vrf_route"), inputs.ARGUMENTS)

@@ -29,7 +29,7 @@ vrf_routes:
   elements: dict
 """
 
-from ..module_utils.api_module import ApiModule
+from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(lambda task: {"changed": False, "vrf_routes": inputs.describe(task, "vrf")}, inputs.INFO_ARGUMENTS)

@@ -48,8 +48,8 @@ import os
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.host_files import Machine
-from ..module_utils.hosts import host
+from ..module_utils.host.machine import Machine
+from ..module_utils.workers import host
 
 
 def main() -> None:

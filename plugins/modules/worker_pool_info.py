@@ -70,10 +70,10 @@ pools:
           type: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.hosts import overview
-from ..module_utils.hosts.members import Census
-from ..module_utils.resources import Json
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.schema import Json
+from ..module_utils.workers import overview
+from ..module_utils.workers.members import Census
 
 
 def run(task: Task) -> Json:

@@ -58,10 +58,10 @@ node:
   type: dict
 """
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.labels import label_changes
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
-from ..module_utils.labels import label_changes
-from ..module_utils.resources import Json
+from ..module_utils.schema import Json
 from ..module_utils.yurt.conversion import request
 from ..module_utils.yurt.states import POOL_LABEL
 

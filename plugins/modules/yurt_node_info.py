@@ -45,9 +45,9 @@ nodes:
       type: str
 """
 
-from ..module_utils.api_module import ApiModule, Task
-from ..module_utils.nodes import read_nodes
-from ..module_utils.resources import Json
+from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.cluster.nodes import read_nodes
+from ..module_utils.schema import Json
 from ..module_utils.yurt.conversion import describe
 from ..module_utils.yurt.pools import pool_types
 

@@ -63,9 +63,9 @@ from tempfile import TemporaryDirectory
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.downloads import fetch
 from ..module_utils.errors import Failure
-from ..module_utils.host_files import Machine
+from ..module_utils.host.downloads import fetch
+from ..module_utils.host.machine import Machine
 from ..module_utils.yurt import host
 
 

@@ -13,10 +13,10 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.api_module import ApiModule, Task
+from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
-from ..plugin_utils.controller import display, playbook_folder, progress, task_client
-from ..plugin_utils.rollout.folder import RunFolder
+from .controller import display, playbook_folder, progress, task_client
+from .rollout.runner.folder import RunFolder
 
 
 class ApiAction(ActionBase):

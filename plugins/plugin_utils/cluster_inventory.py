@@ -14,11 +14,10 @@ from ansible.inventory.helpers import get_group_vars
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.vars.plugins import get_vars_from_inventory_sources
 
-from ..module_utils import connection
-from ..module_utils.client import Client
+from ..module_utils.api import connection
+from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
-from ..module_utils.schema import boolean, text
+from ..module_utils.schema import Json, boolean, text
 from .controller import collector_paused, open_client, plain, refuse_unknown
 
 CACHE_FORMAT = 1

@@ -14,10 +14,10 @@ from typing import Any
 from ansible import constants, context
 from ansible.utils.display import Display
 
-from ..module_utils import connection
-from ..module_utils.client import Client
+from ..module_utils.api import connection
+from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
-from ..module_utils.tables import one_line
+from ..module_utils.text import one_line
 
 display = Display()
 

@@ -12,8 +12,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import Failure
-from ..module_utils.resources import Json
-from ..module_utils.tables import one_line
+from ..module_utils.schema import Json
+from ..module_utils.text import one_line
 from .controller import plain
 
 

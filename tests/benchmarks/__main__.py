@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from plugins.module_utils.tables import table
+from plugins.module_utils.text import table
 from tests.benchmarks import engine, inventory, kata, labels
 from tests.benchmarks.bench import Bench
 

@@ -3,9 +3,9 @@
 import itertools
 import json
 
-from plugins.module_utils import journal
-from plugins.module_utils.resources import LEASES, NODES, PODS, name_of
-from plugins.module_utils.rollout.health import HEARTBEAT_NAMESPACE
+from plugins.module_utils.api.resources import LEASES, NODES, PODS, name_of
+from plugins.module_utils.cluster import journal
+from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
 from tests.benchmarks.fleet import client_of
 from tests.benchmarks.measuring import Row, in_turns, memory_row, seconds, timed
 from tests.support.heartbeats import HeartbeatStandIn

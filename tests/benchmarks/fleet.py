@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab.apiserver import ApiServer
-from plugins.module_utils import crds, stored
-from plugins.module_utils.api_module import Task
-from plugins.module_utils.client import Client, in_parallel
-from plugins.module_utils.connection import Connection
+from plugins.module_utils import stored
+from plugins.module_utils.api import crds
+from plugins.module_utils.api.client import Client, in_parallel
+from plugins.module_utils.api.connection import Connection
+from plugins.module_utils.api.module import Task
+from plugins.module_utils.api.resources import BUDGETS, NAMESPACES, NODES, PODS, Resource
+from plugins.module_utils.cluster.nodes import ZONE_LABEL
 from plugins.module_utils.kata import kataconfig, records
 from plugins.module_utils.network import definitions, dialects
-from plugins.module_utils.nodes import ZONE_LABEL
-from plugins.module_utils.resources import BUDGETS, NAMESPACES, NODES, PODS, Resource
 from plugins.module_utils.yurt.pools import NODE_POOLS
 from plugins.module_utils.yurt.states import EDGE_LABEL, POOL_LABEL
 

@@ -3,7 +3,7 @@
 import itertools
 
 from lab.cache import kubernetes_programs
-from plugins.module_utils.resources import NODES
+from plugins.module_utils.api.resources import NODES
 from tests.benchmarks.fleet import FIFTH_LABEL
 from tests.benchmarks.measuring import Row, in_turns, seconds, timed
 

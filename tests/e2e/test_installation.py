@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from plugins.module_utils import journal
+from plugins.module_utils.cluster import journal
 from tests.support import installing
 from tests.support.commands import ROOT
 

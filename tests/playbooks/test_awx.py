@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from plugins.module_utils.nodes import ZONE_LABEL
-from plugins.module_utils.resources import NODES
+from plugins.module_utils.api.resources import NODES
+from plugins.module_utils.cluster.nodes import ZONE_LABEL
 from tests.support import accounts
 from tests.support.awx import AwxStandIn
 from tests.support.heartbeats import HeartbeatStandIn

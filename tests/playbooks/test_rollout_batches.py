@@ -2,8 +2,8 @@
 
 import pytest
 
-from plugins.module_utils.nodes import is_cordoned
-from plugins.module_utils.resources import EVENTS, NODES
+from plugins.module_utils.api.resources import EVENTS, NODES
+from plugins.module_utils.cluster.nodes import is_cordoned
 from tests.support.admission import denying
 from tests.support.watching import assert_nothing_left_over, eventually, phase_of
 

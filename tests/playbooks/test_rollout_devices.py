@@ -2,8 +2,8 @@
 
 import pytest
 
+from plugins.module_utils.cluster.nodes import is_cordoned
 from plugins.module_utils.devices.instances import INSTANCES
-from plugins.module_utils.nodes import is_cordoned
 from tests.support.akri import AKRI_CRDS, AgentStandIn, add_agent_pod
 from tests.support.watching import assert_nothing_left_over
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from plugins.module_utils.resources import LEASES, NODES
-from plugins.module_utils.rollout import lock
+from plugins.module_utils.api.resources import LEASES, NODES
+from plugins.module_utils.cluster import lock
 from tests.support.watching import assert_nothing_left_over
 
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": "", "node-role.kubernetes.io/worker": ""}

@@ -1,7 +1,7 @@
 """A component whose change is that the node leaves the cluster."""
 
 from lab.cache import kubernetes_programs
-from plugins.module_utils.resources import NODES, name_of
+from plugins.module_utils.api.resources import NODES, name_of
 from tests.support.watching import assert_nothing_left_over
 
 

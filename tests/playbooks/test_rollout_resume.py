@@ -2,9 +2,9 @@
 
 import pytest
 
-from plugins.module_utils.nodes import is_cordoned
-from plugins.module_utils.resources import LEASES
-from plugins.module_utils.rollout import lock
+from plugins.module_utils.api.resources import LEASES
+from plugins.module_utils.cluster import lock
+from plugins.module_utils.cluster.nodes import is_cordoned
 from tests.support.watching import assert_nothing_left_over, eventually, phase_of
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from plugins.module_utils.api_module import Task
-from plugins.module_utils.nodes import is_cordoned
-from plugins.module_utils.resources import labels_of
+from plugins.module_utils.api.module import Task
+from plugins.module_utils.api.resources import labels_of
+from plugins.module_utils.cluster.nodes import is_cordoned
 from plugins.module_utils.yurt import prerequisites
 from plugins.module_utils.yurt.pools import NODE_POOLS
 from plugins.module_utils.yurt.states import EDGE_LABEL, POOL_LABEL

@@ -3,9 +3,9 @@
 import json
 from urllib.parse import urlencode
 
-from plugins.module_utils import crds
+from plugins.module_utils.api import crds
+from plugins.module_utils.api.resources import NODES, name_of
 from plugins.module_utils.devices.instances import CONFIGURATIONS, INSTANCES
-from plugins.module_utils.resources import NODES, name_of
 from tests.support.foreign_crds import TEXT, ForeignCrds, fields, many
 
 FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}

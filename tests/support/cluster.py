@@ -1,8 +1,8 @@
 """Put objects on a real API server that has no kubelets and no controllers."""
 
-from plugins.module_utils.client import in_parallel
-from plugins.module_utils.nodes import ZONE_LABEL
-from plugins.module_utils.resources import BUDGETS, LEASES, NODES, PODS
+from plugins.module_utils.api.client import in_parallel
+from plugins.module_utils.api.resources import BUDGETS, LEASES, NODES, PODS
+from plugins.module_utils.cluster.nodes import ZONE_LABEL
 
 
 class Cluster:

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import yaml
 
-from plugins.module_utils import crds
-from plugins.module_utils.resources import CRDS, name_of
+from plugins.module_utils.api import crds
+from plugins.module_utils.api.resources import CRDS, name_of
 from tests.support.commands import ROOT
 
 TEXT = {"type": "string"}

@@ -3,9 +3,9 @@
 import threading
 from datetime import UTC, datetime
 
-from plugins.module_utils.resources import LEASES, NODES, name_of
-from plugins.module_utils.rollout.health import HEARTBEAT_NAMESPACE
-from plugins.module_utils.rollout.lock import MICRO_TIME
+from plugins.module_utils.api.resources import LEASES, NODES, name_of
+from plugins.module_utils.cluster.lock import MICRO_TIME
+from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
 
 
 class HeartbeatStandIn(threading.Thread):

@@ -6,8 +6,8 @@ import socket
 import threading
 from contextlib import contextmanager
 
-from plugins.module_utils.connection import Connection
-from plugins.module_utils.session import Session
+from plugins.module_utils.api.connection import Connection
+from plugins.module_utils.api.session import Session
 
 
 @contextmanager

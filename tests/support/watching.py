@@ -7,10 +7,9 @@ import time
 from collections import Counter
 
 from lab.cache import kubernetes_programs
-from plugins.module_utils import journal
-from plugins.module_utils.nodes import ZONE_LABEL, is_cordoned
-from plugins.module_utils.resources import NODES, labels_of, name_of
-from plugins.module_utils.rollout import lock
+from plugins.module_utils.api.resources import NODES, labels_of, name_of
+from plugins.module_utils.cluster import journal, lock
+from plugins.module_utils.cluster.nodes import ZONE_LABEL, is_cordoned
 
 
 def eventually(check, seconds=60):

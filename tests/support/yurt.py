@@ -4,9 +4,9 @@ import json
 import shutil
 import threading
 
-from plugins.module_utils.api_module import Task
+from plugins.module_utils.api.module import Task
+from plugins.module_utils.api.resources import NODES, name_of
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.resources import NODES, name_of
 from plugins.module_utils.yurt import survey
 from plugins.module_utils.yurt.cluster import set_condition
 from plugins.module_utils.yurt.conversion import JOB_LABEL, JOBS

@@ -3,7 +3,7 @@ import importlib
 import pytest
 import yaml
 
-from plugins.module_utils.rollout.settings import VARIABLES, Settings
+from plugins.plugin_utils.rollout.plan.settings import VARIABLES, Settings
 from tests.support.commands import ROOT
 
 

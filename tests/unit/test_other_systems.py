@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from plugins.module_utils.agent import installation
-from plugins.module_utils.agent.installation import require_working_libraries
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.firewalld import Firewalld, Opening
 from plugins.module_utils.frr import firewall, tree
-from plugins.module_utils.host_files import Machine
+from plugins.module_utils.host.firewalld import Firewalld, Opening
+from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host_agent import installation
+from plugins.module_utils.host_agent.installation import require_working_libraries
 from plugins.module_utils.kata import selinux
 
 OURS = 'rule priority="7" family="ipv4" source address="{}" port port="179" protocol="tcp" accept'

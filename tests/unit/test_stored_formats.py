@@ -2,18 +2,17 @@
 
 import pytest
 
-from plugins.module_utils import journal
-from plugins.module_utils.agent import state
+from plugins.module_utils.cluster import journal, lock
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_files import Machine
-from plugins.module_utils.hosts import claims, templates
-from plugins.module_utils.hosts import host as worker_host
+from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host_agent import state
 from plugins.module_utils.kata import host as kata_host
 from plugins.module_utils.kata import host_records as kata_records
 from plugins.module_utils.kata import records
 from plugins.module_utils.network import status
-from plugins.module_utils.rollout import lock
 from plugins.module_utils.stored import digest
+from plugins.module_utils.workers import claims, templates
+from plugins.module_utils.workers import host as worker_host
 from plugins.module_utils.yurt import host as hub_host
 from plugins.module_utils.yurt import records as hub_records
 

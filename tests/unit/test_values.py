@@ -2,11 +2,11 @@ import datetime
 
 import pytest
 
-from plugins.module_utils.connection import Connection, choose
+from plugins.module_utils.api.connection import Connection, choose
+from plugins.module_utils.api.labels import SELECTOR_SCHEMA, Selector
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.labels import SELECTOR_SCHEMA, Selector
 from plugins.module_utils.schema import coerce
-from plugins.module_utils.tables import table
+from plugins.module_utils.text import table
 
 AWX = {
     "K8S_AUTH_HOST": "https://awx",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ..client import Client
+from ..api.client import Client
+from ..api.resources import PODS, name_of
 from ..errors import Conflict, NotFound
-from ..resources import PODS, name_of
 from .instances import full_name
 
 SELECTOR = "app.kubernetes.io/name=akri-agent"  # as Akri's chart labels them

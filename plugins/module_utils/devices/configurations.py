@@ -6,11 +6,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .. import objects
-from ..api_module import Task
+from ..api import objects
+from ..api.module import Task
+from ..api.objects import Outcome
+from ..api.resources import CONFIG_MAPS, SECRETS
 from ..errors import Conflict, Failure, Forbidden, listing
-from ..objects import Outcome
-from ..resources import CONFIG_MAPS, SECRETS, Json
+from ..schema import Json
 from . import finalizers, specs
 from .finalizers import Liveness
 from .instances import CONFIGURATIONS, INSTANCES, Deletable, Instance, full_name

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Mapping
 
 from ..errors import Failure
-from ..resources import Json
+from ..schema import Json
 from .instances import local_instance_name
 from .libudev import Device, Udev
 from .rules import Details, Term

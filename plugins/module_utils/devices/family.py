@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ..families import Family, Membership
-from ..objects import list_if_served
-from ..resources import Json, name_of
+from ..api.objects import list_if_served
+from ..api.resources import name_of
+from ..cluster.families import Family, Membership
+from ..schema import Json
 from .instances import INSTANCES, Instance
 
 

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..client import Client
+from ..api.client import Client
+from ..api.resources import NODES, Resource, name_of
+from ..cluster.nodes import is_ready
 from ..errors import Failure, NotFound, listing
-from ..nodes import is_ready
-from ..resources import NODES, Json, Resource, name_of
+from ..schema import Json
 
 GONE, DECLARED_DEAD, NOT_READY = "gone", "declared dead", "NotReady"
 

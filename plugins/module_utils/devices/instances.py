@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..resources import Json, Resource, name_of
+from ..api.resources import Resource, name_of
+from ..schema import Json
 from .finalizers import Finalizers
 
 CONFIGURATIONS = Resource("akri.sh", "v0", "configurations", "Configuration", custom=True)

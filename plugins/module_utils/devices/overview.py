@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..client import Client
+from ..api.client import Client
+from ..api.objects import list_if_served
+from ..api.resources import NODES, name_of
+from ..cluster.nodes import is_ready
 from ..errors import Failure, listing
-from ..nodes import is_ready
-from ..objects import list_if_served
-from ..resources import NODES, Json, name_of
-from ..tables import table
+from ..schema import Json
+from ..text import table
 from . import specs
 from .finalizers import Liveness
 from .instances import CONFIGURATIONS, INSTANCES, RESOURCE_PREFIX, Deletable, Instance, Offer, full_name

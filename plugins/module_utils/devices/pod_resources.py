@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .. import grpc
 from ..errors import Failure
-from ..grpc import fields, text
-from ..resources import Json
+from ..host import grpc
+from ..host.grpc import fields, text
+from ..schema import Json
 
 SOCKET = "/var/lib/kubelet/pod-resources/kubelet.sock"
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from ..api_module import Task
-from ..client import Client, in_parallel
+from ..api.client import Client, in_parallel
+from ..api.module import Task
+from ..api.objects import list_if_served
 from ..errors import NotFound, listing
-from ..objects import list_if_served
-from ..resources import Json
+from ..schema import Json
 from . import finalizers, slots
 from .finalizers import Liveness
 from .instances import CONFIGURATIONS, INSTANCES, Deletable, Instance

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import Failure
-from ..resources import Json
-from ..schema import coerce
+from ..schema import Json, coerce
 
 FIELDS = ("DEVPATH", "KERNEL", "KERNELS", "SUBSYSTEM", "SUBSYSTEMS", "DRIVER", "DRIVERS", "TAG", "TAGS")
 KEYED_FIELDS = ("ATTR", "ATTRS", "ENV")

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..api_module import Task
-from ..client import Client, in_parallel
+from ..api.client import Client, in_parallel
+from ..api.module import Task
+from ..api.objects import list_if_served
+from ..api.resources import PODS
+from ..cluster.nodes import is_ready, read_nodes
 from ..errors import Failure, NotFound, listing
-from ..nodes import is_ready, read_nodes
-from ..objects import list_if_served
-from ..resources import PODS, Json
+from ..schema import Json
 from . import agent_pods
 from .instances import INSTANCES, Instance, Slot, akri_counts, full_name
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..api.objects import presentable
 from ..errors import Failure
-from ..objects import presentable
-from ..resources import Json
-from ..schema import coerce
+from ..schema import Json, coerce
 from .rules import Details
 
 UDEV = "udev"

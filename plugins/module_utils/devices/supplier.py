@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..client import Client
+from ..api.client import Client
+from ..api.resources import NODES, name_of
+from ..cluster.supplies import Supplier, Supply
 from ..errors import MissingCrd, listing
-from ..resources import NODES, name_of
-from ..supplies import Supplier, Supply
 from . import agent_pods
 from .instances import INSTANCES, Instance, Offer
 

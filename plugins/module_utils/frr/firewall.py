@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..firewalld import LINK_LOCAL, Firewalld, Opening
+from ..host.firewalld import LINK_LOCAL, Firewalld, Opening
 from . import system
 from .tree import Tree
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import stored
 from ..errors import Failure
-from ..resources import Json
+from ..schema import Json
 from . import firewall, parts, system, tree, vtysh
 from .tree import Tree
 

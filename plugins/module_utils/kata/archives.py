@@ -7,9 +7,9 @@ import shutil
 from pathlib import Path
 from typing import IO
 
-from ..downloads import CHUNK, fetch, made_once
 from ..errors import Failure
-from ..resources import Json
+from ..host.downloads import CHUNK, fetch, made_once
+from ..schema import Json
 from .toml_text import library
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .. import stored
-from ..api_module import Task
-from ..client import Client
+from ..api.client import Client
+from ..api.module import Task
+from ..api.objects import ensure
+from ..api.resources import PODS, RUNTIME_CLASSES, labels_of, name_of
 from ..errors import Failure, listing
-from ..objects import ensure
-from ..resources import PODS, RUNTIME_CLASSES, Json, labels_of, name_of
+from ..schema import Json
 from . import records
 from .releases import Shim
 from .settings import Settings

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..api_module import Task
-from ..client import Client
+from ..api.client import Client
+from ..api.module import Task
+from ..api.objects import merge_patch
+from ..api.resources import NODES, RUNTIME_CLASSES, annotations_of, name_of
+from ..cluster.nodes import read_nodes
 from ..errors import Failure
-from ..nodes import read_nodes
-from ..objects import merge_patch
-from ..resources import NODES, RUNTIME_CLASSES, Json, annotations_of, name_of
+from ..schema import Json
 from ..stored import digest
 from . import classes, kataconfig, records, states
 from .kataconfig import FINALIZER, KATA_CONFIGS, finalizers_of, is_deleted, spec_of

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 
-from .. import crds, label_selectors
-from ..api_module import Task
+from ..api import crds, selectors
+from ..api.module import Task
+from ..api.objects import ensure, find_if_served, list_if_served, presentable, remove
+from ..api.resources import condition_of, name_of
+from ..cluster.nodes import read_nodes
 from ..errors import Failure, listing
-from ..nodes import read_nodes
-from ..objects import ensure, find_if_served, list_if_served, presentable, remove
-from ..resources import Json, condition_of, name_of
-from ..schema import coerce
+from ..schema import Json, coerce
 from . import classes, kataconfig, states
 from .kataconfig import KATA_CONFIGS
 
@@ -36,7 +36,7 @@ def _present(task: Task) -> Json:
         raise Failure(f"KataConfig {name} is being deleted. Let the uninstall finish, then create it again.")
     if spec.get(SELECTOR) is not None:
         old = kataconfig.spec_of(configs.get(name, {})).get(SELECTOR) or {}
-        spec[SELECTOR] = label_selectors.replacement(old, label_selectors.canonical(spec[SELECTOR], f"spec.{SELECTOR}"))
+        spec[SELECTOR] = selectors.replacement(old, selectors.canonical(spec[SELECTOR], f"spec.{SELECTOR}"))
     crds.install_if_absent(task, KATA_CONFIGS, kataconfig.CRD)
     outcome = ensure(task, KATA_CONFIGS, name, {"spec": spec})
     if outcome.after and not states.expected(outcome.after, read_nodes(task.client)):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from ..api.objects import list_if_served
+from ..api.resources import name_of
+from ..cluster.families import Family, Membership
 from ..errors import Failure
-from ..families import Family, Membership
-from ..objects import list_if_served
-from ..resources import Json, name_of
+from ..schema import Json
 from . import records
 from .kataconfig import KATA_CONFIGS, only
 from .states import STATES, UNKNOWN, cluster_states

@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .. import cri
-from ..downloads import fetch
 from ..errors import Failure, listing
-from ..host_files import Machine
-from ..resources import Json
+from ..host import cri
+from ..host.downloads import fetch
+from ..host.machine import Machine
+from ..schema import Json
 from . import host_records, inspection, preflight, runtimes, snapshots, store
 from .host_records import BACKUPS, HOME, STATE, UNDO
 from .releases import ACTIVE, RELEASES, Shim

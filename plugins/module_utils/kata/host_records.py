@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from .. import stored
-from ..host_files import Machine
-from ..resources import Json
+from ..host.machine import Machine
+from ..schema import Json
 
 FORMAT = 1
 HOME = "/var/lib/nodesmith/kata"

@@ -9,10 +9,10 @@ import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from .. import cri
 from ..errors import Failure
-from ..host_files import Machine, system_problems
-from ..resources import Json
+from ..host import cri
+from ..host.machine import Machine, system_problems
+from ..schema import Json
 from . import host_records, preflight, registration, runtimes, snapshots, store
 from .host_records import STATE, UNDO
 from .releases import RELEASES, Shim

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .. import crds
-from ..client import Client
+from ..api import crds
+from ..api.client import Client
+from ..api.labels import SELECTOR_SCHEMA, Selector
+from ..api.objects import list_if_served
+from ..api.resources import Resource, annotations_of, labels_of, name_of
+from ..cluster.nodes import is_worker
 from ..errors import Failure, listing
-from ..labels import SELECTOR_SCHEMA, Selector
-from ..nodes import is_worker
-from ..objects import list_if_served
-from ..resources import Json, Resource, annotations_of, labels_of, name_of
+from ..schema import Json
 
 KATA_CONFIGS = Resource("kataconfiguration.openshift.io", "v1", "kataconfigs", "KataConfig", custom=True)
 OPERATOR_FINALIZER = "kataconfiguration.openshift.io/finalizer"

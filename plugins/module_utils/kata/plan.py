@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..downloads import ARCHITECTURES
 from ..errors import Failure, listing
-from ..resources import Json
+from ..host.downloads import ARCHITECTURES
+from ..schema import Json
 from ..stored import digest
 from . import preflight, toml_text
 from .records import ABSENT, Target

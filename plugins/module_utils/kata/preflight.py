@@ -6,7 +6,7 @@ import re
 import shutil
 
 from ..errors import Failure
-from ..host_files import Machine
+from ..host.machine import Machine
 from .releases import RELEASES
 
 UNIT = "nodesmith-kata-check.service"

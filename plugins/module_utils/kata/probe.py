@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..api_module import Task
-from ..client import Client
+from ..api.client import Client
+from ..api.module import Task
+from ..api.objects import ensure
+from ..api.resources import EVENTS, PODS, RUNTIME_CLASSES
 from ..errors import Failure
-from ..objects import ensure
-from ..resources import EVENTS, PODS, RUNTIME_CLASSES, Json
+from ..schema import Json
 from ..stored import digest
 from .releases import Shim
 from .settings import Settings

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 
 from .. import stored
+from ..api.annotations import damaged, decode
+from ..api.resources import annotations_of, labels_of
 from ..errors import Failure, listing
-from ..resources import Json, annotations_of, labels_of
+from ..schema import Json
 from .releases import Shim
 from .settings import Settings
 
@@ -35,11 +37,11 @@ class Target:
 
 
 def recorded_target(config: Json | None) -> Target:
-    record = stored.decode(config, TARGET, FORMAT) if config else None
+    record = decode(config, TARGET, FORMAT) if config else None
     try:
         return Target(**(record or {}))
     except TypeError:
-        raise stored.damaged(config or {}, TARGET) from None
+        raise damaged(config or {}, TARGET) from None
 
 
 def choose_target(settings: Settings, recorded: Target) -> Target:
@@ -59,9 +61,9 @@ def choose_target(settings: Settings, recorded: Target) -> Target:
 
 def installed(node: Json) -> Json:
     """The node's version and shims, or an empty mapping."""
-    record = stored.decode(node, INSTALLED, FORMAT) or {}
+    record = decode(node, INSTALLED, FORMAT) or {}
     if record and not (isinstance(record.get("version"), str) and isinstance(record.get("shims"), list)):
-        raise stored.damaged(node, INSTALLED)
+        raise damaged(node, INSTALLED)
     return record
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .. import cri
 from ..errors import Failure
-from ..host_files import Machine
+from ..host import cri
+from ..host.machine import Machine
 
 KUBELET_RUNS = "kubelet is active"
 TIES = ("Requires", "Requisite", "BindsTo", "PartOf")  # each passes a restart on

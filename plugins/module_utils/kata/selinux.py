@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..errors import Failure
-from ..host_files import Machine
+from ..host.machine import Machine
 from .releases import RELEASES
 
 TYPE = "container_runtime_exec_t"

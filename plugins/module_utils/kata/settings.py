@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..downloads import checksum_table
 from ..errors import Failure, listing
-from ..resources import Json
-from ..schema import boolean, coerce, text
+from ..host.downloads import checksum_table
+from ..schema import Json, boolean, coerce, text
 from .releases import Shim, version_key
 from .runtimes import DISTRIBUTIONS
 

@@ -6,7 +6,7 @@ import base64
 import stat
 from typing import Any
 
-from ..host_files import Machine
+from ..host.machine import Machine
 from . import toml_text
 
 Snapshots = dict[str, dict[str, Any]]  # by path: before, mode, and what the change wrote

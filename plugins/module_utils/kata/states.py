@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .. import journal
+from ..api.resources import condition_of, labels_of, name_of
+from ..cluster import journal
+from ..cluster.nodes import is_control_plane, is_worker
 from ..errors import Failure, listing
-from ..nodes import is_control_plane, is_worker
-from ..resources import Json, condition_of, labels_of, name_of
+from ..schema import Json
 from . import kataconfig, records
 from .kataconfig import LISTS
 from .records import ABSENT, Target

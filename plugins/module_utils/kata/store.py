@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import Failure, listing
-from ..host_files import Machine
+from ..host.machine import Machine
 from . import selinux
 from .releases import ACTIVE, CONFIGS, RELEASES, Shim
 

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..downloads import CHUNK
 from ..errors import Failure
+from ..host.downloads import CHUNK
 from .releases import ACTIVE
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..resources import Json, labels_of, name_of
+from ..api.resources import labels_of, name_of
+from ..schema import Json
 from . import specs
 from .dialects import INPUT_KINDS
 from .model import Settings

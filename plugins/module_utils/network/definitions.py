@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .. import crds
-from ..api_module import Task
-from ..labels import SELECTOR_SCHEMA
-from ..resources import Json
+from ..api import crds
+from ..api.labels import SELECTOR_SCHEMA
+from ..api.module import Task
+from ..schema import Json
 from .dialects import NODE_CONFIG, Dialect
 from .model import DEFAULT_VRF_MTU
 from .values import MAX_VNI, UINT32

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..client import Client
+from ..api.client import Client
+from ..api.objects import list_if_served
+from ..api.resources import Resource, labels_of, name_of
 from ..errors import Failure, MissingCrd
-from ..objects import list_if_served
-from ..resources import Json, Resource, labels_of, name_of
-from ..schema import boolean
+from ..schema import Json, boolean
 
 INTENT_LABEL = "network-connector.sylvaproject.org/managed-by"
 REVISION_KIND = "NetworkConfigRevision"

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..client import Client
-from ..families import Classifier, Family, Membership
-from ..objects import list_if_served
-from ..resources import Json, name_of
+from ..api.client import Client
+from ..api.objects import list_if_served
+from ..api.resources import name_of
+from ..cluster.families import Classifier, Family, Membership
+from ..schema import Json
 from . import dialects
 from .status import STATUSES, UNMANAGED, status_of
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .. import objects
-from ..api_module import Task
+from ..api import objects
+from ..api.module import Task
+from ..api.resources import name_of
 from ..errors import Failure
-from ..resources import Json, name_of
-from ..schema import coerce
+from ..schema import Json, coerce
 from . import definitions, dialects, operator_wait, specs
 from .dialects import Dialect
 from .node_selector import NodeSelector

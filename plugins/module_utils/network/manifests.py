@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..errors import Failure
-from ..resources import Json
-from ..schema import coerce
+from ..schema import Json, coerce
 from .definitions import INPUT_SPECS
 from .dialects import INPUT_KINDS, Dialect
 

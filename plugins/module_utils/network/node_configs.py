@@ -4,25 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .. import objects
-from ..api_module import Task
-from ..client import Client
+from ..api import objects
+from ..api.client import Client
+from ..api.module import Task
+from ..api.resources import NODES, name_of
 from ..errors import Failure, Refused
-from ..resources import NODES, Json, name_of
-from ..schema import coerce
+from ..schema import Json, coerce
 from . import definitions, dialects, specs
 from .dialects import Dialect
-from .status import (
-    ANNOTATION,
-    INVALID,
-    PENDING,
-    PROVISIONED,
-    Record,
-    is_generated,
-    reason_of,
-    record_of,
-    status_of,
-)
+from .status import ANNOTATION, INVALID, PENDING, PROVISIONED, Record, is_generated, reason_of, record_of, status_of
 from .validate import LISTS, check_entries, entries_of
 from .values import Invalid
 

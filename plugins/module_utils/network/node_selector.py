@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from ..api.labels import Selector
 from ..errors import Failure
-from ..labels import Selector
-from ..resources import Json
+from ..schema import Json
 
 _NUMBER = re.compile(r"-?[0-9]{1,19}")
 _SIGNS = {"gt": 1, "lt": -1}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .. import nodes
-from ..api_module import Task
-from ..client import Client
+from ..api.client import Client
+from ..api.module import Task
+from ..api.resources import labels_of, name_of
+from ..cluster import nodes
 from ..errors import Failure, listing
-from ..resources import Json, labels_of, name_of
+from ..schema import Json
 from . import configurator, specs
 from .dialects import INTENT_LABEL, REVISION_KIND, Dialect, read_inputs
 from .status import PROVISIONED, status_of

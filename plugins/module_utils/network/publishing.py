@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .. import objects
-from ..api_module import Task
-from ..client import in_parallel, pinned, retry_conflicts
+from ..api import objects
+from ..api.client import in_parallel, pinned, retry_conflicts
+from ..api.module import Task
+from ..api.resources import NODES, name_of
+from ..cluster.nodes import read_nodes
 from ..errors import Failure
-from ..nodes import read_nodes
-from ..resources import NODES, Json, name_of
+from ..schema import Json
 from . import definitions, dialects, node_configs, specs
 from .dialects import Dialect
 from .status import ANNOTATION, INVALID, PENDING, PROVISIONED, PROVISIONING, Record, is_generated, record_of

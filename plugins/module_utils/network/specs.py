@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ..resources import Json
+from ..schema import Json
 from .model import DEFAULT_VRF_MTU
 from .validate import LISTS
 

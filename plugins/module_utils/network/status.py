@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 
 from .. import stored
-from ..client import FIELD_MANAGER
-from ..resources import Json
+from ..api.annotations import damaged, decode
+from ..api.client import FIELD_MANAGER
+from ..schema import Json
 from . import specs
 
 ANNOTATION = "nodesmith.kube/network"
@@ -36,9 +37,9 @@ class Record:
 
 def record_of(config: Json) -> Record:
     try:
-        return Record(**(stored.decode(config, ANNOTATION, FORMAT) or {}))
+        return Record(**(decode(config, ANNOTATION, FORMAT) or {}))
     except TypeError:
-        raise stored.damaged(config, ANNOTATION) from None
+        raise damaged(config, ANNOTATION) from None
 
 
 def status_of(config: Json | None) -> str:

@@ -10,8 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
-from ..resources import Json
-from ..schema import coerce
+from ..schema import Json, coerce
 from . import specs, values
 from .configurator import attempt_digest
 from .validate import parse_settings

@@ -9,8 +9,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ..client import Client
-from ..resources import Json, Resource, name_of
+from ..api.client import Client
+from ..api.resources import Resource, name_of
+from ..schema import Json
 
 REQUESTS = Resource("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
 SERVICES = Resource("", "v1", "services", "Service")

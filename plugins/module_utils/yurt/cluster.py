@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .. import journal
-from ..client import Client
-from ..nodes import is_control_plane, is_cordoned
-from ..resources import NODES, PODS, Json, annotations_of, condition_of, labels_of, name_of
+from ..api.client import Client
+from ..api.resources import NODES, PODS, annotations_of, condition_of, labels_of, name_of
+from ..cluster import journal
+from ..cluster.nodes import is_control_plane, is_cordoned
+from ..schema import Json
 from .states import COMPONENT, CONDITION, DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL, state_of
 
 LABELS = (POOL_LABEL, DESIRED_POOL_LABEL, EDGE_LABEL)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from .. import journal
-from ..api_module import Task
-from ..client import Client
-from ..crds import is_served
+from ..api.client import Client
+from ..api.crds import is_served
+from ..api.module import Task
+from ..api.objects import merge_patch
+from ..api.resources import NODES, Resource, condition_of, labels_of, name_of
+from ..cluster import journal
+from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
 from ..errors import Failure, Forbidden, listing
-from ..nodes import is_control_plane, is_cordoned, read_nodes
-from ..objects import merge_patch
-from ..resources import NODES, Json, Resource, condition_of, labels_of, name_of
+from ..schema import Json
 from .managed_labels import check_change
 from .pools import NODE_POOLS, pool_types
 from .states import COMPONENT, CONDITION, DESIRED_POOL_LABEL, POOL_LABEL, pool_of, state_of

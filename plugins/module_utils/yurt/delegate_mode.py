@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..api_module import Task
+from ..api.module import Task
+from ..api.resources import NODES
 from ..errors import Failure
-from ..resources import NODES, Json
+from ..schema import Json
 from . import conversion, plan
 from .cluster import View
 from .managed_labels import check_change

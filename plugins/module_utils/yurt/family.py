@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..client import Client
-from ..families import Family, Membership
-from ..resources import Json, name_of
+from ..api.client import Client
+from ..api.resources import name_of
+from ..cluster.families import Family, Membership
+from ..schema import Json
 from .pools import pool_types
 from .states import STATES, pool_of, state_of
 

@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from .. import cri
+from ..api.resources import NODES
 from ..errors import Failure, listing
-from ..host_files import Machine
-from ..resources import NODES, Json
+from ..host import cri
+from ..host.machine import Machine
+from ..schema import Json
 from . import inspection, kubelet, layout, node_requests, records, service
 from .layout import DROP_IN, HUB_KUBECONFIG, PROGRAM, STAGED, STATE, UNIT
 from .records import UNDO

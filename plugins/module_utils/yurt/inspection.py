@@ -5,8 +5,8 @@ from __future__ import annotations
 import platform
 import re
 
-from ..host_files import Machine, system_problems
-from ..resources import Json
+from ..host.machine import Machine, system_problems
+from ..schema import Json
 from . import kubelet, layout, node_requests, records, service
 from .layout import DROP_IN, HUB_KUBECONFIG, PROGRAM, STATE, UNIT
 from .records import UNDO

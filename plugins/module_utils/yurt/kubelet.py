@@ -8,7 +8,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from ..errors import Failure
-from ..host_files import Machine
+from ..host.machine import Machine
 from .layout import HUB_KUBECONFIG, PROXY_PORT, flag
 
 FLAGS = "/var/lib/kubelet/kubeadm-flags.env"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..api.resources import labels_of, name_of
 from ..errors import Failure
-from ..resources import Json, labels_of, name_of
+from ..schema import Json
 from .states import DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL, pool_of, state_of
 
 HOST_NETWORK_LABEL = "nodepool.openyurt.io/hostnetwork"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from ..client import Client
+from ..api.client import Client
+from ..api.resources import LEASES, Resource, name_of
 from ..errors import Failure
-from ..resources import LEASES, Json, Resource, name_of
+from ..schema import Json
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")

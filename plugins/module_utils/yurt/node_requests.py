@@ -8,9 +8,10 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
+from ..api.resources import NODES, condition_of
 from ..errors import Failure
-from ..host_files import Machine
-from ..resources import NODES, Json, condition_of
+from ..host.machine import Machine
+from ..schema import Json
 from . import kubelet
 from .layout import HEALTH_PORT, PROXY_PORT
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import Failure, listing
-from ..resources import Json
+from ..schema import Json
 from ..stored import digest
 from . import layout
 from .cluster import View

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..client import Client
-from ..objects import list_if_served
-from ..resources import Json, Resource, name_of
+from ..api.client import Client
+from ..api.objects import list_if_served
+from ..api.resources import Resource, name_of
+from ..schema import Json
 
 # The stored version: the others need yurt-manager's conversion webhook.
 NODE_POOLS = Resource("apps.openyurt.io", "v1beta2", "nodepools", "NodePool", custom=True)

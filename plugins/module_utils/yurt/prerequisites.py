@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .. import crds
-from ..api_module import Task
+from ..api import crds
+from ..api.module import Task
+from ..api.resources import Resource
 from ..errors import Conflict
-from ..resources import Json, Resource
+from ..schema import Json
 from .pools import NODE_POOLS
 
 RBAC = "rbac.authorization.k8s.io"

@@ -6,8 +6,8 @@ import hashlib
 import shutil
 
 from .. import stored
-from ..host_files import Machine
-from ..resources import Json
+from ..host.machine import Machine
+from ..schema import Json
 from .layout import DROP_IN, OWN, PROGRAM, STATE, UNIT
 
 FORMAT = 1

@@ -6,9 +6,9 @@ import shutil
 from contextlib import suppress
 
 from ..errors import Failure
-from ..firewalld import Firewalld, Opening
-from ..host_files import Machine
-from ..resources import Json
+from ..host.firewalld import Firewalld, Opening
+from ..host.machine import Machine
+from ..schema import Json
 from . import layout, records
 from .layout import STATE
 

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..downloads import ARCHITECTURES, checksum_table
+from ..api.labels import DNS_SUBDOMAIN
 from ..errors import Failure, listing
-from ..labels import DNS_SUBDOMAIN
-from ..resources import Json
-from ..schema import coerce
+from ..host.downloads import ARCHITECTURES, checksum_table
+from ..schema import Json, coerce
 from .layout import flag
 
 RELEASES = "https://github.com/openyurtio/openyurt/releases/download/{version}/{file}"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..resources import Json, condition_of, labels_of
+from ..api.resources import condition_of, labels_of
+from ..schema import Json
 
 POOL_LABEL = "apps.openyurt.io/nodepool"
 DESIRED_POOL_LABEL = "apps.openyurt.io/desired-nodepool"  # the webhook refills an empty pool label from it

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..client import Client
-from ..nodes import read_nodes
-from ..resources import Json, condition_of, labels_of, name_of
+from ..api.client import Client
+from ..api.resources import condition_of, labels_of, name_of
+from ..cluster.nodes import read_nodes
+from ..schema import Json
 from . import certificates, manager
 from .cluster import View
 from .conversion import JOB_LABEL, JOBS

@@ -5,7 +5,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.frr import base, installation, parts, system, tree, vtysh
-from plugins.module_utils.frr.options import ARGUMENTS
+from plugins.module_utils.frr.settings import ARGUMENTS
 
 PEER = {"address": "192.0.2.2"}
 

@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from lab import kata_standin
-from plugins.module_utils.downloads import fetch
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_files import Machine
+from plugins.module_utils.host.downloads import fetch
+from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.kata import host, store
 from plugins.module_utils.kata.archives import for_hosts
 from plugins.module_utils.kata.releases import Shim, archive_location, archive_names, version_key

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_files import Machine, system_problems
+from plugins.module_utils.host.machine import Machine, system_problems
 from plugins.module_utils.kata import plan, preflight, runtimes
 from plugins.module_utils.kata.records import Target
 from plugins.module_utils.kata.settings import parse

@@ -1,6 +1,7 @@
 import pytest
 
-from plugins.module_utils import journal, stored
+from plugins.module_utils import stored
+from plugins.module_utils.cluster import journal
 from plugins.module_utils.kata import kataconfig, records, states
 from plugins.module_utils.kata.records import Target
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_files import Machine
+from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.kata import host, snapshots, store
 from plugins.module_utils.kata.toml_text import with_block
 

@@ -1,4 +1,4 @@
-"""The worker's decisions, against scripted answers. tests/e2e/test_network_rollout.py has the real hosts."""
+"""The worker's decisions, against scripted answers. tests/e2e/network/test_network_rollout.py has the real hosts."""
 
 import pytest
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_files import Machine
+from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.yurt import host, inspection, kubelet, layout, manager, plan
 from plugins.module_utils.yurt.cluster import View
 from plugins.module_utils.yurt.plan import Goal

@@ -1,0 +1,24 @@
+"""Stored records in an object's annotations."""
+
+from __future__ import annotations
+
+from ..errors import Failure
+from ..schema import Json
+from ..stored import parse
+from .resources import annotations_of, name_of
+
+_REMEDY = "Check that object, then remove it."
+
+
+def decode(obj: Json, annotation: str, version: int) -> Json | None:
+    """The record in an annotation, or None if the object has none."""
+    content = annotations_of(obj).get(annotation)
+    return None if content is None else parse(content, version, _subject(obj, annotation), _REMEDY)
+
+
+def damaged(obj: Json, annotation: str) -> Failure:
+    return Failure(f"{_subject(obj, annotation)} is damaged. {_REMEDY}")
+
+
+def _subject(obj: Json, annotation: str) -> str:
+    return f"The annotation {annotation} of {name_of(obj)}"

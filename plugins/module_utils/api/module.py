@@ -1,0 +1,47 @@
+"""The shape of a module that talks to the API server. The `api` action runs it inside the controller process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..errors import Failure
+from ..schema import Json
+from . import connection
+from .client import Client
+
+
+def _no_host(module: str, arguments: Json) -> Json:
+    raise Failure(f"This module runs {module} on its host, so Ansible must call it by its name in the collection.")
+
+
+@dataclass
+class Task:
+    params: Json
+    client: Client
+    check_mode: bool = False
+    warn: Callable[[str], None] = lambda message: None
+    progress: Callable[[str], None] = lambda message: None  # shown at once, during a long wait
+    on_host: Callable[[str, Json], Json] = _no_host  # runs one of the collection's modules on the task's host
+
+
+class ApiModule:
+    def __init__(self, run: Callable[[Task], Json], argument_spec: Json, **constraints: Any) -> None:
+        """`run` returns the module's result, with `diff` if it has one. `constraints` are AnsibleModule's."""
+        self.run = run
+        self.argument_spec = {**connection.ARGUMENT_SPEC, **argument_spec}
+        self.constraints = constraints
+
+    def main(self) -> None:
+        """For a call that bypasses the action plugin."""
+        module = AnsibleModule(self.argument_spec, supports_check_mode=True, **self.constraints)
+        try:
+            client = Client(connection.choose(module.params, os.environ))
+            result = self.run(Task(module.params, client, module.check_mode, module.warn))
+        except Failure as failure:
+            result = {"failed": True, "msg": str(failure)}
+        module.exit_json(**result)

@@ -1,0 +1,31 @@
+"""A LabelSelector that a user gives to a module, which then writes it into an object."""
+
+from __future__ import annotations
+
+from ..errors import Failure
+from ..schema import Json, coerce
+from .labels import OPERATORS, SELECTOR_SCHEMA, Selector, label_changes
+
+_SPELLING = {operator.lower(): operator for operator in OPERATORS}
+
+
+def canonical(given: Json, where: str) -> Json:
+    """As a controller needs it. A CRD takes any operator and any label, and its object would then wait for ever."""
+    selector = coerce(given, SELECTOR_SCHEMA, where)
+    Selector(selector, where)
+    # Dropping a term would widen the selector, perhaps to everything.
+    for key, value in (*given.items(), *(given.get("matchLabels") or {}).items()):
+        if value is None:
+            raise Failure(f"{where}: {key} has no value. Give it one, or leave it out.")
+    label_changes(selector.get("matchLabels", {}))
+    for expression in selector.get("matchExpressions", []):
+        expression["operator"] = _SPELLING[expression["operator"].lower()]
+        for value in expression.get("values") or [""]:
+            label_changes({expression["key"]: value})
+    return {key: value for key, value in selector.items() if value}
+
+
+def replacement(old: Json, new: Json) -> Json:
+    """A merge patch that leaves exactly `new`: merging two selectors would select less than either."""
+    labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if "matchLabels" in new else None
+    return {"matchLabels": labels, "matchExpressions": new.get("matchExpressions")}

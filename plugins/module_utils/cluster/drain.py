@@ -1,0 +1,119 @@
+"""Empty a node through the eviction API."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Sequence
+
+from ..api import watches
+from ..api.client import Client, in_parallel
+from ..api.resources import BUDGETS, NODES, PODS
+from ..errors import Conflict, NotFound, Refused, listing
+from .eviction import Budgets, Pod, Rules, retry_pause, triage
+from .nodes import is_ready
+
+
+def pods_on(client: Client, node: str) -> list[Pod]:
+    return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
+
+
+def drain(
+    client: Client,
+    nodes: Sequence[str],
+    rules: Rules,
+    seconds: float,
+    progress: Callable[[str], None],
+    repairing: Collection[str] = (),
+) -> list[Drain]:
+    """Evict the pods of cordoned nodes, side by side, and wait until those very pods are gone.
+
+    A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
+    """
+    drains = [Drain(client, node, rules, progress, node in repairing) for node in nodes]
+
+    def all_drained(changed: set[str]) -> bool:
+        in_parallel(Drain.advance, [one for one in drains if not one.ended and (one.node in changed or one.retries)])
+        return all(one.ended for one in drains)
+
+    def retry_times() -> list[float]:
+        return [moment for one in drains for moment in one.retry_at.values()]
+
+    sources = [watches.OF_PODS, *[watches.OF_NODES] * bool(repairing)]
+    watches.follow(client, nodes, sources, all_drained, seconds, retry_times)
+    if stuck := [one for one in drains if not one.ended]:
+        budgets = Budgets(client.list(BUDGETS))
+        for one in stuck:
+            one.failure = f"Node {one.node} was not drained within {seconds:g} s: {listing(one.obstacles(budgets))}."
+    return drains
+
+
+class Drain:
+    def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None], repair: bool) -> None:
+        self.node = node
+        self.evicted: dict[str, Pod] = {}
+        self.retry_at: dict[str, float] = {}
+        self.failure = ""
+        self._client, self._rules, self._progress, self._repair = client, rules, progress, repair
+        self._left: list[Pod] | None = None
+        self._held_since: dict[str, float] = {}
+        self._refusals: dict[str, str] = {}
+
+    @property
+    def ended(self) -> bool:
+        return self._left == []
+
+    @property
+    def retries(self) -> bool:
+        """A budget that gives way changes no pod of this node."""
+        return any(pod.uid not in self.evicted and self._is_due(pod) for pod in self._left or ())
+
+    def _is_due(self, pod: Pod) -> bool:
+        return time.monotonic() >= self.retry_at.get(pod.uid, 0)
+
+    def advance(self) -> None:
+        present = pods_on(self._client, self.node)
+        if self._left is None:
+            pods = triage(present, self._rules)
+            self.failure = pods.refusal(self.node)
+            self._left = [] if self.failure else pods.evict
+        else:
+            # By UID: a successor of the same name, or a pod that tolerates the cordon, is not ours to wait for.
+            awaited = {pod.uid for pod in self._left}
+            self._left = [pod for pod in present if pod.uid in awaited]
+        for pod in self._left:
+            if pod.uid not in self.evicted and self._is_due(pod):
+                self._evict(pod)
+        only_waiting = self._left and all(pod.uid in self.evicted for pod in self._left)
+        if self._repair and only_waiting and not is_ready(self._client.find(NODES, self.node) or {}):
+            self._left = []
+
+    def _evict(self, pod: Pod) -> None:
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self._rules.grace_period},
+        }
+        try:
+            self._client.request("create", PODS, pod.name, pod.namespace, "eviction", body)
+            self.evicted[pod.uid] = pod
+        except (NotFound, Conflict):
+            pass  # gone, replaced, or a race on the budget: the next look tells
+        except Refused as refusal:
+            if pod.uid not in self._refusals:
+                self._progress(f"{self.node}: waiting to evict pod {pod}: {refusal.status.get('message')}")
+            now = time.monotonic()
+            self.retry_at[pod.uid] = now + retry_pause(now - self._held_since.setdefault(pod.uid, now))
+            self._refusals[pod.uid] = str(refusal.status.get("message"))
+
+    def obstacles(self, budgets: Budgets) -> list[str]:
+        return [self._obstacle(pod, budgets) for pod in self._left or []]
+
+    def _obstacle(self, pod: Pod, budgets: Budgets) -> str:
+        if pod.uid in self._refusals and pod.uid not in self.evicted:
+            if objection := budgets.objection(pod):
+                return f"{objection} (add replicas or relax the budget)"
+            return f"pod {pod} was refused: {self._refusals[pod.uid]} (look at what refuses it)"
+        if pod.finalizers:
+            return f"pod {pod} is held by the finalizer {listing(pod.finalizers)} (look at the controller that owns it)"
+        return f"pod {pod} is still terminating (look at its grace period and at the kubelet)"

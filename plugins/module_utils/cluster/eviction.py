@@ -1,0 +1,141 @@
+"""Which pods a drain may evict, by the rules of kubectl drain, and which a budget would hold. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..api.labels import Selector
+from ..api.resources import annotations_of, condition_of, labels_of, name_of
+from ..errors import listing
+from ..schema import Json
+
+
+@dataclass(frozen=True)
+class Rules:
+    ignore_daemonsets: bool = True
+    ignore_mirror_pods: bool = True
+    delete_emptydir_data: bool = False
+    evict_bare_pods: bool = False
+    grace_period: int | None = None
+    option_prefix: str = ""  # how the caller spells these options, for messages
+
+
+@dataclass(frozen=True)
+class Pod:
+    """As much of a pod as a drain needs."""
+
+    namespace: str
+    name: str
+    uid: str
+    node: str
+    labels: dict[str, str]
+    controller: str  # its kind; empty for a bare pod
+    mirror: bool = False
+    empty_dir: bool = False
+    phase: str = "Running"
+    ready: bool = True
+    leaving: bool = False
+    finalizers: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, pod: Json) -> Pod:
+        metadata, spec = pod["metadata"], pod["spec"]
+        owners = metadata.get("ownerReferences") or []
+        return cls(
+            namespace=metadata["namespace"],
+            name=metadata["name"],
+            uid=metadata["uid"],
+            node=spec.get("nodeName", ""),
+            labels=labels_of(pod),
+            controller=next((owner["kind"] for owner in owners if owner.get("controller")), ""),
+            mirror="kubernetes.io/config.mirror" in annotations_of(pod),
+            empty_dir=any("emptyDir" in volume for volume in spec.get("volumes") or []),
+            phase=pod.get("status", {}).get("phase", ""),
+            ready=condition_of(pod, "Ready").get("status") == "True",
+            leaving="deletionTimestamp" in metadata,
+            finalizers=metadata.get("finalizers") or (),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+@dataclass
+class Triage:
+    evict: list[Pod] = field(default_factory=list)
+    stay: list[Pod] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)
+
+    def refusal(self, node: str) -> str:
+        return f"Node {node} cannot be drained: {listing(self.objections)}." if self.objections else ""
+
+
+def triage(pods: Sequence[Pod], rules: Rules) -> Triage:
+    result = Triage()
+    for pod in pods:
+        if objection := _objection(pod, rules):
+            result.objections.append(
+                f"pod {pod} {objection[0]} (allow it with {rules.option_prefix}{objection[1]}=true)"
+            )
+        elif pod.mirror or (pod.controller == "DaemonSet" and not pod.finished):
+            result.stay.append(pod)
+        else:
+            result.evict.append(pod)
+    return result
+
+
+def _objection(pod: Pod, rules: Rules) -> tuple[str, str] | None:
+    if pod.mirror:
+        return None if rules.ignore_mirror_pods else ("is a static pod and would stay", "ignore_mirror_pods")
+    if pod.finished or pod.leaving:
+        return None
+    if pod.controller == "DaemonSet":
+        return None if rules.ignore_daemonsets else ("belongs to a DaemonSet and would stay", "ignore_daemonsets")
+    if not pod.controller and not rules.evict_bare_pods:
+        return "has no controller and would be lost", "evict_bare_pods"
+    if pod.empty_dir and not rules.delete_emptydir_data:
+        return "would lose its emptyDir data", "delete_emptydir_data"
+    return None
+
+
+def retry_pause(held_seconds: float) -> float:
+    """A budget often gives way within seconds, and the node is cordoned meanwhile. A long wait asks less often."""
+    return min(max(held_seconds / 5, 0.2), 1.0)
+
+
+class Budgets:
+    """The cluster's disruption budgets, to say in advance which of them would hold a drain up."""
+
+    def __init__(self, budgets: Sequence[Json]) -> None:
+        self._by_namespace: dict[str, list[tuple[Selector, Json]]] = {}
+        for budget in budgets:
+            selector = budget["spec"].get("selector")
+            if selector is not None:  # in policy/v1, null matches no pod and {} matches all
+                entry = (Selector(selector, f"PodDisruptionBudget {name_of(budget)}"), budget)
+                self._by_namespace.setdefault(budget["metadata"]["namespace"], []).append(entry)
+
+    def objection(self, pod: Pod) -> str | None:
+        if pod.finished or pod.leaving or pod.phase == "Pending":  # the server evicts these without asking
+            return None
+        covering = [
+            budget for selector, budget in self._by_namespace.get(pod.namespace, []) if selector.matches(pod.labels)
+        ]
+        names = listing(f"{pod.namespace}/{name_of(budget)}" for budget in covering)
+        if len(covering) > 1:
+            return f"pod {pod} is under several budgets ({names}), which the eviction API refuses"
+        if covering and not _lets_go(covering[0], pod):
+            return f"pod {pod} is held by the budget {names}, which allows no disruption now"
+        return None
+
+
+def _lets_go(budget: Json, pod: Pod) -> bool:
+    """A pod that is not Ready costs the budget nothing, so it may go even if no disruption is allowed."""
+    status = budget.get("status", {})
+    always = budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    enough_healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
+    return bool(status.get("disruptionsAllowed")) or (not pod.ready and (always or enough_healthy))

@@ -1,0 +1,62 @@
+"""What a Node object says about its node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..api.client import Client
+from ..api.resources import NODES, condition_of, labels_of
+from ..errors import Failure, listing
+from ..schema import Json
+
+ZONE_LABEL = "topology.kubernetes.io/zone"
+WORKER_LABEL = "node-role.kubernetes.io/worker"
+CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+
+def is_control_plane(node: Json) -> bool:
+    return any(label in labels_of(node) for label in CONTROL_PLANE_LABELS)
+
+
+def is_worker(node: Json) -> bool:
+    """kubeadm labels no workers, and a small cluster's nodes may have both roles."""
+    return WORKER_LABEL in labels_of(node) or not is_control_plane(node)
+
+
+def is_ready(node: Json) -> bool:
+    return condition_of(node, "Ready").get("status") == "True"
+
+
+def is_cordoned(node: Json) -> bool:
+    return bool(node.get("spec", {}).get("unschedulable"))
+
+
+def cordon_writers(node: Json) -> set[str]:
+    """The field managers that set spec.unschedulable."""
+    entries = node["metadata"].get("managedFields") or []
+    return {entry.get("manager", "") for entry in entries if _sets_cordon(entry)}
+
+
+def slim(node: Json) -> Json:
+    """The node without its image list and most field ownership, which are most of its size."""
+    node.get("status", {}).pop("images", None)
+    node["metadata"]["managedFields"] = list(filter(_sets_cordon, node["metadata"].get("managedFields") or []))
+    return node
+
+
+def read_nodes(client: Client, names: Sequence[str] | None = None, label_selector: str = "") -> list[Json]:
+    """The named nodes, which must all exist, or else those that match the selector."""
+    if names is None:
+        return client.list(NODES, label_selector=label_selector, keep=slim)
+    names = list(dict.fromkeys(names))
+    by_name = client.find_many(NODES, names, keep=slim)
+    if missing := [name for name in names if name not in by_name]:
+        raise Failure(
+            f"The cluster at {client.session.server} has no Node {listing(missing)}. "
+            "Check the name and the context; an inventory host's Node is in k8s_node_name."
+        )
+    return [by_name[name] for name in names]
+
+
+def _sets_cordon(entry: Json) -> bool:
+    return "f:unschedulable" in (entry.get("fieldsV1") or {}).get("f:spec", {})

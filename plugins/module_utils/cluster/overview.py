@@ -1,0 +1,42 @@
+"""A rollout as seen from outside: the lock, and the nodes that are in the middle of a change."""
+
+from __future__ import annotations
+
+from ..api.client import Client
+from ..api.resources import NODES, name_of
+from ..errors import listing
+from ..schema import Json
+from ..text import one_line
+from . import journal, lock
+
+
+def overview(client: Client) -> Json:
+    lease = lock.read(client)
+    holder, running = lock.holder_of(lease), bool(lock.seconds_left(lease, client.now()))
+    records = client.list(NODES, keep=lambda node: (name_of(node), journal.read(node)))
+    unfinished = {name: record for name, record in records if record and record.unfinished}
+    active = [
+        name
+        for name, record in unfinished.items()
+        if running and record.run in holder and record.phase != journal.FAILED
+    ]
+    stranded = sorted(unfinished.keys() - set(active))
+    stop_request = lock.stop_request(lease) if running else None
+    lines = [lock.describe(lease, client.now())]
+    lines += [f"It has been asked to stop: {stop_request}"] * (stop_request is not None)
+    lines += [f"It is changing {listing(active)}."] * bool(active)
+    lines += [_stranded(name, unfinished[name]) for name in stranded]
+    lines += ["Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too."] * bool(stranded)
+    return {
+        "holder": holder or None,
+        "running": running,
+        "stop_request": stop_request,
+        "active_nodes": active,
+        "stranded_nodes": stranded,
+        "summary": list(map(one_line, lines)),
+    }
+
+
+def _stranded(name: str, record: journal.Journal) -> str:
+    components = listing(f"{entry.name} {entry.after}".strip() for entry in record.components)
+    return f"Stranded: {name}, in the phase {record.phase} of {components} (run {record.run}). {record.message}"

@@ -1,0 +1,96 @@
+"""Openings in a running firewalld, as rich rules.
+
+A role knows its own rules by their priority, so nothing is stored. A positive priority comes after the administrator's
+rules that deny. Each change is made both now and permanently: a reload would drop the runtime rules of others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from ipaddress import ip_network
+
+from ..errors import Failure
+
+LINK_LOCAL = "fe80::/10"
+Run = Callable[..., tuple[bool, str]]  # takes a command's words; whether it succeeded, and what it printed
+
+
+@dataclass(frozen=True)
+class Opening:
+    zone: str
+    source: str  # an address or a prefix
+    port: int | str  # or a range, as 1-9
+    protocol: str
+
+    def rule(self, priority: int) -> str:
+        """As firewalld prints it."""
+        return (
+            f'rule priority="{priority}" family="ipv{ip_network(self.source).version}" source address="{self.source}" '
+            f'port port="{self.port}" protocol="{self.protocol}" accept'
+        )
+
+
+class Firewalld:
+    def __init__(self, run: Run, priority: int) -> None:
+        self._run, self._priority = run, priority
+        self.running = run("systemctl", "is-active", "--quiet", "firewalld.service")[0]
+
+    def zone_of(self, interface: str) -> str:
+        return self._binding(interface) or self.default_zone()
+
+    def default_zone(self) -> str:
+        return self._command("--get-default-zone").strip()
+
+    def zones_in_use(self) -> set[str]:
+        lines = self._command("--get-active-zones").splitlines()
+        return {self.default_zone(), *(line.split()[0] for line in lines if line[:1].strip())}
+
+    def steps(self, wanted: Collection[Opening]) -> list[list[str]]:
+        """The arguments of firewall-cmd that would leave this role with these openings and no others."""
+        rules = {(opening.zone, opening.rule(self._priority)) for opening in wanted}
+        steps = []
+        for scope in ([], ["--permanent"]) if self.running else ():
+            present = self._own_rules(self._command(*scope, "--list-all-zones"))
+            for verb, differing in (("add", rules - present), ("remove", present - rules)):
+                by_zone: dict[str, list[str]] = {}
+                for zone, rule in sorted(differing):
+                    by_zone.setdefault(zone, []).append(f"--{verb}-rich-rule={rule}")
+                steps += [[*scope, f"--zone={zone}", *options] for zone, options in by_zone.items()]
+        return steps
+
+    def binding_steps(self, interface: str, *, bound: bool) -> list[list[str]]:
+        """Those that put it into the default zone or take it out. A binding to another zone is the administrator's."""
+        steps = []
+        for scope in ([], ["--permanent"]) if self.running else ():
+            zone = self._binding(interface, *scope)
+            if bound and not zone:
+                steps.append([*scope, f"--add-interface={interface}"])
+            elif not bound and zone == self.default_zone():
+                steps.append([*scope, f"--remove-interface={interface}"])
+        return steps
+
+    def take(self, steps: list[list[str]]) -> None:
+        for step in steps:
+            self._command(*step)
+
+    def _binding(self, interface: str, *scope: str) -> str:
+        bound, zone = self._run("firewall-cmd", *scope, f"--get-zone-of-interface={interface}")
+        return zone.strip() if bound else ""
+
+    def _own_rules(self, listing: str) -> set[tuple[str, str]]:
+        found, zone = set(), ""
+        for line in listing.splitlines():
+            if line[:1].strip():
+                zone = line.split()[0]
+            elif line.strip().startswith(f'rule priority="{self._priority}" '):
+                found.add((zone, line.strip()))
+        return found
+
+    def _command(self, *arguments: str) -> str:
+        ok, output = self._run("firewall-cmd", *arguments)
+        if not ok:
+            raise Failure(
+                f"`firewall-cmd {' '.join(arguments)[:200]}` failed: {output.strip()}; see `journalctl -u firewalld`"
+            )
+        return output

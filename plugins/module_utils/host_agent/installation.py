@@ -1,0 +1,208 @@
+"""The agent's files on a host. Its program is a zip of the very files that the calling module runs from."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import io
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import errors
+from ..errors import Failure
+from ..frr import base, parts, system, tree, vtysh
+from ..network import model, validate, values
+from . import client, config, devices, health, host, kernel, protocol, routing, server, state, transactions
+from .firewall import Firewall
+from .protocol import UNIT
+
+ARGUMENTS: dict[str, Any] = {
+    "settings": {"type": "dict", "default": {}},
+    "listen_tcp": {"type": "bool", "default": False},
+    "check_interfaces": {"type": "list", "elements": "str", "default": []},
+}
+SERVICE = UNIT.name
+PROGRAM = Path("/usr/local/lib/nodesmith-agent.pyz")
+PYTHON = "/usr/bin/python3"
+_UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
+_SHIPPED = {
+    "": (errors,),
+    "frr/": (base, parts, system, tree, vtysh),
+    "network/": (model, validate, values),
+    "host_agent/": (config, devices, health, host, kernel, protocol, routing, server, state, transactions),
+}
+_MAIN = "from nodesmith.host_agent.server import main\n\nraise SystemExit(main())\n"
+# Not -I or -s: with either, the RHEL family's Python leaves out /usr/local, where pip installs.
+_UNIT = f"""\
+# Written by the role nodesmith.kube.host_agent.
+[Unit]
+Description=nodesmith.kube host agent
+After=network.target frr.service
+Before=kubelet.service
+# An agent that is not running keeps no deadline.
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={PYTHON} -E {PROGRAM}
+Environment=GRPC_ENABLE_FORK_SUPPORT=0 {server.DIGEST_VARIABLE}={{digest}}
+SyslogIdentifier=nodesmith-agent
+Restart=always
+RestartSec=1
+TimeoutSec=140
+WatchdogSec=60
+OOMScoreAdjust=-900
+UMask=0077
+RuntimeDirectory={protocol.SOCKET.parent.name}
+RuntimeDirectoryMode=0700
+StateDirectory={state.FOLDER.relative_to("/var/lib")}
+StateDirectoryMode=0700
+
+# Netlink, and FRR's files and sockets, which belong to the user frr.
+CapabilityBoundingSet=CAP_NET_ADMIN CAP_DAC_OVERRIDE CAP_CHOWN
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectKernelTunables=yes
+ReadWritePaths=/proc/sys/net -{parts.CONFIG.parent} -{parts.HOME}
+ProtectHome=yes
+PrivateTmp=yes
+PrivateDevices=yes
+ProtectControlGroups=yes
+ProtectKernelLogs=yes
+ProtectClock=yes
+ProtectHostname=yes
+RestrictAddressFamilies=AF_UNIX AF_NETLINK AF_INET AF_INET6
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+LockPersonality=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def program() -> bytes:
+    """The same sources give the same bytes."""
+    files = {"__main__.py": _MAIN}
+    for folder, modules in _SHIPPED.items():
+        files[f"nodesmith/{folder}__init__.py"] = ""
+        for module in modules:
+            files[f"nodesmith/{folder}{module.__name__.rpartition('.')[2]}.py"] = inspect.getsource(module)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for name, text in files.items():
+            zipped.writestr(zipfile.ZipInfo(name), text)
+    return archive.getvalue()
+
+
+class Installation:
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        self.underlay = config.Config(settings=params["settings"]).parse().underlay
+        self.firewall = Firewall()
+        options = {"format": 1, **{key: params[key] for key in ARGUMENTS}}
+        self.files = {
+            PROGRAM: program(),
+            server.SETTINGS: f"{json.dumps(options, indent=2, sort_keys=True)}\n".encode(),
+        }
+        self.digest = hashlib.sha256(b"".join([*self.files.values(), _UNIT.encode()])).hexdigest()[:16]
+        self.files[UNIT] = _UNIT.format(digest=self.digest).encode()
+
+    def _outdated(self) -> list[Path]:
+        return [path for path, data in self.files.items() if not path.exists() or path.read_bytes() != data]
+
+    def is_current(self, status: Mapping[str, Any] | None) -> bool:
+        runs = status is not None and status["digest"] == self.digest
+        return (
+            runs
+            and not self._outdated()
+            and system.run("systemctl", "is-enabled", "--quiet", SERVICE)[0]
+            and not self.firewall.differs(self.underlay)
+        )
+
+    def install(self) -> None:
+        self.firewall.open(self.underlay)
+        for path in self._outdated():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            system.write(path, self.files[path], 0o644)
+        _systemctl("daemon-reload")
+        _systemctl("enable", SERVICE)
+        _systemctl("restart", SERVICE)
+
+
+def _as_the_agent(code: str) -> tuple[bool, str]:
+    """Its sandbox hides the packages in root's home."""
+    return system.run("env", "--chdir=/", "HOME=/nonexistent", PYTHON, "-E", "-c", code)
+
+
+def has_libraries() -> bool:
+    find = "import importlib.util as u; assert all(map(u.find_spec, ['grpc', 'pyroute2', 'google.protobuf']))"
+    return _as_the_agent(find)[0]
+
+
+def library_versions() -> dict[str, str]:
+    show = "import importlib.metadata as m; [print(d.name, d.version) for d in m.distributions()]"
+    lines = _as_the_agent(show)[1].splitlines()
+    return dict(line.partition(" ")[::2] for line in reversed(lines))  # the first on the path is the one in use
+
+
+def require_working_libraries(installed: Mapping[str, str], os_release: str) -> None:
+    """Also before they are installed, where it is known what the distribution would bring."""
+    jammy = "UBUNTU_CODENAME=jammy" in os_release
+    versions = {"grpcio": "1.30.2", "pyroute2": "0.6.4"} if jammy else {}
+    if "platform:el9" in os_release:
+        versions["pyroute2"] = "0.5.14"  # EPEL's
+    versions.update(installed)
+    faults = {}
+    if jammy and versions["grpcio"] == "1.30.2":  # Ubuntu's bug 1971114
+        faults["grpcio"] = "its servers hang"
+    if versions.get("pyroute2", "").startswith(("0.5.", "0.6.")):
+        faults["pyroute2"] = "newer kernels refuse its requests to delete"
+    if faults:
+        causes = " or ".join(f"{name} {versions[name]} ({fault})" for name, fault in faults.items())
+        raise Failure(
+            f"The agent cannot use this system's {causes}. "
+            f"As root, install python3-pip and run `{PYTHON} -m pip install --upgrade {' '.join(faults)}` first."
+        )
+
+
+def stored_status() -> dict[str, Any]:
+    """For an agent that is not running."""
+    return {**transactions.status_of(state.load(state.FILE), None), "error": ""}
+
+
+def require_ours(adopt: bool) -> None:
+    found = [path for path in _UPSTREAM_STATE if path.exists()]
+    if found and not adopt and not client.is_installed():
+        raise Failure(
+            f"The network operator has managed this host ({found[0]} exists). Stop it, then set "
+            "host_agent_adopt: true to let the agent take over its devices."
+        )
+
+
+def remove() -> None:
+    """The networks go first, while there is an agent to remove them."""
+    if state.FILE.exists():
+        _systemctl("start", SERVICE)
+        client.call("RollBack", hash="")
+    _systemctl("disable", "--now", SERVICE)
+    Firewall().close()
+    if state.FOLDER.exists():
+        shutil.rmtree(state.FOLDER)
+    for path in (PROGRAM, server.SETTINGS, UNIT):
+        path.unlink(missing_ok=True)
+    _systemctl("daemon-reload")
+
+
+def _systemctl(*words: str) -> None:
+    ok, output = system.run("systemctl", *words)
+    if not ok:
+        log = system.run("journalctl", "--identifier=nodesmith-agent", "--lines=3", "--output=cat")[1]
+        raise Failure(f"`systemctl {' '.join(words)}` failed: {output.strip()} The agent's log ends: {log.strip()}")

@@ -1,0 +1,51 @@
+"""Names for the inventory's hosts and groups. Two things never get one name silently."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..errors import Failure
+from ..schema import Json
+
+
+def group_name(spelling: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", spelling)
+
+
+def group_names(spellings: Iterable[str], prefix: str, renamed: Mapping[str, str]) -> dict[str, str]:
+    """A valid group name for each spelling. Only names that the user chose may coincide."""
+    if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*)?", prefix):
+        raise Failure(f"group_prefix {prefix!r} must have only letters, digits and '_', and not begin with a digit.")
+    names: dict[str, str] = {}
+    taken: dict[str, str] = {}
+    for spelling in dict.fromkeys(spellings):
+        name = names[spelling] = prefix + group_name(renamed.get(spelling, spelling))
+        other = taken.setdefault(name, spelling)
+        if other != spelling and not (other in renamed and spelling in renamed):
+            raise Failure(
+                f"{other!r} and {spelling!r} would both become the group {name}. "
+                f"Give one another name, such as: group_names: {{{spelling!r}: {group_name(spelling)}_2}}"
+            )
+    return names
+
+
+def static_hosts_by_node(claims: Mapping[str, str]) -> dict[str, str]:
+    """From each static host's k8s_node_name to the host of each Node."""
+    hosts: dict[str, str] = {}
+    for host, node in claims.items():
+        if hosts.setdefault(node, host) != host:
+            raise Failure(two_hosts_message(node, hosts[node], host))
+    return hosts
+
+
+def two_hosts_message(node: str, first: str, second: str) -> str:
+    return (
+        f"The hosts {first} and {second} both stand for the Node {node}. Keep one. To join a static host with its "
+        "Node, load the static inventory before nodesmith.yml, or map the Node to it with the hostnames option."
+    )
+
+
+def address_of(record: Json, address_types: Sequence[str]) -> str | None:
+    matches = (entry["address"] for kind in address_types for entry in record["addresses"] if entry["type"] == kind)
+    return next(matches, None)

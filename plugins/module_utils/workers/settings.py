@@ -1,0 +1,191 @@
+"""The worker_* variables, read as people type them."""
+
+from __future__ import annotations
+
+import difflib
+import ipaddress
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ..api.labels import label_changes, label_key
+from ..cluster.nodes import CONTROL_PLANE_LABELS
+from ..errors import Failure
+from ..schema import FALSE, TRUE, Json, boolean, coerce, text
+from .templates import Taint, Template
+
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+OWN_PREFIX = "nodesmith.kube/"
+RESERVED_LABELS = ("kubernetes.io/hostname", *CONTROL_PLANE_LABELS)
+# The pool sets the first ones itself. kubeadm join looks for the kubelet by the cluster's values of the others.
+RESERVED_KUBELET = (
+    *("apiVersion", "kind", "providerID", "registerNode", "registerWithTaints"),
+    *("containerRuntimeEndpoint", "healthzBindAddress", "healthzPort"),
+)
+MOST_TEMPLATE_BYTES = 64_000
+
+_TEXT: Json = {"type": "string"}
+_MAPPING: Json = {"type": "object"}
+_POOL: Json = {
+    "name": _TEXT,
+    "replicas": {"type": "integer", "minimum": 0, "maximum": 5000},
+    "hosts": {"type": "array", "items": _TEXT},
+    "template": _MAPPING,
+}
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    replicas: int
+    patterns: tuple[str, ...]
+    template: Template
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    approved: bool = False
+    hold: str = ""
+    node_ip: str = ""
+    cri_socket: str = ""
+    packages: tuple[str, ...] = ()
+    open_ports: tuple[str, ...] = ()
+    ignore_preflight_errors: tuple[str, ...] = ()
+    timeout: int = 300
+
+    @property
+    def refusal(self) -> str:
+        if self.hold:
+            return f"held back: {self.hold}"
+        return "" if self.approved else "not approved; set worker_approved"
+
+
+VARIABLES = ("worker_pools", "worker_join_batch", *(f"worker_{one.name}" for one in fields(HostSettings)))
+
+
+def read_pools(given: Any) -> list[Pool]:
+    listed = coerce(given or [], {"type": "array", "items": _MAPPING}, "worker_pools")
+    pools = [_pool(item, f"worker_pools[{index}]") for index, item in enumerate(listed)]
+    names = [pool.name for pool in pools]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise Failure(f"worker_pools has two pools named {twice[0]}. Rename one.")
+    return pools
+
+
+def read_host(given: Mapping[str, Any]) -> HostSettings:
+    """A null or an empty answer counts as not set."""
+    readers = {
+        "approved": boolean,
+        "hold": _hold,
+        "node_ip": _addresses,
+        "cri_socket": lambda value, where: text(value, where).strip().removeprefix("unix://"),
+        "packages": _words,
+        "open_ports": _ports,
+        "ignore_preflight_errors": _words,
+        "timeout": positive,
+    }
+    values: Json = {
+        name: read(given[name], f"worker_{name}")
+        for name, read in readers.items()
+        if given.get(name) is not None and str(given[name]).strip()
+    }
+    return HostSettings(**values)
+
+
+def positive(value: Any, where: str) -> int:
+    return coerce(value, {"type": "integer", "minimum": 1, "maximum": 10**5}, where)
+
+
+def refuse_near_misses(names: Iterable[str]) -> None:
+    """A misspelt hold would silently be none. Other worker_* names are the user's own."""
+    known = [name.removeprefix("worker_") for name in VARIABLES]
+    for name in names:
+        rest = name.removeprefix("worker_")
+        if rest != name and rest not in known and (close := difflib.get_close_matches(rest, known, 1, 0.75)):
+            raise Failure(f"{name} is not a variable of the role worker. Did you mean worker_{close[0]}?")
+
+
+def refuse_unknown_terms(pool: Pool, terms: Iterable[str], known: Collection[str]) -> None:
+    """Ansible only warns, and a misspelt exclusion would hand the pool the very hosts that it was to spare."""
+    for name in (term.lstrip("!&") for term in terms):
+        if name not in known and not re.search(r"^~|[*?[]", name):
+            raise Failure(
+                f"The hosts of the pool {pool.name} name {name!r}, which is no group or host of the inventory. "
+                "Correct it, pass the inventory that has it with -i, or declare it as an empty group."
+            )
+
+
+def _pool(given: Json, where: str) -> Pool:
+    _refuse_unknown(given, _POOL, where)
+    pool = coerce(given, {**_MAPPING, "required": ["name", "replicas", "hosts"], "properties": _POOL}, where)
+    name, patterns = pool["name"].strip(), tuple(filter(None, map(str.strip, pool["hosts"])))
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", name):
+        raise Failure(f"{where}.name must have up to 40 lower-case letters, digits and inner hyphens, not {name!r}.")
+    if not patterns:
+        raise Failure(f"{where}.hosts is empty. Give a host pattern, such as a group's name.")
+    return Pool(name, pool["replicas"], patterns, _template(name, pool.get("template", {}), f"{where}.template"))
+
+
+def _template(pool: str, given: Json, where: str) -> Template:
+    properties = {"labels": _MAPPING, "taints": {"type": "array"}, "kubelet": _MAPPING}
+    _refuse_unknown(given, properties, where)
+    parts = coerce(given, {**_MAPPING, "properties": properties}, where)
+    labels = {key: value or "" for key, value in label_changes(given.get("labels") or {}).items()}
+    taints = sorted({_taint(one, f"{where}.taints[{index}]") for index, one in enumerate(parts.get("taints", ()))})
+    kubelet = parts.get("kubelet", {})
+    reserved = [key for key in (*labels, *(taint.key for taint in taints)) if key.startswith(OWN_PREFIX)]
+    reserved += [key for key in labels if key in RESERVED_LABELS] + [key for key in kubelet if key in RESERVED_KUBELET]
+    if reserved:
+        raise Failure(f"{where} sets {reserved[0]}, which a template may not. Remove it.")
+    for first, second in zip(taints, taints[1:]):
+        if first.slot == second.slot:
+            raise Failure(f"{where}.taints has {first.slot} with two values. Keep one.")
+    template = Template(pool, labels, tuple(taints), kubelet)
+    if len(template.encode()) > MOST_TEMPLATE_BYTES:
+        raise Failure(f"{where} has more than {MOST_TEMPLATE_BYTES} bytes. Shorten it.")
+    return template
+
+
+def _taint(given: Any, where: str) -> Taint:
+    if isinstance(given, str):
+        found = re.fullmatch(r"(?P<key>[^=:]+)(=(?P<value>[^:]*))?:(?P<effect>.*)", given.strip())
+        if not found:
+            raise Failure(f"{where} must be key=value:Effect, or a mapping of those three, not {given!r}.")
+        given = found.groupdict()
+    properties = {"key": _TEXT, "value": _TEXT, "effect": {**_TEXT, "enum": EFFECTS}}
+    taint = coerce(given, {**_MAPPING, "required": ["key", "effect"], "properties": properties}, where)
+    _refuse_unknown(taint, properties, where)
+    key = label_key(taint["key"], where)
+    return Taint(key, taint["effect"], label_changes({key: taint.get("value")})[key] or "")
+
+
+def _hold(value: Any, where: str) -> str:
+    reason = text(value, where).strip()
+    return "" if reason.lower() in FALSE else f"{where} is set" if reason.lower() in TRUE else reason
+
+
+def _words(value: Any, where: str) -> tuple[str, ...]:
+    items = coerce(value if isinstance(value, list) else [value], {"type": "array", "items": _TEXT}, where)
+    return tuple(word for item in items for word in re.split(r"[\s,]+", item) if word)
+
+
+def _addresses(value: Any, where: str) -> str:
+    try:
+        return ",".join(str(ipaddress.ip_address(word)) for word in _words(value, where))
+    except ValueError:
+        raise Failure(f"{where} must be an IP address, or one of each family, not {value!r}.") from None
+
+
+def _ports(value: Any, where: str) -> tuple[str, ...]:
+    ports = _words(value, where)
+    for port in ports:
+        found = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?/(?:tcp|udp)", port)
+        if not (found and 0 < int(found[1]) <= int(found[2] or found[1]) < 65536):
+            raise Failure(f"{where} has {port!r}. Write a port as 10250/tcp, and a range as 30000-32767/udp.")
+    return ports
+
+
+def _refuse_unknown(given: Iterable[str], known: Collection[str], where: str) -> None:
+    if unknown := [name for name in given if name not in known]:
+        raise Failure(f"{where} has the unknown field {unknown[0]}. Its fields are {', '.join(known)}.")

@@ -1,0 +1,106 @@
+"""The report as one HTML page that needs no script and no network."""
+
+from __future__ import annotations
+
+import html
+import json
+from datetime import datetime, timezone
+
+from ....module_utils.cluster import journal
+from ....module_utils.schema import Json
+
+STYLE = """
+:root { color-scheme: light dark; --line: #8884; --faint: #8881 }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 80rem; margin: 2rem auto; padding: 0 1rem }
+h1 { margin-bottom: .2rem } h2 { font-size: 1.1rem; margin-top: 2rem }
+table { border-collapse: collapse; width: 100% }
+th, td { text-align: left; vertical-align: top; padding: .4rem .8rem .4rem 0 }
+tbody { border-top: 1px solid var(--line) }
+td, p, dd { overflow-wrap: anywhere } .short { white-space: nowrap } .wide { overflow-x: auto }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem } dd { margin: 0 }
+.badge { border-radius: .3rem; padding: .1rem .5rem; background: #6b7280; color: #fff; white-space: nowrap }
+.complete, .changed { background: #15803d } .failed, .stranded { background: #b91c1c }
+.incomplete, .deferred, .rolled_back { background: #b45309 }
+.note { padding: .4rem .7rem; margin: 0 0 .4rem; border-left: 3px solid #b45309; background: var(--faint) }
+.track { position: relative; height: 1.3rem; min-width: 18rem; background: var(--faint) }
+.track i { position: absolute; top: 0; bottom: 0; min-width: 2px }
+.key { display: inline-block; width: .8rem; height: .8rem; margin: 0 .3rem 0 .8rem }
+.drain { background: #e69f00 } .apply { background: #0072b2 } .verify { background: #56b4e9 }
+.soak { background: #009e73 } .rollback { background: #d55e00 }
+summary { cursor: pointer; font-size: .85rem }
+"""
+
+
+def page(report: Json) -> str:
+    state = "failed" if report["failed"] else "complete" if report["complete"] else "incomplete"
+    start = datetime.fromisoformat(report["started"])
+    end = datetime.fromisoformat(report["ended"]) if report["ended"] else datetime.now(timezone.utc)
+    counts = ", ".join(f"{count} {outcome.replace('_', ' ')}" for outcome, count in sorted(report["counts"].items()))
+    notes = [*report["errors"], *report["warnings"], report["stopped"] and f"Stopped: {report['stopped']}"]
+    facts = {
+        "Started": f"{start:%Y-%m-%d %H:%M:%S} UTC",
+        "Took": f"{(end - start).total_seconds():.0f} s",
+        **{title: report[key] for title, key in (("By", "holder"), ("Cluster", "cluster"), ("Plan", "digest"))},
+    }
+    settings = {name: json.dumps(value) for name, value in report["settings"].items() if value not in (None, [])}
+    legend = "".join(f'<i class="key {phase}"></i>{phase}' for phase in journal.IN_PROGRESS)
+    return f"""<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Rollout {_text(report["run"])}</title><style>{STYLE}</style>
+<h1>Rollout {_text(report["run"])}</h1>
+<p>{_badge(state if report["ended"] else "running")} {_text(counts)}</p>
+{"".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)}
+{_definitions(facts)}
+<h2>Nodes</h2><div class="wide"><table>
+<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>Wanted<th>After<th>Cordoned
+<th class="short">Timeline{legend}</thead>
+{"".join(_rows(node, start, end) for node in report["nodes"])}
+</table></div>
+<h2>Settings</h2>{_definitions(settings)}
+</html>
+"""
+
+
+def _rows(node: Json, start: datetime, end: datetime) -> str:
+    now_has = {"changed": "after", "stranded": None, "in_progress": None}.get(node["outcome"], "before")
+    before, wanted, after = (
+        "<br>".join(_text(f"{one['name']} {(one[side] or '-') if side else '?'}") for one in node["components"])
+        for side in ("before", "after", now_has)
+    )
+    cordoned = f"{node['cordoned_seconds']:.0f} s{', still' * node['cordoned']}" if node["cordoned_seconds"] else ""
+    next_step = f"<br><b>Next:</b> {_text(node['next_step'])}" if node["next_step"] else ""
+    note = f'<tr><td><td colspan="7"><p class="note">{_text(node["reason"])}{next_step}</p>' if node["reason"] else ""
+    return (
+        f'<tbody><tr><th class="short">{_text(node["name"])}<td>{node["batch"] or ""}<td>{_badge(node["outcome"])}'
+        f'<td>{before}<td>{wanted}<td>{after}<td class="short">{cordoned}'
+        f"<td>{_timeline(node['timeline'], start, end)}{note}</tbody>\n"
+    )
+
+
+def _timeline(events: list[Json], start: datetime, end: datetime) -> str:
+    if not events:
+        return ""
+    whole = max((end - start).total_seconds(), 0.001)
+    moments = [datetime.fromisoformat(event["time"]) for event in events]
+    bars, lines = [], []
+    for event, begin, finish in zip(events, moments, [*moments[1:], end]):
+        phase, seconds = _text(event["phase"]), (finish - begin).total_seconds()
+        lasting = event["phase"] in journal.IN_PROGRESS
+        lines.append(f"{begin:%H:%M:%S} {phase}" + f" ({seconds:.1f} s)" * lasting)
+        if lasting:
+            place = f"left:{(begin - start).total_seconds() / whole:.2%};width:{seconds / whole:.2%}"
+            bars.append(f'<i class="{phase}" style="{place}" title="{lines[-1]}"></i>')
+    return f'<div class="track">{"".join(bars)}</div><details><summary>Times</summary>{"<br>".join(lines)}</details>'
+
+
+def _definitions(values: Json) -> str:
+    return "<dl>" + "".join(f"<dt>{_text(name)}<dd>{_text(value)}" for name, value in values.items()) + "</dl>"
+
+
+def _badge(state: str) -> str:
+    return f'<span class="badge {_text(state)}">{_text(state.replace("_", " "))}</span>'
+
+
+def _text(value: object) -> str:
+    return html.escape(str(value))

@@ -1,0 +1,108 @@
+"""The plan, for a person who must approve it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....module_utils.cluster import journal
+from ....module_utils.errors import listing
+from ....module_utils.text import one_line, printable, table
+from ..plan.contract import Change, Findings
+from ..plan.limits import Room
+from ..plan.run import PENDING, NodeRecord, Run
+
+
+def describe(
+    run: Run, room: Room, changes: Findings, obstacles: Mapping[str, Sequence[str]], *, detail: bool
+) -> Iterator[str]:
+    planned = sum(map(len, run.batches))
+    yield f"Plan {run.digest}: {planned} of {len(run.nodes)} nodes to change, in {len(run.batches)} batches"
+    settings = run.settings.effective()
+    yield from _section(
+        "Settings", [f"{name}: {json.dumps(value)}" for name, value in settings.items() if value not in (None, [])]
+    )
+    domains = listing(f"{limit.most} in {domain}" for domain, limit in room.per_domain.items())
+    yield from _section(
+        "Limits",
+        [f"Unavailable workers: at most {room.total.most}; {domains or 'no node has the topology label'}"],
+    )
+    rows = [
+        [number, name, "yes" if run.nodes[name].drains else "no", _action(run.nodes[name], changes[name])]
+        for number, batch in enumerate(run.batches, 1)
+        for name in batch
+    ]
+    yield from _section("Batches", table(["BATCH", "NODE", "DRAIN", "CHANGE"], rows) if rows else [])
+    if detail:
+        yield from _details(run, changes)
+    yield from _section("Left out", grouped_by_reason([node for node in run.nodes.values() if node.outcome != PENDING]))
+    blocked = [one_line(f"{node}: {listing(found)}") for node, found in sorted(obstacles.items())]
+    yield from _section("Would block a drain now", blocked)
+    yield from _section("Notes", list(map(one_line, _notes(run, changes))))
+
+
+def grouped_by_reason(nodes: Sequence[NodeRecord]) -> list[str]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for node in nodes:
+        groups.setdefault((node.outcome, node.reason), []).append(node.name)
+    return [
+        one_line(f"{outcome}: {listing(names, 50)}" + (f" ({reason})" if reason else ""))
+        for (outcome, reason), names in sorted(groups.items())
+    ]
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return ["", title, *(f"  {line}" for line in lines)] if lines else []
+
+
+def _action(node: NodeRecord, found: Mapping[str, Change]) -> str:
+    if node.start == journal.ROLLBACK:
+        return "roll back " + (listing(entry.name for entry in node.entries) or "the cordon")
+    parts = [
+        f"{entry.name}: {found[entry.name].summary or versions(entry) or 'apply'}"
+        if node.start == journal.APPLY
+        else f"verify {entry.name}"
+        for entry in node.entries
+    ]
+    return "; ".join(parts)
+
+
+def versions(entry: journal.Entry) -> str:
+    return f"{entry.before} -> {entry.after}" if entry.before and entry.after else entry.after
+
+
+def _details(run: Run, changes: Findings) -> Iterator[str]:
+    nodes_by_detail: dict[tuple[str, str], list[str]] = {}
+    for node in run.having(PENDING):
+        for entry in node.entries:
+            if (change := changes[node.name].get(entry.name)) and change.detail:
+                nodes_by_detail.setdefault((entry.name, change.detail), []).append(node.name)
+    for (component, text), names in nodes_by_detail.items():
+        lines = [printable(line) for line in text.splitlines()]
+        yield from _section(f"{component} on {listing(names)}", lines)
+
+
+def _notes(run: Run, changes: Findings) -> Iterator[str]:
+    for name, wanted in run.wanted.items():
+        if wanted.skip:
+            yield f"{name} is left out: {wanted.skip}"
+    applied = {entry.name for node in run.having(PENDING) for entry in node.entries}
+    for name, component in run.components.items():
+        if name in applied and "rollback" not in component.files:
+            yield f"{name} has no rollback.yml: a node on which it fails stays cordoned."
+        if name in applied and "verify" not in component.files:
+            yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
+    yield from run.warnings
+    if run.taken_back:
+        yield f"This takes back the change {run.taken_back}."
+    elif run.done_earlier and run.batches:
+        yield f"This goes on with the change {run.change}, which {listing(sorted(run.done_earlier))} finished."
+    if run.settings.max_batches and run.settings.max_batches < len(run.batches):
+        yield f"This run stops after batch {run.settings.max_batches} (rollout_max_batches)."
+    if run.over_budget:
+        yield "More nodes have failed than rollout_max_failures allows, so no batch will start."
+    nodes_by_warning: dict[str, list[str]] = {}
+    for name, found in changes.items():
+        for warning in (warning for change in found.values() for warning in change.warnings):
+            nodes_by_warning.setdefault(warning, []).append(name)
+    yield from (f"{listing(names)}: {warning}" for warning, names in nodes_by_warning.items())

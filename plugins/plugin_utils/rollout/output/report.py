@@ -1,0 +1,161 @@
+"""The record of a run, as data and as a closing table."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+from ....module_utils.text import one_line, table
+from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, NodeRecord, Run
+from ..plan.work import DEFERRED, SKIPPED, UNCHANGED
+from .page import page
+from .plan_text import grouped_by_reason, versions
+
+FORMAT = 1
+MOST_ROWS = 200
+MOST_CAUSES = 3
+Words = tuple[str, ...]
+
+
+def report(run: Run) -> Json:
+    return {
+        "format": FORMAT,
+        "run": run.id,
+        "change": run.change,
+        "digest": run.digest,
+        "cluster": run.cluster,
+        "holder": run.lock.holder,
+        "check_mode": run.check_mode,
+        "started": _timestamp(run.started),
+        "ended": _timestamp(run.ended) if run.ended else None,
+        "complete": run.complete,
+        "failed": run.failed,
+        "stopped": run.stopped,
+        "errors": run.errors,
+        "warnings": run.warnings,
+        "settings": run.settings.effective(),
+        "counts": dict(Counter(node.outcome for node in run.nodes.values())),
+        "nodes": [_node(run, node) for node in _in_order(run)],
+    }
+
+
+def artifact(run: Run) -> Json:
+    """For set_stats, which AWX stores with the job: without timelines and the nodes that needed nothing."""
+    whole = report(run)
+    nodes = [node for node in whole["nodes"] if node["outcome"] not in (UNCHANGED, SKIPPED)]
+    return {**whole, "nodes": [{key: value for key, value in node.items() if key != "timeline"} for node in nodes]}
+
+
+def write_files(run: Run) -> list[Path]:
+    if run.check_mode or not run.settings.report_dir:
+        return []
+    whole = report(run)
+    written = []
+    for suffix, content in (("json", json.dumps(whole, indent=1) + "\n"), ("html", page(whole))):
+        path = Path(run.settings.report_dir, f"rollout-{run.id}.{suffix}")
+        draft = path.with_name(f".{path.name}")
+        draft.write_text(content, encoding="utf-8", errors="replace")
+        written.append(draft.replace(path))
+    return written
+
+
+def write_progress(run: Run) -> None:
+    """A full disk must not end the run ahead of its rollback_all. The last write reports it."""
+    with suppress(OSError):
+        write_files(run)
+
+
+def closing_text(run: Run) -> str:
+    touched = [node for node in _in_order(run) if node.batch or node.failed]
+    shown = sorted(touched, key=lambda node: not node.failed)[:MOST_ROWS]
+    rows = [
+        [
+            node.name,
+            node.batch,
+            node.outcome,
+            f"{_cordoned(run, node):.0f} s",
+            "; ".join(f"{one.name} {versions(one)}".strip() for one in node.entries),
+        ]
+        for node in shown
+    ]
+    lines = [headline(run), *(["", *table(["NODE", "BATCH", "OUTCOME", "CORDONED", "CHANGE"], rows)] if rows else [])]
+    if len(touched) > len(shown):
+        lines.append(f"and {len(touched) - len(shown)} more nodes")
+    lines += ["", *grouped_by_reason([node for node in run.nodes.values() if not (node.batch or node.failed)])]
+    explained = (node for node in shown if node.reason)
+    for (reason, advice), names in _names_by(explained, lambda node: (node.reason, next_step(run, node))).items():
+        lines += [one_line(f"{listing(names, MOST_ROWS)}: {reason}"), f"  Next: {one_line(advice)}"]
+    return "\n".join([*lines, *map(one_line, run.errors + run.warnings)])
+
+
+def failure_text(run: Run) -> str:
+    """The playbook's last error."""
+    by_cause = _names_by(run.failed_nodes, lambda node: (node.reason,))
+    causes = listing((f"{listing(names)}: {reason}" for (reason,), names in by_cause.items()), MOST_CAUSES)
+    return " ".join(filter(None, [*run.errors, causes]))
+
+
+def headline(run: Run) -> str:
+    state = "failed" if run.failed else "complete" if run.complete else "incomplete"
+    counts = Counter(node.outcome.replace("_", " ") for node in run.nodes.values())
+    return f"Rollout {run.id} {state}: " + ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
+
+
+def next_step(run: Run, node: NodeRecord) -> str:
+    own = run.own_role
+    mine = own and any(entry.name == own.name for entry in node.entries)
+    recover = "nodesmith.kube.recover with the same variables" + " (rollout_role and rollout_id too)" * bool(mine)
+    can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
+    if node.outcome == STRANDED:
+        where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
+        back = ", or add rollout_recover=rollback to go back" * can_undo
+        return f"{where} Repair the host, then run {recover} to finish{back}."
+    if node.outcome == CHANGED and node.reason:
+        return "It still has the change." + f" To undo it, run {recover} and rollout_recover=rollback_all." * can_undo
+    if node.outcome == ROLLED_BACK and not run.settings.undoing:
+        return "It is back in service as it was. Correct the change, then run the playbook again."
+    if node.outcome == FAILED:
+        return "This run did not change its host. Remove the cause, then run the playbook again."
+    return "Run the playbook again when the cause is gone." if node.outcome == DEFERRED and not run.check_mode else ""
+
+
+def _node(run: Run, node: NodeRecord) -> Json:
+    return {
+        "name": node.name,
+        "host": node.host,
+        "outcome": node.outcome,
+        "failed": node.failed,
+        "reason": node.reason,
+        "next_step": next_step(run, node),
+        "batch": node.batch,
+        "components": [{"name": entry.name, "before": entry.before, "after": entry.after} for entry in node.entries],
+        "cordoned": node.cordoned_since is not None,
+        "cordoned_seconds": round(_cordoned(run, node), 1),
+        "timeline": [{"time": _timestamp(moment), "phase": phase} for moment, phase in node.timeline],
+    }
+
+
+def _names_by(nodes: Iterable[NodeRecord], key: Callable[[NodeRecord], Words]) -> dict[Words, list[str]]:
+    names: dict[Words, list[str]] = {}
+    for node in nodes:
+        names.setdefault(key(node), []).append(node.name)
+    return names
+
+
+def _in_order(run: Run) -> list[NodeRecord]:
+    return sorted(run.nodes.values(), key=lambda node: (not (node.batch or node.failed), node.batch or 0, node.name))
+
+
+def _cordoned(run: Run, node: NodeRecord) -> float:
+    return node.cordoned_seconds + ((run.ended or time.time()) - node.cordoned_since if node.cordoned_since else 0)
+
+
+def _timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec="milliseconds")

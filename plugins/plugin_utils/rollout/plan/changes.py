@@ -1,0 +1,76 @@
+"""A change spans runs: it is open from its first node until a run has brought it to all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from ....module_utils import stored
+from ....module_utils.cluster import journal
+from .contract import Component, Findings
+from .limits import NodeState
+from .settings import Settings
+from .work import Work
+
+# What an approver weighs. Time-outs, and when a run stops, may differ between the plan and its runs.
+APPROVED_SETTINGS = (
+    "rollout_control_plane",
+    "rollout_serial",
+    "rollout_max_unavailable",
+    "rollout_topology_key",
+    "rollout_max_per_domain",
+    "rollout_count_offline",
+    "rollout_devices",
+    "rollout_max_failures",
+    "rollout_drain",
+    "rollout_drain_delete_emptydir_data",
+    "rollout_drain_evict_bare_pods",
+)
+
+
+def continued(
+    fleet: Mapping[str, NodeState],
+    findings: Findings,
+    work: Mapping[str, Work],
+    open_changes: Collection[str],
+) -> tuple[str, list[str]]:
+    """The open change that this run goes on with, if any, and the nodes that have finished it.
+
+    A node counts only while it still has what is wanted now; otherwise it has proved nothing about this change.
+    """
+    same: dict[str, journal.Journal] = {}
+    for name, found in findings.items():
+        record = fleet[name].journal
+        if record and record.change in open_changes and record.components:
+            hashes = {component: change.hash for component, change in found.items()}
+            if all(hashes.get(entry.name) == entry.hash for entry in record.components):
+                same[name] = record
+    if not same:
+        return "", []
+    change = max(same.values(), key=lambda record: record.updated).change
+    records = {name: record for name, record in same.items() if record.change == change}
+    tried = {entry.name for record in records.values() for entry in record.components}
+    if any(entry.name not in tried for one in work.values() for entry in one.entries):
+        return "", []  # another component has joined, and it has had no canary
+    return change, [name for name, record in records.items() if record.phase == journal.DONE and name not in work]
+
+
+def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own: Component | None) -> str:
+    """For recover's rollback_all: the newest open change, or the newest of the user's role and id."""
+
+    def meant(record: journal.Journal) -> bool:
+        entry = own and record.entry(own.name)
+        if not (own and entry):
+            return not own
+        return not own.rollout_id or record.unfinished or own.mark(entry.hash) in record.finished
+
+    records = [node.journal for node in nodes if node.journal and node.journal.change in open_changes]
+    candidates = [record for record in records if (record.unfinished or not record.failed) and meant(record)]
+    return max(candidates, key=lambda record: record.updated).change if candidates else ""
+
+
+def digest(cluster: str, hosts: Iterable[str], wanted: Mapping[str, Iterable[str]], settings: Settings) -> str:
+    """Names what is wanted, where, and within which limits. It stays the same while the rollout makes progress."""
+    limits = [settings.effective()[name] for name in APPROVED_SETTINGS]
+    subject = [cluster, sorted(hosts), {name: sorted(set(hashes)) for name, hashes in wanted.items()}, limits]
+    # The letters keep YAML from reading a digest of digits as a number.
+    return f"plan-{stored.digest(subject)}"

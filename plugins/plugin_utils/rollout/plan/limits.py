@@ -1,0 +1,141 @@
+"""How many nodes may be unavailable at once, and which nodes use that room."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ....module_utils.api.resources import labels_of, name_of
+from ....module_utils.cluster import journal, nodes
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+from .contract import Domain
+from .settings import Settings
+
+# Not the modules' own, so that a cordon by node_drain counts as an administrator's.
+FIELD_MANAGER = "nodesmith-rollout"
+IN_THIS_BATCH = "in this batch"
+
+
+@dataclass(frozen=True)
+class NodeState:
+    name: str
+    worker: bool = True
+    control_plane: bool = False
+    ready: bool = True
+    cordoned: bool = False
+    cordon_is_ours: bool = False
+    domain: str = ""
+    journal: journal.Journal | None = None
+
+    @classmethod
+    def of(cls, node: Json, topology_key: str) -> NodeState:
+        return cls(
+            name=name_of(node),
+            worker=nodes.is_worker(node),
+            control_plane=nodes.is_control_plane(node),
+            ready=nodes.is_ready(node),
+            cordoned=nodes.is_cordoned(node),
+            cordon_is_ours=owns_cordon(node),
+            domain=labels_of(node).get(topology_key, ""),
+            journal=journal.read(node),
+        )
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.journal and self.journal.unfinished)
+
+    @property
+    def trouble(self) -> str:
+        """Why the node counts as unavailable, if it does."""
+        causes = {"NotReady": not self.ready, "cordoned": self.cordoned, "unfinished": self.unfinished}
+        return " and ".join(cause for cause, applies in causes.items() if applies)
+
+
+def owns_cordon(node: Json) -> bool:
+    """The journal's word is not enough: an administrator may have lifted our cordon and set their own since."""
+    record = journal.read(node)
+    return bool(
+        record and record.cordoned and nodes.is_cordoned(node) and nodes.cordon_writers(node) <= {FIELD_MANAGER}
+    )
+
+
+@dataclass(eq=False)
+class Limit:
+    title: str
+    most: int
+    counts_running: bool  # it guards what runs on the nodes, such as etcd, which a cordon does not stop
+    changing: int = 0
+    users: dict[str, str] = field(default_factory=dict)  # node, and why it counts
+
+    def __str__(self) -> str:
+        users = listing(f"{node} ({why})" for node, why in sorted(self.users.items()))
+        return f"{self.title} allows {self.most} unavailable, used up by {users}"
+
+
+class Room:
+    """`offline` names the nodes that were NotReady before the run began."""
+
+    def __init__(
+        self, fleet: Mapping[str, NodeState], settings: Settings, domains: Iterable[Domain], offline: Collection[str]
+    ) -> None:
+        self._fleet = fleet
+        self._limits: dict[str, list[Limit]] = {name: [] for name in fleet}
+        workers = [node for node in fleet.values() if node.worker]
+        excused = () if settings.count_offline else offline
+        counted = [node.name for node in workers if node.ready or node.unfinished or node.name not in excused]
+        self.total = self._add("rollout_max_unavailable", settings.max_unavailable.of(len(workers)), counted)
+        self._add("the control plane", 1, [node.name for node in fleet.values() if node.control_plane], True)
+        members: dict[str, list[str]] = {}
+        for node in workers:
+            if node.domain:
+                members.setdefault(node.domain, []).append(node.name)
+        self.per_domain = {
+            domain: self._add(f"rollout_max_per_domain in {domain}", settings.max_per_domain.of(len(names)), names)
+            for domain, names in sorted(members.items())
+        }
+        for extra in domains:
+            # Changing a lacking node takes nothing away. An unfinished one is expected back with what it lacks.
+            idle = {name for name in extra.lacking if not fleet[name].unfinished}
+            names = [name for name in extra.nodes - idle if name in fleet]
+            limit = self._add(extra.name, extra.max_unavailable, names, extra.counts_running)
+            limit.users.update({name: fleet[name].trouble or "without it" for name in idle})
+
+    def likeness(self, name: str, drain: bool) -> object:
+        """Nodes with the same likeness have room, or lack it, together."""
+        return tuple(self._limits[name]), self._is_paid_for(name, drain), self._fleet[name].cordoned
+
+    def blocker(self, name: str, drain: bool) -> Limit | None:
+        if self._is_paid_for(name, drain):
+            return None
+        return next((limit for limit in self._limits[name] if self._is_full(limit, name)), None)
+
+    def take(self, name: str) -> None:
+        for limit in self._limits[name]:
+            limit.users.setdefault(name, IN_THIS_BATCH)
+            limit.changing += 1
+
+    def _is_paid_for(self, name: str, drain: bool) -> bool:
+        """A node that is dead, or that a rollout has emptied or will not drain, can get no less available."""
+        node = self._fleet[name]
+        return not node.ready or (node.unfinished and (node.cordoned or not drain))
+
+    def _is_full(self, limit: Limit, name: str) -> bool:
+        if self._fleet[name].cordoned and not limit.counts_running:
+            return limit.changing >= limit.most  # it is charged already, but its pods may well still run
+        return len(limit.users) - (name in limit.users) >= limit.most
+
+    def give_back(self, name: str) -> None:
+        node = self._fleet[name]
+        for limit in self._limits[name]:
+            limit.changing -= 1
+            if node.cordon_is_ours or not node.cordoned:
+                limit.users.pop(name, None)
+
+    def _add(self, title: str, most: int, members: Iterable[str], counts_running: bool = False) -> Limit:
+        limit = Limit(title, most, counts_running)
+        for name in members:
+            self._limits[name].append(limit)
+            if trouble := self._fleet[name].trouble:
+                limit.users[name] = trouble
+        return limit

@@ -1,0 +1,196 @@
+"""The rollout_* variables: their defaults, and how typed values and survey answers are read."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from typing import Annotated, Any, get_type_hints
+
+from ....module_utils.api.labels import label_key
+from ....module_utils.cluster import eviction
+from ....module_utils.cluster.nodes import ZONE_LABEL
+from ....module_utils.errors import Failure
+from ....module_utils.schema import boolean, coerce, integer, text
+
+PREFIX = "rollout_"
+POLICIES = ("rollback_node", "rollback_all", "leave")
+Reader = Callable[[Any, str], Any]
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A count, or a percentage that rounds down but never to zero."""
+
+    number: int
+    percent: bool = False
+
+    def of(self, total: int) -> int:
+        return max(1, total * self.number // 100) if self.percent else self.number
+
+    def __str__(self) -> str:
+        return f"{self.number}%" if self.percent else str(self.number)
+
+
+TENTH, HALF = Amount(10, percent=True), Amount(50, percent=True)
+
+
+def _amount(value: Any, where: str) -> Amount:
+    found = re.fullmatch(r"([0-9]{1,9}) *(%?)", str(value).strip())
+    if not found or int(found[1]) == 0 or (found[2] and int(found[1]) > 100):
+        raise Failure(f"{where} must be a whole number from 1, or a percentage from 1% to 100%, not {value!r}.")
+    return Amount(int(found[1]), bool(found[2]))
+
+
+def _items(value: Any) -> list[Any]:
+    """A list, one value, or a list that arrived as text."""
+    if isinstance(value, str):
+        return [item.strip(" '\"\r") for item in re.split(r"[,\n]", value.strip().strip("[]")) if item.strip()]
+    return value if isinstance(value, list) else [value]
+
+
+def _serial(value: Any, where: str) -> tuple[Amount, ...]:
+    # To Ansible's serial, 0 means all hosts.
+    sizes = tuple(_amount("100%" if str(item) == "0" else item, where) for item in _items(value))
+    if not sizes:
+        raise Failure(f'{where} is an empty list. Give batch sizes, such as [1, 5, "10%"].')
+    return sizes
+
+
+def _names(value: Any, where: str) -> tuple[str, ...]:
+    return tuple(text(item, where) for item in _items(value))
+
+
+def _pattern(value: Any, where: str) -> str:
+    if isinstance(value, list) and not "".join(_names(value, where)).strip():  # the default would be every worker
+        raise Failure(f"{where} is a list without a host. Name the hosts, or leave it unset for all workers.")
+    return ",".join(_names(value, where)) if isinstance(value, list) else text(value, where)
+
+
+def _at_least(minimum: int) -> Reader:
+    return lambda value, where: coerce(value, {"type": "integer", "minimum": minimum, "maximum": 10**6}, where)
+
+
+def _choice(*choices: str) -> Reader:
+    return lambda value, where: coerce(text(value, where).strip(), {"type": "string", "enum": choices}, where)
+
+
+def _drain(value: Any, where: str) -> str:
+    word = text(value, where).strip()
+    meant = {"true": "always", "yes": "always", "false": "never", "no": "never"}.get(word.lower(), word)
+    return _choice("auto", "always", "never")(meant, where)
+
+
+def _short_text(value: Any, where: str) -> str:
+    return coerce(value, {"type": "string", "maxLength": 100}, where).strip()
+
+
+def _deadline(value: Any, where: str) -> datetime:
+    typed = str(value).strip()
+    if span := re.fullmatch(r"([0-9]{1,6}) *([smh])", typed):
+        return datetime.now().astimezone() + timedelta(seconds=integer(span[1], where) * 60 ** "smh".index(span[2]))
+    try:
+        if ":" in typed:  # a bare date would mean its first minute
+            return datetime.fromisoformat(typed.replace("Z", "+00:00")).astimezone()
+    except ValueError:
+        pass
+    raise Failure(f"{where} must be a date and time (2027-01-31T04:30:00Z) or a span (90m, 2h), not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is annotated with the function that reads it."""
+
+    hosts: Annotated[str, _pattern] = ""
+    control_plane: Annotated[bool, boolean] = False
+    serial: Annotated[tuple[Amount, ...], _serial] = (Amount(1), Amount(5), TENTH)
+    max_unavailable: Annotated[Amount, _amount] = TENTH
+    topology_key: Annotated[str, label_key] = ZONE_LABEL
+    max_per_domain: Annotated[Amount, _amount] = HALF
+    count_offline: Annotated[bool, boolean] = True
+    gate_timeout: Annotated[int, _at_least(0)] = 300
+    max_failures: Annotated[int, _at_least(0)] = 0
+    on_unreachable: Annotated[str, _choice("fail", "skip")] = "fail"
+    on_failure: Annotated[str, _choice(*POLICIES)] = ""  # empty until the components have had their say
+    drain: Annotated[str, _drain] = "auto"
+    drain_timeout: Annotated[int, _at_least(1)] = 600
+    drain_ignore_daemonsets: Annotated[bool, boolean] = True
+    drain_ignore_mirror_pods: Annotated[bool, boolean] = True
+    drain_delete_emptydir_data: Annotated[bool, boolean] = False
+    drain_evict_bare_pods: Annotated[bool, boolean] = False
+    drain_grace_period: Annotated[int | None, _at_least(0)] = None
+    ready_timeout: Annotated[int, _at_least(1)] = 300
+    devices: Annotated[bool, boolean] = True
+    device_timeout: Annotated[int, _at_least(0)] = 180
+    soak_seconds: Annotated[int, _at_least(0)] = 30
+    max_batches: Annotated[int | None, _at_least(1)] = None
+    deadline: Annotated[datetime | None, _deadline] = None
+    expect_plan: Annotated[str, _short_text] = ""
+    stage_concurrency: Annotated[int, _at_least(1)] = 10
+    lock_seconds: Annotated[int, _at_least(10)] = 60
+    take_over: Annotated[bool, boolean] = False
+    components: Annotated[tuple[str, ...], _names] = ()
+    role: Annotated[str, text] = ""
+    id: Annotated[str, _short_text] = ""
+    recover: Annotated[str, _choice("finish", "rollback", "rollback_all")] = ""
+    report_dir: Annotated[str, text] = ""
+
+    @property
+    def pattern(self) -> str:
+        return self.hosts or ("k8s_nodes" if self.control_plane or self.recover else "k8s_workers")
+
+    @property
+    def undoing(self) -> bool:
+        return self.recover.startswith("rollback")
+
+    def effective(self) -> dict[str, Any]:
+        """By variable name, in a form that could be passed in again."""
+        values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        return {PREFIX + name: _typed(value) for name, value in {**values, "hosts": self.pattern}.items()}
+
+
+VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))
+
+
+def read_settings(variables: Mapping[str, Any]) -> Settings:
+    """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
+    given = {}
+    for name, hint in get_type_hints(Settings, include_extras=True).items():
+        value = variables.get(PREFIX + name)
+        if value is not None and str(value).strip():
+            given[name] = hint.__metadata__[0](value, PREFIX + name)
+    return Settings(**given)
+
+
+def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: Iterable[str]) -> None:
+    """A misspelt limit would silently be its default. Other names may be the user's own, unless `passed` with -e."""
+    known = [name.removeprefix(PREFIX) for name in VARIABLES]
+    for name in sorted(name for name in set(names) - {*VARIABLES, *also_known} if name.startswith(PREFIX)):
+        close = difflib.get_close_matches(name.removeprefix(PREFIX), known, 1, 0.8)
+        close += [other for other in known if other.startswith(name.removeprefix(PREFIX) + "_")]
+        if close or name in passed:
+            remedy = f"Did you mean {PREFIX}{close[0]}?" if close else "See docs/rollout.md; a dry run is --check."
+            raise Failure(f"{name} is not a variable of the rollout. {remedy}")
+
+
+def drain_rules(settings: Settings) -> eviction.Rules:
+    return eviction.Rules(
+        settings.drain_ignore_daemonsets,
+        settings.drain_ignore_mirror_pods,
+        settings.drain_delete_emptydir_data,
+        settings.drain_evict_bare_pods,
+        settings.drain_grace_period,
+        option_prefix=f"{PREFIX}drain_",
+    )
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_typed(item) for item in value]
+    if isinstance(value, Amount):
+        return str(value) if value.percent else value.number
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return None if value == "" else value

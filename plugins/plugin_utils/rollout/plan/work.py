@@ -1,0 +1,130 @@
+"""What to do with one node, from its state, its journal and what the components found on its host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ....module_utils.cluster import journal
+from ....module_utils.cluster.journal import Entry
+from ....module_utils.errors import listing
+from .contract import Change, Component
+from .limits import NodeState
+from .settings import Settings
+
+UNCHANGED, SKIPPED, DEFERRED = "unchanged", "skipped", "deferred"
+
+
+@dataclass(frozen=True)
+class Work:
+    entries: tuple[Entry, ...]
+    drain: bool
+    start: str = journal.APPLY  # or VERIFY, or ROLLBACK
+    removes: bool = False  # its Node is meant to be gone afterwards
+    heartbeat: bool = True  # always for a resumed node, since nobody knows what became of its kubelet
+
+
+@dataclass(frozen=True)
+class Pass:
+    outcome: str
+    reason: str = ""
+
+
+def before_contact(node: NodeState | None, settings: Settings, taken_back: str = "") -> Pass | None:
+    """The nodes whose hosts need not even be asked."""
+    if not node:
+        return Pass(DEFERRED, "the cluster has no such Node; refresh the inventory, or set the host's k8s_node_name")
+    if node.unfinished:
+        return None
+    if settings.recover == "rollback_all":  # also if it is NotReady, which may be the change's doing
+        has_change = node.journal and node.journal.phase == journal.DONE and node.journal.change == taken_back
+        return None if has_change else Pass(SKIPPED, "not part of the change that is taken back")
+    if settings.recover:
+        return Pass(SKIPPED, "not stranded")
+    if node.control_plane and not settings.control_plane:
+        return Pass(SKIPPED, "control plane; set rollout_control_plane=true to include it")
+    return None if node.ready else Pass(DEFERRED, "NotReady")
+
+
+def decide(
+    node: NodeState, changes: Mapping[str, Change], components: Mapping[str, Component], settings: Settings
+) -> Work | Pass:
+    """`changes` has an entry for each component that is in use, in the order in which they are applied."""
+    record = node.journal
+    if record and (record.unfinished or settings.undoing):
+        return _resume(record, changes, components, settings)
+    if hold := next((f"{name}: {change.hold}" for name, change in changes.items() if change.hold), ""):
+        return Pass(DEFERRED, hold)
+    entries = tuple(
+        _entry(name, change) for name, change in changes.items() if _needed(record, components[name], change)
+    )
+    if entries:
+        heartbeat = any(changes[entry.name].heartbeat for entry in entries)
+        return replace(_applying(entries, changes, settings), heartbeat=heartbeat)
+    return Pass(UNCHANGED, "it has finished this rollout_id" if any(one.needed for one in changes.values()) else "")
+
+
+def undo(record: journal.Journal, components: Mapping[str, Component], settings: Settings) -> Work | Pass:
+    entries = () if record.phase == journal.DRAIN else record.components
+    if without := [entry.name for entry in entries if "rollback" not in components[entry.name].files]:
+        return Pass(DEFERRED, f"{listing(without)} has no rollback.yml, so the change can only be finished")
+    return Work(entries, needs_drain(entries, settings), journal.ROLLBACK)
+
+
+def _resume(
+    record: journal.Journal, changes: Mapping[str, Change], components: Mapping[str, Component], settings: Settings
+) -> Work | Pass:
+    earlier = {entry.name: entry for entry in record.components}
+    if foreign := [name for name in earlier if name not in components]:
+        return Pass(
+            DEFERRED,
+            f"it is in a change by {listing(foreign)}; run nodesmith.kube.recover, "
+            "with that change's rollout_role and rollout_id if it is your role",
+        )
+    if settings.undoing or any(changes[name].hold for name in earlier if name in changes):
+        return undo(record, components, settings)
+    if unused := [name for name in earlier if name not in changes]:
+        return Pass(
+            DEFERRED,
+            f"it is half-changed by {listing(unused)}, which is no longer in use; "
+            "run nodesmith.kube.recover with rollout_recover=rollback",
+        )
+    begun = {} if record.phase == journal.DRAIN else earlier
+    entries = tuple(
+        _entry(name, change, begun.get(name))
+        for name, change in changes.items()
+        if name in begun
+        or (_needed(record, components[name], change) and not change.hold and (name in earlier or not settings.recover))
+    )
+    if not entries:
+        return undo(record, components, settings)
+    # Applying again could mean a second reboot.
+    applied = record.phase in (journal.VERIFY, journal.SOAK) and all(
+        entry.name in begun
+        and entry.hash == begun[entry.name].hash
+        and not (changes[entry.name].needed and "inspect" in components[entry.name].files)
+        for entry in entries
+    )
+    return Work(entries, False, journal.VERIFY) if applied else _applying(entries, changes, settings)
+
+
+def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], settings: Settings) -> Work:
+    removes = any(changes[entry.name].removes for entry in entries)
+    # rollout_drain=never is for changes that pods outlive.
+    return Work(entries, removes or needs_drain(entries, settings), removes=removes)
+
+
+def _needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
+    return change.needed and not (record and component.mark(change.hash) in record.finished)
+
+
+def _entry(name: str, change: Change, begun: Entry | None = None) -> Entry:
+    if begun:  # the host shows the half-made state, so only the journal knows what was there before
+        return Entry(name, change.hash, begun.before, change.after, begun.drain or change.drain)
+    return Entry(name, change.hash, change.before, change.after, change.drain)
+
+
+def needs_drain(entries: tuple[Entry, ...], settings: Settings) -> bool:
+    if settings.drain == "auto":
+        return any(entry.drain for entry in entries)
+    return settings.drain == "always" and bool(entries)

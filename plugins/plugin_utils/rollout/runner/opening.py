@@ -1,0 +1,83 @@
+"""Make a run from the playbook's variables, refusing whatever is wrong before the cluster is locked."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ansible.utils.vars import load_extra_vars
+
+from ....module_utils.api.connection import READ_LIVE
+from ....module_utils.cluster.lock import Lock
+from ....module_utils.errors import Failure, listing
+from ...controller import plain, task_client
+from ..plan.run import Run
+from ..plan.settings import VARIABLES, read_settings, refuse_unknown
+from .project import Project
+from .snapshot import mark_outdated
+from .targets import matching_hosts, survey_hosts
+
+GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_configured", "rollout_inspected", "rollout_node", "rollout_moment")
+
+
+def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolve: Callable[[str], Any]) -> Run:
+    hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
+    nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
+    settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
+    components = project.components(settings)
+    prefixes = tuple(f"{one.name}_" for one in components)
+    names, passed = {*variables, *seen}, load_extra_vars(loader)
+    refuse_unknown([name for name in names if not name.startswith(prefixes)], passed, GIVEN_TO_COMPONENTS)
+    for component in components:
+        if component.role.startswith("nodesmith.kube."):
+            project.refuse_misspelt_variables(component, names, passed)
+    project.refuse_skipped_tasks(variables.get("ansible_skip_tags", ()))
+    all_hosts = matching_hosts(loader, groups, settings.pattern)
+    if outside := set(hosts) - set(all_hosts):
+        raise Failure(
+            f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes "
+            f"{listing(sorted(outside))}. Set it in group_vars/all or with -e."
+        )
+    check_mode = bool(variables["ansible_check_mode"])
+    if settings.report_dir and not check_mode:
+        settings = replace(settings, report_dir=_writable(settings.report_dir))
+    client = task_client({}, named_cluster)
+    if named_cluster not in (None, client.cluster_id):
+        raise Failure(
+            f"The inventory's hosts are in the cluster {named_cluster} (k8s_cluster), but the credential leads to "
+            f"{client.cluster_id} at {client.session.server}. Use the credential that the inventory was read with."
+        )
+    run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+    job = resolve("awx_job_id") if "awx_job_id" in variables else None
+    user = os.environ.get("USER") or f"uid {os.getuid()}"
+    who = f"AWX job {job}" if job else f"{user} on {socket.gethostname()}"
+    lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
+    by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
+    run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
+    if named_cluster and named_cluster not in READ_LIVE:
+        mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
+    return run
+
+
+def _configured(role: str, variables: set[str]) -> bool:
+    """An earlier rollout of the same playbook leaves the role's own answers behind."""
+    return any(name.startswith(f"{role}_") for name in variables - {f"{role}_wanted", f"{role}_change"})
+
+
+def _writable(folder: str) -> str:
+    path = Path(folder).expanduser().absolute()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise Failure(
+            f"rollout_report_dir {path} cannot be written: {error.strerror}. Choose another folder."
+        ) from None
+    return str(path)

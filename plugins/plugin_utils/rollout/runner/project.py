@@ -1,0 +1,123 @@
+"""Find the roles of a rollout, and refuse those that the engine cannot run safely."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+
+from ....module_utils.errors import Failure, listing
+from ....module_utils.schema import Json
+from ...controller import plain
+from ..plan.contract import TASK_FILES, Component
+from ..plan.settings import Settings
+from . import home
+
+EXTENSIONS = (".yml", ".yaml", ".json", "")
+
+
+class Project:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self._paths: dict[str, Path] = {}
+
+    def components(self, settings: Settings) -> list[Component]:
+        found = [self._component(role, "rollout_components") for role in settings.components]
+        if settings.role:
+            found.append(self._component(settings.role, "rollout_role", settings.id))
+        if not found:
+            raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade -e rollout_id=v2.")
+        for component in found:
+            if [other.name for other in found].count(component.name) > 1:
+                raise Failure(f"Two of the rollout's roles are called {component.name}. Rename one, or name it once.")
+            if "inspect" not in component.files and not (component.rollout_id or settings.undoing):
+                raise Failure(
+                    f"The role {component.name} has no tasks/inspect.yml, so its change needs a name. Run it with -e "
+                    f"rollout_role={component.role} -e rollout_id=NAME. Nodes that have finished that id are skipped."
+                )
+        return found
+
+    def argument_spec(self, component: Component) -> Json:
+        """What the role's main.yml takes. Ansible itself would check it only after the drain."""
+        path = self._paths[component.name]
+        specs = self._meta(path, "argument_specs") or self._meta(path, "main")
+        return ((specs.get("argument_specs") or {}).get("main") or {}).get("options") or {}
+
+    def refuse_misspelt_variables(self, component: Component, names: Collection[str], passed: Collection[str]) -> None:
+        """One would silently be its default. Beside the right name it may be the user's, unless `passed` with -e."""
+        prefix, known = f"{component.name}_", self.argument_spec(component)
+        for name in sorted(name for name in names if name.startswith(prefix) and name not in known):
+            meant = [other.removeprefix(prefix) for other in known if name in passed or other not in names]
+            if close := difflib.get_close_matches(name.removeprefix(prefix), meant, 1, 0.8):
+                raise Failure(
+                    f"{name} is not a variable of the role {component.name}. Did you mean {prefix}{close[0]}? "
+                    "If it is your own, rename it."
+                )
+
+    def refuse_skipped_tasks(self, skipped_tags: Iterable[str]) -> None:
+        """The node would be recorded as changed without its change."""
+        for name, path in self._paths.items():
+            text = " ".join(file.read_text("utf-8", "replace") for file in path.glob("tasks/**/*") if file.is_file())
+            for tag in skipped_tags:
+                if "tags" in text and (tag == "tagged" or re.search(rf"(?<![\w-]){re.escape(tag)}(?![\w-])", text)):
+                    raise Failure(f"--skip-tags {tag} would leave out tasks of {name}. Run without it.")
+
+    def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
+        in_collection = bool(re.fullmatch(r"\w+\.\w+\.\w+", role))
+        places = _in_collection(role) if in_collection else self._places(role)
+        path = next((place for place in places if (place / "tasks").is_dir()), None)
+        files = frozenset(name for name in TASK_FILES if path and _file(path / "tasks", name))
+        if not path or "main" not in files:
+            looked = listing(map(str, places)) or "the installed collections"
+            raise Failure(
+                f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}. "
+                "Correct the name, or give the role's path."
+            )
+        if len(files) > 1 and self._meta(path, "main").get("dependencies"):
+            raise Failure(
+                f"The role {role} has dependencies in meta/main.yml, which Ansible would run before each of its task "
+                "files, also before the drain. Call them with include_role from tasks/main.yml instead."
+            )
+        self._paths[name := re.sub(r"\W", "_", path.name)] = path
+        return Component(name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id)
+
+    def _places(self, role: str) -> list[Path]:
+        starts = [*home.folders(self._loader), Path.cwd()] if "/" in role else []
+        folders = [*map(Path, constants.DEFAULT_ROLES_PATH), *starts]
+        return list(dict.fromkeys(folder / Path(role).expanduser() for folder in folders))
+
+    def _meta(self, role: Path, name: str) -> Json:
+        file = _file(role / "meta", name)
+        return (plain(self._loader.load_from_file(str(file))) or {}) if file else {}
+
+
+def refuse_wrong_arguments(checks: Iterable[Json]) -> None:
+    """`checks` are the results of validate_argument_spec, whose errors may quote a value."""
+    for check in checks:
+        if errors := "; ".join(check.get("argument_errors", ())):
+            if check["item"]["secret"]:
+                named = [name for name in check["item"]["options"] if name in re.findall(r"\w+", errors)]
+                errors = f"no_log hides what is wrong with {listing(named) or 'them'}"
+            raise Failure(
+                f"Your role's variables do not fit its meta/argument_specs.yml: {errors}. Nothing was changed."
+            )
+
+
+def _in_collection(role: str) -> list[Path]:
+    collection, _dot, name = role.rpartition(".")
+    try:
+        return [
+            Path(folder, "roles", name)
+            for folder in importlib.import_module(f"ansible_collections.{collection}").__path__
+        ]
+    except ImportError:
+        return []
+
+
+def _file(folder: Path, name: str) -> Path | None:
+    return next(filter(Path.is_file, (folder / f"{name}{extension}" for extension in EXTENSIONS)), None)

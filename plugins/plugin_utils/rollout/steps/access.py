@@ -1,0 +1,31 @@
+"""Ask for the rollout's rights before it starts: a missing one, found mid-batch, would strand a node."""
+
+from __future__ import annotations
+
+from ....module_utils.api.client import Client, in_parallel
+from ....module_utils.api.resources import BUDGETS, LEASES, NODES, PODS, Resource
+from ....module_utils.cluster import lock
+from ....module_utils.errors import Forbidden, listing
+from ..checks.heartbeat import HEARTBEAT_NAMESPACE
+
+REVIEWS = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview")
+
+
+def require_rights(client: Client, *, drains: bool) -> None:
+    needs = [_need(verb, NODES) for verb in ("get", "list", "patch")]
+    needs += [_need(verb, LEASES, namespace=HEARTBEAT_NAMESPACE) for verb in ("get", "list")]
+    needs += [_need(verb, LEASES, namespace=lock.NAMESPACE, name=lock.NAME) for verb in ("get", "patch")]
+    if drains:
+        needs += [_need("list", PODS), _need("create", PODS, subresource="eviction"), _need("list", BUDGETS)]
+    answers = in_parallel(lambda need: client.create(REVIEWS, {"spec": {"resourceAttributes": need}}), needs)
+    if missing := [_describe(need) for need, answer in zip(needs, answers) if not answer["status"]["allowed"]]:
+        raise Forbidden(f"RBAC does not allow what a rollout needs: {listing(missing)}. Grant it. Nothing was changed.")
+
+
+def _need(verb: str, resource: Resource, **scope: str) -> dict[str, str]:
+    return {"verb": verb, "group": resource.group, "resource": resource.plural, **scope}
+
+
+def _describe(need: dict[str, str]) -> str:
+    resource = "/".join(filter(None, [need["resource"], need.get("subresource")]))
+    return f"'{need['verb']}' on '{resource}'" + (f" in {need['namespace']}" if "namespace" in need else "")

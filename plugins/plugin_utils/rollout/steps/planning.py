@@ -1,0 +1,252 @@
+"""The steps outside the batches: which hosts to ask, the plan, the plan of a rollback_all, and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ....module_utils.api.resources import BUDGETS, PODS
+from ....module_utils.cluster import eviction, journal, lock
+from ....module_utils.cluster.nodes import ZONE_LABEL
+from ....module_utils.errors import Failure, listing
+from ....module_utils.schema import Json
+from ..checks import supplies
+from ..output import plan_text
+from ..plan import batches, changes
+from ..plan.contract import Change, Findings, read_change, read_wanted
+from ..plan.limits import NodeState, Room
+from ..plan.run import PENDING, HostFailure, NodeRecord, Run
+from ..plan.settings import drain_rules
+from ..plan.work import DEFERRED, SKIPPED, Pass, Work, before_contact, decide, undo
+from .batch import strand_leftovers
+from .step import Step
+
+
+def narrow_for_recovery(step: Step) -> None:
+    """Before load.yml: a component that stranded no node must not be able to stop the recovery."""
+    run = step.run
+    if run.settings.recover:
+        fleet = step.fleet().values()
+        if run.settings.recover == "rollback_all":
+            run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_role)
+        concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
+        names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
+        run.components = {name: component for name, component in run.components.items() if name in names}
+
+
+def select(step: Step) -> None:
+    """After load.yml: choose the hosts to inspect."""
+    run, first_host = step.run, next(iter(step.hosts))
+    if run.errors:
+        raise Failure("Nothing was changed.")
+    for name, component in run.components.items():
+        told = step.variable(first_host, f"{name}_wanted") if "load" in component.files else None
+        run.wanted[name] = read_wanted(component, told)
+    fleet = step.fleet()
+    if not fleet.keys() & run.nodes.keys():
+        raise Failure(
+            f"No node was found: the cluster at {step.client.session.server} has no Node {listing(run.nodes)}. "
+            "Check the context, or set each host's k8s_node_name."
+        )
+    run.offline = frozenset(name for name, node in fleet.items() if not node.ready)
+    if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
+        raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
+    inspecting = [component.name for component in run.in_use if "inspect" in component.files]
+    for node in run.nodes.values():
+        state = fleet.get(node.name)
+        unfinished = bool(state and state.unfinished)
+        if not (run.in_use or unfinished or run.settings.recover):
+            node.pass_over(Pass(SKIPPED, "no component is in use"))
+        elif passed := before_contact(state, run.settings, run.taken_back):
+            node.pass_over(passed)
+        elif node.moved:
+            node.pass_over(Pass(DEFERRED, node.moved))
+        else:
+            # An unfinished node may be in the middle of a reboot.
+            patience = run.settings.ready_timeout if unfinished else 0
+            inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
+            step.assignments[node.host] = {"components": inspections, "patience": patience}
+
+
+def plan(step: Step) -> None:
+    """After inspect.yml: decide, show the plan, and have the hosts stage."""
+    run, fleet = step.run, step.fleet()
+    found = _decide_nodes(step, fleet)
+    work = {node.name: node.work for node in run.having(PENDING) if node.work}
+    applied = {entry.name for one in work.values() for entry in one.entries}
+    policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
+    run.settings = replace(run.settings, on_failure=next(filter(None, policies), "rollback_node"))
+    run.domains = list(dict.fromkeys(d for by_name in found.values() for one in by_name.values() for d in one.domains))
+    step.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
+    _join_change(step, fleet, found, work)
+    approved = _name_plan(run, found)
+    room = step.room(fleet)
+    no_room = _put_into_batches(run, fleet, work, room)
+    supplies.warn_of_only_nodes(run, fleet)
+    step.show("\n".join(plan_text.describe(run, room, found, _drain_obstacles(step), detail=step.diff)))
+    if not approved:
+        raise Failure(
+            f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, the "
+            "hosts or the limits differ. Nothing was changed. Review the plan above, and approve its digest."
+        )
+    if no_room and not run.batches:
+        raise Failure(
+            f"The limits leave no room for any node: {no_room[0]}. "
+            "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
+        )
+    if run.may_start:
+        step.assign((node for node in run.having(PENDING) if node.start == journal.APPLY), "stage")
+
+
+def staged(step: Step) -> None:
+    """After stage.yml: drop the hosts that failed, and open the change."""
+    run = step.run
+    for node in run.having(PENDING):
+        if failure := step.failure_of(node):
+            fail_untouched(run, node, failure)
+    kept = ([name for name in batch if run.nodes[name].outcome == PENDING] for batch in run.batches)
+    run.batches = [batch for batch in kept if batch]
+    if run.batches and run.may_start and not run.settings.undoing:
+        run.lock.mark_change(step.client, run.change, is_open=True)
+
+
+def plan_rollback(step: Step) -> None:
+    """After the last batch: for rollback_all, put the nodes that have this change into batches, newest first."""
+    run = step.run
+    run.batches = []
+    strand_leftovers(step)
+    if not run.must_roll_back:
+        return
+    run.defer_pending()
+    run.rolling_back = True
+    fleet, work = step.fleet(), {}
+    for node in run.with_change:
+        record = fleet[node.name].journal if node.name in fleet else None
+        if record and record.phase == journal.DONE:
+            decision = undo(record, run.components, run.settings)
+            if isinstance(decision, Work):
+                node.work = work[node.name] = decision
+                node.outcome, node.reason = PENDING, "The change failed on another node (rollback_all)."
+            else:
+                run.defer(node, decision.reason)
+    _put_into_batches(run, fleet, work, step.room(fleet))
+
+
+def finish(step: Step) -> None:
+    """After the last batch: judge the run, and close its change if no node lacks it any more."""
+    run = step.run
+    if not run.locked:
+        return
+    if run.settings.recover and (left := [node.name for node in run.having(DEFERRED, PENDING)]):
+        run.errors.append(f"Not recovered: {listing(left)}.")
+    # Under --limit, the hosts that were not looked at may still lack the change, or have it.
+    whole = run.complete and len(run.nodes) == len(run.all_hosts)
+    if whole and (run.taken_back or not run.settings.recover):
+        run.lock.mark_change(step.client, run.change, is_open=False)
+
+
+def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
+    skipped = failure.unreachable and run.settings.on_unreachable == "skip"
+    # A node that is beyond reach keeps the change, and must not keep the others from going back.
+    keeps_change = run.rolling_back or (run.settings.recover == "rollback_all" and node.name in run.offline)
+    if skipped or keeps_change:
+        run.defer(node, failure.message)
+    else:
+        node.fail(failure.message, failure.public)
+
+
+def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, work: Mapping[str, Work]) -> None:
+    run, open_changes = step.run, lock.open_changes(lock.read(step.client))
+    change, run.done_earlier = changes.continued(fleet, found, work, open_changes)
+    run.change = run.taken_back or change or run.id
+    others = set(open_changes) - {run.change}
+    records = {name: fleet[name].journal for name in work}
+    if overwritten := [
+        name for name, one in records.items() if one and one.phase == journal.DONE and one.change in others
+    ]:
+        run.warnings.append(
+            f"Another change is open on {listing(overwritten)}. After this one, rollback_all cannot undo it there."
+        )
+
+
+def _name_plan(run: Run, found: Findings) -> bool:
+    """Whether it is approved, or needs no approval. A plan for all hosts also covers a run under --limit."""
+    wanted = {one.name: _wanted_hashes(run, one.name, found) for one in run.in_use}
+    run.digest = changes.digest(run.cluster, (node.host for node in run.nodes.values()), wanted, run.settings)
+    return run.settings.expect_plan in (
+        "",
+        run.digest,
+        changes.digest(run.cluster, run.all_hosts, wanted, run.settings),
+    )
+
+
+def _put_into_batches(run: Run, fleet: Mapping[str, NodeState], work: Mapping[str, Work], room: Room) -> list[str]:
+    """Returns what blocks each node that is left out."""
+    backwards = run.settings.undoing or run.rolling_back
+    order = (batches.newest_first if backwards else batches.forward_order)(fleet, work)
+    done = len(run.all_hosts) if backwards else len(run.done_earlier)
+    made = batches.make_batches(fleet, work, order, room, batches.batch_sizes(run.settings, len(run.all_hosts), done))
+    run.batches = made.batches
+    for name, blocker in made.no_room.items():
+        run.defer(run.nodes[name], f"no room: {blocker}")
+    return list(made.no_room.values())
+
+
+def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
+    run = step.run
+    findings: dict[str, dict[str, Change]] = {}
+    for node in run.having(PENDING):
+        failure = step.failure_of(node)
+        if passed := before_contact(fleet.get(node.name), run.settings, run.taken_back):
+            node.pass_over(passed)
+            continue
+        # A half-changed host may well fail its inspection, and needs its rollback all the more.
+        if failure and not (run.settings.undoing and failure.component):
+            fail_untouched(run, node, failure)
+            continue
+        found = findings[node.name] = {
+            one.name: read_change(
+                one, step.variable(node.host, f"{one.name}_change") if "inspect" in one.files else None
+            )
+            for one in ([] if failure else run.in_use)
+        }
+        decision = decide(fleet[node.name], found, run.components, run.settings)
+        if isinstance(decision, Pass):
+            node.pass_over(decision)
+        elif node.relabelled and not (fleet[node.name].unfinished or run.settings.undoing):
+            node.pass_over(Pass(DEFERRED, node.relabelled))
+        else:
+            node.work = decision
+    return findings
+
+
+def _inspected(component: str, findings: Findings) -> Json:
+    answers = {node: found[component] for node, found in findings.items() if component in found}
+    return {node: {"needed": change.needed, "hash": change.hash} for node, change in answers.items()}
+
+
+def _wanted_hashes(run: Run, component: str, findings: Findings) -> list[str]:
+    own = [run.components[component].rollout_id]
+    if whole := run.wanted[component].hash:
+        return [*own, whole]
+    return own + [found[component].hash for found in findings.values() if component in found]
+
+
+def _drain_obstacles(step: Step) -> dict[str, list[str]]:
+    drained = {node.name for node in step.run.having(PENDING) if node.drains}
+    if not drained:
+        return {}
+    budgets, rules = eviction.Budgets(step.client.list(BUDGETS)), drain_rules(step.run.settings)
+
+    def obstacle(item: Json) -> tuple[str, str] | None:
+        pod = eviction.Pod.of(item)
+        if pod.node not in drained:
+            return None
+        verdict = eviction.triage([pod], rules)
+        found = next(filter(None, [*verdict.objections, *map(budgets.objection, verdict.evict)]), None)
+        return (pod.node, found) if found else None
+
+    obstacles: dict[str, list[str]] = {}
+    for node, found in step.client.list(PODS, keep=obstacle):
+        obstacles.setdefault(node, []).append(found)
+    return obstacles
