@@ -10,7 +10,8 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.errors import Failure, Unavailable
+from ..module_utils.api.errors import Unavailable
+from ..module_utils.errors import Failure
 from ..module_utils.network import worker
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line

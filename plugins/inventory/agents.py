@@ -57,7 +57,8 @@ from typing import Any
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
-from ..module_utils.errors import Failure, MissingCrd
+from ..module_utils.api.errors import MissingCrd
+from ..module_utils.errors import Failure
 from ..module_utils.hypershift import agents, host_names
 from ..module_utils.inventory import names
 from ..module_utils.schema import Json

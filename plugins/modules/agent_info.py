@@ -91,9 +91,9 @@ table:
 from contextlib import suppress
 
 from ..module_utils.api import selectors
+from ..module_utils.api.errors import MissingCrd
 from ..module_utils.api.labels import Selector
 from ..module_utils.api.module import ApiModule, Task
-from ..module_utils.errors import MissingCrd
 from ..module_utils.hypershift import agents, editing
 from ..module_utils.schema import Json
 from ..module_utils.text import table

@@ -15,8 +15,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from .. import errors
+from ..errors import Failure
 from ..schema import Json
+from . import errors
 from .connection import Connection
 from .resources import NAMESPACES, Resource, name_of
 from .session import PARALLEL_REQUESTS, READ_SECONDS, Session
@@ -222,7 +223,7 @@ class Client:
 
     def _explain(
         self, code: int, status: Json, verb: str, resource: Resource, name: str, namespace: str, subresource: str
-    ) -> errors.Failure:
+    ) -> Failure:
         server = self.session.server
         subject = " ".join(filter(None, [resource.kind, "/".join(filter(None, [namespace, name]))]))
         said = status.get("message") or f"HTTP {code}"
@@ -263,7 +264,7 @@ class Client:
         if (code == 429 and not by_budget) or (code >= 500 and "PodDisruptionBudget" not in said):
             return errors.Unavailable(f"The API server {server} cannot {verb} {subject} now: {said}. Try again later.")
         if "kind" not in status:
-            return errors.Failure(f"{server} does not answer like a Kubernetes API server ({said}). Check the URL.")
+            return Failure(f"{server} does not answer like a Kubernetes API server ({said}). Check the URL.")
         return errors.Refused(f"The API server refused to {verb} {subject}: {said}", status)
 
     def _starting(self) -> bool:
@@ -301,7 +302,7 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def _named(resource: Resource, name: str) -> str:
     if name in ("", ".", "..") or "/" in name:  # the path would lead to something else, even when quoted
-        raise errors.Failure(f"{name!r} cannot be the name of a {resource.kind}. Give one word, without '/'.")
+        raise Failure(f"{name!r} cannot be the name of a {resource.kind}. Give one word, without '/'.")
     return name
 
 

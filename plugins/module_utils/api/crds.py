@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..errors import Conflict, Failure, MissingCrd
+from ..errors import Failure
 from ..schema import Json
 from .client import Client
+from .errors import Conflict, MissingCrd
 from .module import Task
 from .resources import CRDS, Resource
 

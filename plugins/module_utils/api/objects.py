@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import Failure, MissingCrd
+from ..errors import Failure
 from ..schema import Json
 from .client import Client, pinned, retry_conflicts
+from .errors import MissingCrd
 from .module import Task
 from .resources import Resource
 

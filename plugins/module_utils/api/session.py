@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from ..errors import CredentialError, Failure, TlsError, Unavailable
+from ..errors import Failure
 from ..schema import Json
 from .connection import Connection
+from .errors import CredentialError, TlsError, Unavailable
 from .kubeconfig import Selection, select
 
 try:

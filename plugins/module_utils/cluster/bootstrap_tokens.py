@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from ..api.client import Client
+from ..api.errors import Conflict
 from ..api.resources import CONFIG_MAPS, SECRETS
-from ..errors import Conflict, Failure
+from ..errors import Failure
 from ..schema import Json
 
 with suppress(ImportError):  # it comes with the kubernetes package, whose absence the session reports

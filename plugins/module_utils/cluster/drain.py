@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from ..api import watches
 from ..api.client import Client, in_parallel
+from ..api.errors import Conflict, NotFound, Refused
 from ..api.resources import BUDGETS, NODES, PODS
-from ..errors import Conflict, NotFound, Refused, listing
+from ..errors import listing
 from .eviction import Budgets, Pod, Rules, retry_pause, triage
 from .nodes import is_ready
 

@@ -8,8 +8,9 @@ from datetime import datetime, timedelta, timezone
 from .. import stored
 from ..api.annotations import decode
 from ..api.client import Client
+from ..api.errors import Conflict, NotFound
 from ..api.resources import LEASES, annotations_of
-from ..errors import Conflict, Failure, Interrupted, NotFound
+from ..errors import Failure, Interrupted
 from ..schema import Json
 
 NAMESPACE, NAME = "kube-system", "nodesmith-rollout"

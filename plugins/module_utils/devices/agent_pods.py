@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ..api.client import Client
+from ..api.errors import Conflict, NotFound
 from ..api.resources import PODS, name_of
-from ..errors import Conflict, NotFound
 from .instances import full_name
 
 SELECTOR = "app.kubernetes.io/name=akri-agent"  # as Akri's chart labels them

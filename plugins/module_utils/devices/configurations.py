@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api import objects
+from ..api.errors import Conflict, Forbidden
 from ..api.module import Task
 from ..api.objects import Outcome
 from ..api.resources import CONFIG_MAPS, SECRETS
-from ..errors import Conflict, Failure, Forbidden, listing
+from ..errors import Failure, listing
 from ..schema import Json
 from . import finalizers, specs
 from .finalizers import Liveness

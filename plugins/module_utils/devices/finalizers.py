@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api.client import Client
+from ..api.errors import NotFound
 from ..api.resources import NODES, Resource, name_of
 from ..cluster.nodes import is_ready
-from ..errors import Failure, NotFound, listing
+from ..errors import Failure, listing
 from ..schema import Json
 
 GONE, DECLARED_DEAD, NOT_READY = "gone", "declared dead", "NotReady"

@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from ..api.client import Client, in_parallel
+from ..api.errors import NotFound
 from ..api.module import Task
 from ..api.objects import list_if_served
-from ..errors import NotFound, listing
+from ..errors import listing
 from ..schema import Json
 from . import finalizers, slots
 from .finalizers import Liveness

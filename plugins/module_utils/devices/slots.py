@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api.client import Client, in_parallel
+from ..api.errors import NotFound
 from ..api.module import Task
 from ..api.objects import list_if_served
 from ..api.resources import PODS
 from ..cluster.nodes import is_ready, read_nodes
-from ..errors import Failure, NotFound, listing
+from ..errors import Failure, listing
 from ..schema import Json
 from . import agent_pods
 from .instances import INSTANCES, Instance, Slot, akri_counts, full_name

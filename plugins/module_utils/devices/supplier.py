@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..api.client import Client
+from ..api.errors import MissingCrd
 from ..api.resources import NODES, name_of
 from ..cluster.supplies import Supplier, Supply
-from ..errors import MissingCrd, listing
+from ..errors import listing
 from . import agent_pods
 from .instances import INSTANCES, Instance, Offer
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from ..api import selectors
 from ..api.client import Client, pinned, retry_conflicts
+from ..api.errors import Forbidden, MissingCrd, NotFound
 from ..api.labels import Selector
 from ..api.module import Task
 from ..api.resources import Resource, condition_of, name_of
-from ..errors import Failure, Forbidden, MissingCrd, NotFound, listing
+from ..errors import Failure, listing
 from ..schema import Json
 from ..text import one_line
 from . import agents

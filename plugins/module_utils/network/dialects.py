@@ -6,9 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..api.client import Client
+from ..api.errors import MissingCrd
 from ..api.objects import list_if_served
 from ..api.resources import Resource, labels_of, name_of
-from ..errors import Failure, MissingCrd
+from ..errors import Failure
 from ..schema import Json, boolean
 
 INTENT_LABEL = "network-connector.sylvaproject.org/managed-by"

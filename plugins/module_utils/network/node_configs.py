@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from ..api import objects
 from ..api.client import Client
+from ..api.errors import Refused
 from ..api.module import Task
 from ..api.resources import NODES, name_of
-from ..errors import Failure, Refused
+from ..errors import Failure
 from ..schema import Json, coerce
 from . import definitions, dialects, specs
 from .dialects import Dialect

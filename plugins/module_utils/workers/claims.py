@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from .. import stored
 from ..api import annotations as annotated
 from ..api.client import Client
+from ..api.errors import Conflict, NotFound
 from ..api.resources import CONFIG_MAPS, name_of
-from ..errors import Conflict, Failure, NotFound
+from ..errors import Failure
 from ..schema import Json
 from . import storage
 from .kubeadm import PROVIDER

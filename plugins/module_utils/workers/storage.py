@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ..api.client import Client
+from ..api.errors import Conflict, NotFound
 from ..api.resources import CONFIG_MAPS, NAMESPACES, Resource, name_of
-from ..errors import Conflict, NotFound
 from ..schema import Json
 
 NAMESPACE = "nodesmith-pools"

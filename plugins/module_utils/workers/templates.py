@@ -11,8 +11,9 @@ from dataclasses import asdict, dataclass, field
 from .. import stored
 from ..api import annotations as annotated
 from ..api.client import Client
+from ..api.errors import Conflict
 from ..api.resources import CONFIG_MAPS, annotations_of, labels_of, name_of
-from ..errors import Conflict, Failure
+from ..errors import Failure
 from ..schema import Json
 from . import storage
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping
 
 from ..api.client import Client
 from ..api.crds import is_served
+from ..api.errors import Forbidden
 from ..api.module import Task
 from ..api.objects import merge_patch
 from ..api.resources import NODES, Resource, condition_of, labels_of, name_of
 from ..cluster import journal
 from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
-from ..errors import Failure, Forbidden, listing
+from ..errors import Failure, listing
 from ..schema import Json
 from .managed_labels import check_change
 from .pools import NODE_POOLS, pool_types

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from ..api.errors import Unavailable
 from ..api.module import Task
 from ..api.resources import NODES
 from ..cluster import bootstrap_tokens
-from ..errors import Failure, Interrupted, Unavailable, listing
+from ..errors import Failure, Interrupted, listing
 from ..schema import Json
 from . import certificates, layout, plan, prerequisites
 from .cluster import View, remaining_pods, set_condition

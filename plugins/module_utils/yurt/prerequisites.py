@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ..api import crds
+from ..api.errors import Conflict
 from ..api.module import Task
 from ..api.resources import Resource
-from ..errors import Conflict
 from ..schema import Json
 from .pools import NODE_POOLS
 

@@ -3,8 +3,8 @@ import pytest
 from plugins.module_utils.api import watches
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
+from plugins.module_utils.api.errors import Unavailable
 from plugins.module_utils.api.resources import PODS
-from plugins.module_utils.errors import Unavailable
 
 
 def looks(client, nodes, source, change, seconds=60):

@@ -8,8 +8,9 @@ from contextlib import suppress
 import pytest
 
 from plugins.module_utils.api.client import Client
+from plugins.module_utils.api.errors import Refused
 from plugins.module_utils.api.resources import CONFIG_MAPS, NODES, SECRETS
-from plugins.module_utils.errors import Failure, Refused
+from plugins.module_utils.errors import Failure
 from plugins.module_utils.workers import claiming, claims, lifecycle, overview, settings, storage, templates
 from plugins.module_utils.workers.plan import Report, Roster
 

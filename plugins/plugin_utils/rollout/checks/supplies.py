@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ....module_utils.api.client import Client
+from ....module_utils.api.errors import Forbidden, Refused
 from ....module_utils.cluster.supplies import Supply
-from ....module_utils.errors import Forbidden, Refused, listing
+from ....module_utils.errors import listing
 from ....module_utils.inventory.survey import SUPPLIERS
 from ..plan.contract import Domain
 from ..plan.limits import NodeState

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ....module_utils.api.client import Client, in_parallel
+from ....module_utils.api.errors import Forbidden
 from ....module_utils.api.resources import BUDGETS, LEASES, NODES, PODS, Resource
 from ....module_utils.cluster import lock
-from ....module_utils.errors import Forbidden, listing
+from ....module_utils.errors import listing
 from ..checks.heartbeat import HEARTBEAT_NAMESPACE
 
 REVIEWS = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview")

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from ....module_utils.api.client import in_parallel
+from ....module_utils.api.errors import NotFound
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.nodes import is_cordoned, slim
-from ....module_utils.errors import NotFound, listing
+from ....module_utils.errors import listing
 from ..checks import supplies
 from ..checks.heartbeat import HEARTBEAT_SECONDS, await_healthy
 from ..plan.run import CHANGED, FAILED, IN_PROGRESS, ROLLED_BACK, STRANDED, NodeRecord

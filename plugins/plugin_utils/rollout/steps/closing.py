@@ -5,8 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ....module_utils.api.client import Client
+from ....module_utils.api.errors import NotFound
 from ....module_utils.cluster import journal
-from ....module_utils.errors import Failure, NotFound, listing
+from ....module_utils.errors import Failure, listing
 from ..output import report
 from ..plan.run import IN_PROGRESS, Run
 from . import marks
