@@ -10,7 +10,6 @@ description:
   - Reads a file whose name ends in C(nodesmith_agents.yml) or C(nodesmith_agents.yaml).
   - Each Agent is listed by its host name. If that is missing, unusable or not its alone, by its own name.
   - Text from the cluster is never templated. Ignition settings and debug URLs reach neither variables nor the cache.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - ansible.builtin.constructed

@@ -11,7 +11,6 @@ description:
   - Joins static inventories that are loaded before it. A static host with a Node's name, or with C(k8s_node_name)
     set to it, gets that Node's groups and variables, and keeps its own C(ansible_host).
   - Text from the cluster is never templated.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - ansible.builtin.constructed

@@ -10,7 +10,6 @@ short_description: Approve, name and label Agents of the HyperShift Agent platfo
 description:
   - Makes all changes to an Agent in one write. A NodePool can claim an approved one, which B(erases its disk).
   - An Agent that is claimed or installed can be neither renamed nor unapproved.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.agent_search
@@ -68,22 +67,11 @@ def run(task: Task) -> Json:
 
 MODULE = ApiModule(
     run,
-    {
-        "name": {"type": "list", "elements": "str"},
-        "namespace": {"type": "str", "default": ""},
-        "label_selector": {"type": "str"},
-        "approved": {"type": "bool"},
-        "hostname": {"type": "str"},
-        "labels": {"type": "dict", "default": {}},
-    },
+    DOCUMENTATION,
+    editing.SEARCH_ARGUMENTS,
     mutually_exclusive=[("name", "label_selector")],
     required_one_of=[("name", "label_selector")],
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

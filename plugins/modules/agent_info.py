@@ -9,7 +9,6 @@ module: agent_info
 short_description: Agents of the HyperShift Agent platform, and why each cannot be claimed
 description:
   - Reads the management cluster. Ignition settings and debug URLs are never returned.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.agent_search
@@ -116,21 +115,7 @@ def run(task: Task) -> Json:
     }
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "list", "elements": "str"},
-        "namespace": {"type": "str", "default": ""},
-        "label_selector": {"type": "str"},
-        "selector": {"type": "dict", "default": {}},
-    },
-    mutually_exclusive=[("name", "label_selector")],
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION, editing.SEARCH_ARGUMENTS, mutually_exclusive=[("name", "label_selector")])
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -11,7 +11,6 @@ description:
   - Changes a NodePool of the Agent platform that exists already. HyperShift then claims and installs Agents, or drains
     and releases them. No host is reached over SSH.
   - Warns if too few Agents can be claimed, and says why each was passed over.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -86,22 +85,7 @@ def run(task: Task) -> Json:
     return {**result, "node_pool": node_pools.summary(pool)}
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "str", "required": True},
-        "namespace": {"type": "str", "required": True},
-        "replicas": {"type": "int"},
-        "selector": {"type": "dict"},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "int", "default": 3600},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

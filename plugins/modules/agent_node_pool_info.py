@@ -9,7 +9,6 @@ module: agent_node_pool_info
 short_description: HyperShift's NodePools on the Agent platform
 description:
   - Pools of other platforms are left out. In a cluster without HyperShift the list is empty.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -79,12 +78,7 @@ def run(task: Task) -> Json:
     return {"changed": False, "node_pools": [node_pools.summary(pool) for pool in chosen]}
 
 
-MODULE = ApiModule(run, {"name": {"type": "str"}, "namespace": {"type": "str", "default": ""}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

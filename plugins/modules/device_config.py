@@ -13,7 +13,6 @@ description:
   - Running agents ignore an edit of C(discoveryHandler) or C(capacity), so it is refused unless O(recreate) is set.
   - Results and diffs hide the values of discovery properties, and of broker properties and variables that are named
     like secrets.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.dead_nodes
@@ -96,6 +95,7 @@ recreated:
 
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.devices.configurations import Configuration
+from ..module_utils.devices.finalizers import DEAD_NODES_ARGUMENT
 from ..module_utils.devices.specs import redacted
 from ..module_utils.schema import Json
 
@@ -119,26 +119,7 @@ def run(task: Task) -> Json:
     return {**outcome.report("configuration", redacted), "recreated": recreated}
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "str", "required": True},
-        "namespace": {"type": "str", "default": "default"},
-        "spec": {"type": "dict", "default": {}},
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "recreate": {"type": "bool", "default": False},
-        "check_references": {"type": "bool", "default": True},
-        "remove_finalizers": {"type": "bool", "default": False},
-        "dead_nodes": {"type": "list", "elements": "str", "default": []},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "int", "default": 120},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION, DEAD_NODES_ARGUMENT)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Akri's Configurations, Instances, slot holders and allocatabl
 description:
   - Reads them together, and says where they disagree. In a cluster without Akri every list is empty.
   - Given what M(nodesmith.kube.device_discovery) found, it also says which Instances are missing or stale.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -136,19 +135,7 @@ def run(task: Task) -> Json:
     return {"changed": False, **overview.describe(), **overview.audit(discoveries)}
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "str"},
-        "namespace": {"type": "str", "default": ""},
-        "discoveries": {"type": "list", "elements": "dict", "default": []},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

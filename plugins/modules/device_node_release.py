@@ -11,7 +11,6 @@ description:
   - Frees the slots of dead nodes, takes them off each Instance's nodes, and reports or removes their finalizers.
   - Removes blank slots too. Akri's controller leaves those, and an agent's claim of one then conflicts.
   - A node that is only NotReady may still run its pods, so it is left alone unless O(dead_nodes) names it.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.dead_nodes
@@ -62,7 +61,9 @@ restarted:
 """
 
 from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.devices.finalizers import DEAD_NODES_ARGUMENT
 from ..module_utils.devices.release import release
+from ..module_utils.devices.slots import RESTART_ARGUMENT
 from ..module_utils.errors import listing
 from ..module_utils.schema import Json
 
@@ -76,19 +77,7 @@ def run(task: Task) -> Json:
     return result
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "dead_nodes": {"type": "list", "elements": "str", "default": []},
-        "remove_finalizers": {"type": "bool", "default": False},
-        "restart_agents": {"type": "bool", "default": False},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION, {**DEAD_NODES_ARGUMENT, **RESTART_ARGUMENT})
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

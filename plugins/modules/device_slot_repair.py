@@ -12,7 +12,6 @@ description:
   - A slot is freed only if it is unused at both ends of the grace period. If the kubelet cannot be asked, or the node
     is NotReady, the task fails and frees nothing.
   - For nodes that are dead, see M(nodesmith.kube.device_node_release).
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.restart_agents
@@ -62,7 +61,7 @@ restarted:
 
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.cluster.nodes import read_nodes
-from ..module_utils.devices import pod_resources, slots
+from ..module_utils.devices import slots
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 
@@ -91,21 +90,7 @@ def run(task: Task) -> Json:
     }
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "node": {"type": "str", "required": True},
-        "instances": {"type": "list", "elements": "str"},
-        "grace_period": {"type": "int", "default": 20},
-        "socket": {"type": "str", "default": pod_resources.SOCKET},
-        "restart_agents": {"type": "bool", "default": False},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION, slots.RESTART_ARGUMENT)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -9,7 +9,6 @@ module: kata_cluster
 short_description: Private; one step of the role kata, on the API server
 description:
   - Used by the role C(nodesmith.kube.kata) only. Its options and results may change in any release.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   step:
@@ -79,14 +78,7 @@ def run(task: Task) -> Json:
 
 MODULE = ApiModule(
     run,
-    {
-        "step": {"type": "str", "required": True, "choices": ["load", "inspect", "verify", "record", "publish"]},
-        "settings": {"type": "dict", "required": True},
-        "plain": {"type": "bool", "default": False},
-        "wanted": {"type": "dict"},
-        "node": {"type": "str"},
-        "installed": {"type": "dict"},
-    },
+    DOCUMENTATION,
     required_if=[
         ("step", "inspect", ("wanted", "node")),
         ("step", "verify", ("node", "installed")),
@@ -95,10 +87,5 @@ MODULE = ApiModule(
     ],
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -11,7 +11,6 @@ description:
   - The KataConfig says which nodes have Kata Containers. A cluster has at most one.
   - OpenShift's operator acts on it where there is one. Elsewhere the playbook C(nodesmith.kube.kata) does.
   - Installs the collection's own CRD if the cluster has none.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -72,21 +71,7 @@ kata_config:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.kata import editing
 
-MODULE = ApiModule(
-    editing.apply,
-    {
-        "name": {"type": "str", "required": True},
-        "spec": {"type": "dict", "default": {}},
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "int", "default": 3600},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(editing.apply, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -9,7 +9,6 @@ module: kata_config_info
 short_description: Read the KataConfig and each node's Kata state
 description:
   - Gives the same states as the inventory's C(kata_) groups. A cluster without the CRD has no KataConfig.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -84,12 +83,7 @@ def run(task: Task) -> Json:
     return result
 
 
-MODULE = ApiModule(run, {"name": {"type": "str"}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

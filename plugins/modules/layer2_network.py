@@ -10,7 +10,6 @@ short_description: Create, change or delete a Layer2NetworkConfiguration
 description:
   - A layer-2 network is a bridge on each selected node, joined to the others by EVPN and VXLAN.
   - The spec is validated before it is written.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input
@@ -54,12 +53,7 @@ layer2_network:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(lambda task: inputs.manage(task, "layer2", "layer2_network"), inputs.ARGUMENTS)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(lambda task: inputs.manage(task, "layer2", "layer2_network"), DOCUMENTATION, inputs.ARGUMENTS)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

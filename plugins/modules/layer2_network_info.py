@@ -9,7 +9,6 @@ module: layer2_network_info
 short_description: Read the Layer2NetworkConfiguration resources
 description:
   - Lists them from the API group that the cluster serves. Without the CRD the list is empty.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input.info
@@ -33,13 +32,10 @@ from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(
-    lambda task: {"changed": False, "layer2_networks": inputs.describe(task, "layer2")}, inputs.INFO_ARGUMENTS
+    lambda task: {"changed": False, "layer2_networks": inputs.describe(task, "layer2")},
+    DOCUMENTATION,
+    inputs.INFO_ARGUMENTS,
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Install the network CRDs where they are absent
 description:
   - For those who apply their networks with kubectl or a GitOps tool. The other network modules do this by themselves.
   - A CRD that exists is never changed.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 """
 
@@ -37,12 +36,7 @@ def run(task: Task) -> Json:
     return {"changed": bool(installed), "installed": installed, "diff": {"before": {}, "after": {"crds": installed}}}
 
 
-MODULE = ApiModule(run, {})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

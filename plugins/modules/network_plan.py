@@ -11,7 +11,6 @@ description:
   - Validates the Layer2NetworkConfigurations, VRFRouteConfigurations and RoutingTables together, and compares each
     node's part with its config object. Changes nothing and contacts no host.
   - It is the first step of the playbook C(nodesmith.kube.network), and a check for manifests before they are applied.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input.operator
@@ -89,23 +88,9 @@ dialect:
 """
 
 from ..module_utils.api.module import ApiModule
-from ..module_utils.network import plan
+from ..module_utils.network import dialects, plan
 
-MODULE = ApiModule(
-    plan.make,
-    {
-        "vrfs": {"type": "dict", "default": {}},
-        "preprovisioned_vrfs": {"type": "list", "elements": "str", "default": []},
-        "manifests": {"type": "list", "elements": "path", "default": []},
-        "retry_invalid": {"type": "bool", "default": False},
-        "operator": {"type": "raw", "default": "auto"},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(plan.make, DOCUMENTATION, dialects.OPERATOR_ARGUMENT)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Private; record a network rollout's progress
 description:
   - A step of the role C(nodesmith.kube.host_agent), and no stable interface. Use M(nodesmith.kube.node_config).
   - Writes the planned spec and a status to each node's config object.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   nodes:
@@ -57,22 +56,10 @@ from ..module_utils.network import publishing
 
 MODULE = ApiModule(
     publishing.publish,
-    {
-        "nodes": {"type": "list", "elements": "dict", "required": True},
-        "configs": {"type": "dict", "required": True},
-        "status": {"type": "str", "choices": ["pending", "provisioning", "provisioned", "invalid"]},
-        "inspected": {"type": "dict"},
-        "reason": {"type": "str", "default": ""},
-        "remove_taints": {"type": "list", "elements": "str", "default": []},
-    },
+    DOCUMENTATION,
     mutually_exclusive=[("status", "inspected")],
     required_one_of=[("status", "inspected")],
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

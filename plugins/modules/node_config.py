@@ -13,7 +13,6 @@ description:
   - The playbook C(nodesmith.kube.network) applies a config that was written here in place of the generated one.
   - Refuses to edit a generated spec, and to write anything while upstream's operator is in charge.
   - BGP passwords are hidden in results, diffs and errors.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input.operator
@@ -79,25 +78,9 @@ dialect:
 """
 
 from ..module_utils.api.module import ApiModule
-from ..module_utils.network import node_configs
+from ..module_utils.network import dialects, node_configs
 
-MODULE = ApiModule(
-    node_configs.manage,
-    {
-        "name": {"type": "str", "required": True},
-        "spec": {"type": "dict"},
-        "status": {"type": "str", "choices": ["pending", "provisioning", "provisioned", "invalid"]},
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "int", "default": 600},
-        "operator": {"type": "raw", "default": "auto"},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(node_configs.manage, DOCUMENTATION, dialects.OPERATOR_ARGUMENT)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Read the nodes' network configs
 description:
   - Lists the NodeConfigs or NodeNetworkConfigs, whichever the cluster serves, with BGP passwords hidden.
   - Leaves out the copies C(NODE-backup) and C(NODE-invalid) that upstream's first operator keeps.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -73,12 +72,7 @@ def run(task: Task) -> Json:
     }
 
 
-MODULE = ApiModule(run, {"name": {"type": "str"}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

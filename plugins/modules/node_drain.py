@@ -11,7 +11,6 @@ description:
   - Cordons the node, evicts its pods within their disruption budgets, and waits until those pods are gone.
   - If a pod breaks one of the rules below, nothing is changed.
   - If the time runs out, the task fails naming each pod and what holds it. A cordon that this task set is then lifted.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -120,24 +119,7 @@ def _evict(task: Task, name: str, rules: eviction.Rules) -> list[eviction.Pod]:
     return list(result.evicted.values())
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "str", "required": True},
-        "state": {"type": "str", "choices": ["drained", "cordoned", "uncordoned"], "default": "drained"},
-        "timeout": {"type": "int", "default": 600},
-        "ignore_daemonsets": {"type": "bool", "default": True},
-        "ignore_mirror_pods": {"type": "bool", "default": True},
-        "delete_emptydir_data": {"type": "bool", "default": False},
-        "evict_bare_pods": {"type": "bool", "default": False, "aliases": ["force"]},
-        "grace_period": {"type": "int"},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

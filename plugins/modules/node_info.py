@@ -9,7 +9,6 @@ module: node_info
 short_description: Read Kubernetes nodes and their states
 description:
   - Reads nodes live and classifies them as the P(nodesmith.kube.nodes#inventory) inventory does.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -99,16 +98,7 @@ def run(task: Task) -> Json:
     return {"changed": False, "nodes": nodes, "table": node_table(nodes)}
 
 
-MODULE = ApiModule(
-    run,
-    {"name": {"type": "list", "elements": "str"}, "label_selector": {"type": "str"}},
-    mutually_exclusive=[("name", "label_selector")],
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION, mutually_exclusive=[("name", "label_selector")])
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -11,7 +11,6 @@ description:
   - Changes the given labels on one node, several, or all that match a selector, and leaves the others alone.
   - Nothing is written unless every label is valid and every named node exists.
   - Of OpenYurt's labels, it warns about the pool label, and refuses to change it in place or to touch the edge label.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -87,20 +86,8 @@ def run(task: Task) -> Json:
 
 
 MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "list", "elements": "str"},
-        "label_selector": {"type": "str"},
-        "labels": {"type": "dict", "required": True},
-    },
-    mutually_exclusive=[("name", "label_selector")],
-    required_one_of=[("name", "label_selector")],
+    run, DOCUMENTATION, mutually_exclusive=[("name", "label_selector")], required_one_of=[("name", "label_selector")]
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

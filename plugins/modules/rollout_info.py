@@ -9,7 +9,6 @@ module: rollout_info
 short_description: Show who holds a cluster's rollout lock, and which nodes are in the middle of a change
 description:
   - Reads the rollout's Lease and the nodes' journals. It needs no lock and changes nothing.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 """
 
@@ -62,12 +61,7 @@ def run(task: Task) -> Json:
     return {"changed": False, **overview(task.client)}
 
 
-MODULE = ApiModule(run, {})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Ask the running rollout to stop after its current batch
 description:
   - Leaves a request on the rollout's Lease, and returns at once. The request ends with that run.
   - Changes nothing when no rollout is running.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   reason:
@@ -48,12 +47,7 @@ def run(task: Task) -> Json:
     return {"changed": earlier != reason, "holder": lock.holder_of(lease), "diff": diff}
 
 
-MODULE = ApiModule(run, {"reason": {"type": "str", "default": "no reason given"}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Create, change or delete a RoutingTable
 description:
   - It makes a kernel routing table on every node, whose routes FRR announces from the default VRF.
   - The spec is validated before it is written.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input
@@ -46,12 +45,7 @@ routing_table:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(lambda task: inputs.manage(task, "routingTable", "routing_table"), inputs.ARGUMENTS)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(lambda task: inputs.manage(task, "routingTable", "routing_table"), DOCUMENTATION, inputs.ARGUMENTS)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -9,7 +9,6 @@ module: routing_table_info
 short_description: Read the RoutingTable resources
 description:
   - Lists them from the API group that the cluster serves. Without the CRD the list is empty.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input.info
@@ -33,13 +32,10 @@ from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
 MODULE = ApiModule(
-    lambda task: {"changed": False, "routing_tables": inputs.describe(task, "routingTable")}, inputs.INFO_ARGUMENTS
+    lambda task: {"changed": False, "routing_tables": inputs.describe(task, "routingTable")},
+    DOCUMENTATION,
+    inputs.INFO_ARGUMENTS,
 )
 
-
-def main() -> None:
-    MODULE.main()
-
-
 if __name__ == "__main__":
-    main()
+    MODULE.main()

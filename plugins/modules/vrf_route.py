@@ -10,7 +10,6 @@ short_description: Create, change or delete a VRFRouteConfiguration
 description:
   - It brings a VRF to every node, and says which prefixes pass between it and the default VRF.
   - The spec is validated before it is written.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input
@@ -54,12 +53,7 @@ vrf_route:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(lambda task: inputs.manage(task, "vrf", "vrf_route"), inputs.ARGUMENTS)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(lambda task: inputs.manage(task, "vrf", "vrf_route"), DOCUMENTATION, inputs.ARGUMENTS)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

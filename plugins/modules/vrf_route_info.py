@@ -9,7 +9,6 @@ module: vrf_route_info
 short_description: Read the VRFRouteConfiguration resources
 description:
   - Lists them from the API group that the cluster serves. Without the CRD the list is empty.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.connection
   - nodesmith.kube.network_input.info
@@ -32,12 +31,9 @@ vrf_routes:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(lambda task: {"changed": False, "vrf_routes": inputs.describe(task, "vrf")}, inputs.INFO_ARGUMENTS)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(
+    lambda task: {"changed": False, "vrf_routes": inputs.describe(task, "vrf")}, DOCUMENTATION, inputs.INFO_ARGUMENTS
+)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -10,7 +10,6 @@ short_description: Show the worker pools of a cluster, with their hosts and temp
 description:
   - Reads the claims and templates that the playbook C(nodesmith.kube.workers) has stored, and their Nodes.
   - A pool with no claim and no template is not listed.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -82,12 +81,7 @@ def run(task: Task) -> Json:
     return {"changed": False, "pools": [pool for name, pool in pools.items() if wanted in ("", name)]}
 
 
-MODULE = ApiModule(run, {"name": {"type": "str"}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -12,7 +12,6 @@ description:
   - That controller does not drain, and restarts the node's containers. Drain the node first, or use the playbook
     C(nodesmith.kube.yurt), which also works where there is no controller.
   - Refused are a move between pools in place, a change during a round, and a revert after a failed convert.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -72,22 +71,7 @@ def run(task: Task) -> Json:
     return request(task)
 
 
-MODULE = ApiModule(
-    run,
-    {
-        "name": {"type": "str", "required": True},
-        "state": {"type": "str", "choices": ["converted", "reverted"], "default": "converted"},
-        "pool": {"type": "str"},
-        "allow_control_plane": {"type": "bool", "default": False},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "int", "default": 900},
-    },
-)
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

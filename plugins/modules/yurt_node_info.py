@@ -9,7 +9,6 @@ module: yurt_node_info
 short_description: Read the OpenYurt conversion state of nodes
 description:
   - Reads the state from each node's labels and condition. No state proves that yurthub is alive.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment: nodesmith.kube.connection
 options:
   name:
@@ -57,12 +56,7 @@ def run(task: Task) -> Json:
     return {"changed": False, "nodes": [describe(node, types) for node in read_nodes(task.client, task.params["name"])]}
 
 
-MODULE = ApiModule(run, {"name": {"type": "list", "elements": "str"}})
-
-
-def main() -> None:
-    MODULE.main()
-
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
-    main()
+    MODULE.main()

@@ -1,4 +1,4 @@
-"""The shape of a module that talks to the API server. The `api` action runs it inside the controller process."""
+"""The shape of a module that talks to the API server. Its action runs it inside the controller process."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.yaml import HAS_YAML, yaml_load
 
 from ..errors import Failure
 from ..schema import Json
@@ -30,11 +31,19 @@ class Task:
 
 
 class ApiModule:
-    def __init__(self, run: Callable[[Task], Json], argument_spec: Json, **constraints: Any) -> None:
-        """`run` returns the module's result, with `diff` if it has one. `constraints` are AnsibleModule's."""
-        self.run = run
-        self.argument_spec = {**connection.ARGUMENT_SPEC, **argument_spec}
-        self.constraints = constraints
+    def __init__(
+        self, run: Callable[[Task], Json], documentation: str, shared: Json | None = None, **constraints: Any
+    ) -> None:
+        """`run` returns the module's result, with `diff` if it has one. `constraints` are AnsibleModule's.
+
+        The arguments are the options in `documentation`, the connection's, and the `shared` ones of other fragments.
+        """
+        self.run, self.constraints = run, constraints
+        # The controller always has YAML. ansible-test also imports modules without it.
+        options = yaml_load(documentation).get("options", {}) if HAS_YAML else {}
+        for option in options.values():
+            del option["description"]
+        self.argument_spec = {**connection.ARGUMENT_SPEC, **(shared or {}), **options}
 
     def main(self) -> None:
         """For a call that bypasses the action plugin."""

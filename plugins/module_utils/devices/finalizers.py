@@ -14,6 +14,7 @@ from ..errors import Failure, listing
 from ..schema import Json
 
 GONE, DECLARED_DEAD, NOT_READY = "gone", "declared dead", "NotReady"
+DEAD_NODES_ARGUMENT: Json = {"dead_nodes": {"type": "list", "elements": "str", "default": []}}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from . import agent_pods
 from .instances import INSTANCES, Instance, Slot, akri_counts, full_name
 
 NOTICE_SECONDS = 2.0
+RESTART_ARGUMENT: Json = {"restart_agents": {"type": "bool", "default": False}}
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,12 @@ from ..schema import Json
 from . import agents, host_names
 from .agents import AGENTS, CLAIM_LABEL, CLAIMED, INSTALLED
 
+SEARCH_ARGUMENTS: Json = {
+    "name": {"type": "list", "elements": "str"},
+    "namespace": {"type": "str", "default": ""},
+    "label_selector": {"type": "str"},
+}
+
 
 @dataclass(frozen=True)
 class Edit:

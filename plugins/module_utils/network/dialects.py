@@ -16,6 +16,7 @@ INTENT_LABEL = "network-connector.sylvaproject.org/managed-by"
 REVISION_KIND = "NetworkConfigRevision"
 # The list of a node's spec, and the kind whose specs go into it.
 INPUT_KINDS = {"layer2": "Layer2NetworkConfiguration", "vrf": "VRFRouteConfiguration", "routingTable": "RoutingTable"}
+OPERATOR_ARGUMENT: Json = {"operator": {"type": "raw", "default": "auto"}}
 
 
 @dataclass(frozen=True)

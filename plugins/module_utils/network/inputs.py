@@ -14,11 +14,10 @@ from .validate import LISTS, check_entries
 
 ARGUMENTS: Json = {
     "name": {"type": "str", "required": True},
-    "spec": {"type": "dict"},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "wait": {"type": "bool", "default": False},
     "wait_timeout": {"type": "int", "default": 600},
-    "operator": {"type": "raw", "default": "auto"},
+    **dialects.OPERATOR_ARGUMENT,
 }
 INFO_ARGUMENTS: Json = {"name": {"type": "str"}}
 
