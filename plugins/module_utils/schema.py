@@ -11,6 +11,26 @@ from .errors import Failure
 
 Json = dict[str, Any]
 TRUE, FALSE = ("true", "yes", "on", "y", "1"), ("false", "no", "off", "n", "0")
+TEXT: Json = {"type": "string"}
+FLAG: Json = {"type": "boolean"}
+NUMBER: Json = {"type": "integer"}
+MAPPING: Json = {"type": "object"}
+
+
+def object_of(*required: str, **fields: Json) -> Json:
+    return {**MAPPING, "properties": fields, **({"required": list(required)} if required else {})}
+
+
+def list_of(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+def map_of(value: Json) -> Json:
+    return {**MAPPING, "additionalProperties": value}
+
+
+def between(least: int, most: int) -> Json:
+    return {**NUMBER, "minimum": least, "maximum": most}
 
 
 def text(value: Any, where: str) -> str:
@@ -60,6 +80,16 @@ def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool =
         value = convert(value, where)
         _check_bounds(value, schema, where)
     return value
+
+
+def refuse_unknown(value: Any, schema: Json, where: str) -> None:
+    """For a value that no API server will see, so that nothing else finds a misspelt field."""
+    for index, item in enumerate(value) if "items" in schema and isinstance(value, list) else ():
+        refuse_unknown(item, schema["items"], f"{where}[{index}]")
+    for name, item in value.items() if "properties" in schema and isinstance(value, Mapping) else ():
+        if name not in schema["properties"]:
+            raise Failure(f"{where} has the unknown field {name}. The fields are {', '.join(schema['properties'])}.")
+        refuse_unknown(item, schema["properties"][name], f"{where}.{name}")
 
 
 def _mapping(value: Any, schema: Mapping[str, Any], where: str, partial: bool) -> dict[str, Any]:

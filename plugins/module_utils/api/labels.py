@@ -7,31 +7,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..errors import Failure
-from ..schema import Json, text
+from ..schema import TEXT, Json, list_of, map_of, object_of, text
 
 NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', and begin and end with a letter or digit"
 OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
-SELECTOR_SCHEMA: Json = {
-    "type": "object",
-    "properties": {
-        "matchLabels": {"type": "object", "additionalProperties": {"type": "string"}},
-        "matchExpressions": {
-            "type": "array",
-            "items": {
-                "type": "object",
-                "required": ["key", "operator"],
-                "properties": {
-                    "key": {"type": "string"},
-                    "operator": {"type": "string"},
-                    "values": {"type": "array", "items": {"type": "string"}},
-                },
-            },
-        },
-    },
-}
+_EXPRESSION = object_of("key", "operator", key=TEXT, operator=TEXT, values=list_of(TEXT))
+SELECTOR_SCHEMA = object_of(matchLabels=map_of(TEXT), matchExpressions=list_of(_EXPRESSION))
 
 
 def label_key(key: Any, where: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import Failure
-from ..schema import Json, coerce
+from ..schema import FLAG, TEXT, Json, coerce, list_of, object_of
 
 FIELDS = ("DEVPATH", "KERNEL", "KERNELS", "SUBSYSTEM", "SUBSYSTEMS", "DRIVER", "DRIVERS", "TAG", "TAGS")
 KEYED_FIELDS = ("ATTR", "ATTRS", "ENV")
@@ -17,15 +17,12 @@ KEYED_FIELDS = ("ATTR", "ATTRS", "ENV")
 PATTERNS = {True: ("DEVPATH", "KERNEL", "SUBSYSTEM", "TAG", "ATTR", "ENV"), False: ("SUBSYSTEM", "ATTR")}
 MOST_CHARACTERS = 1000
 
-DETAILS: Json = {
-    "type": "object",
-    "required": ["udevRules"],
-    "properties": {
-        "udevRules": {"type": "array", "items": {"type": "string", "maxLength": MOST_CHARACTERS}},
-        "groupRecursive": {"type": "boolean"},
-        "permissions": {"type": "string", "enum": ("r", "w", "m", "rw", "rm", "wm", "rwm")},
-    },
-}
+DETAILS = object_of(
+    "udevRules",
+    udevRules=list_of({**TEXT, "maxLength": MOST_CHARACTERS}),
+    groupRecursive=FLAG,
+    permissions={**TEXT, "enum": ("r", "w", "m", "rw", "rm", "wm", "rwm")},
+)
 DETAIL_FIELDS = tuple(DETAILS["properties"])
 
 _TERM = re.compile(r' *(?P<field>[A-Za-z_]+)(?:\{(?P<key>[^}]*)\})?(?P<operator>[-+:=!]?=)"(?P<value>[^"]*)" *')

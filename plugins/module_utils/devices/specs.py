@@ -5,13 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..api.objects import presentable
 from ..errors import Failure
-from ..schema import Json, coerce
+from ..schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, map_of, object_of
 from .rules import Details
+
+with suppress(ImportError):  # it comes with the kubernetes package, whose absence the session reports
+    import yaml
 
 UDEV = "udev"
 HIDDEN = "<hidden>"
@@ -22,36 +26,20 @@ SOURCES = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}
 _DETAILS = "spec.discoveryHandler.discoveryDetails"
 _SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")  # up to the last @, which a password may have too
-_TEXT: Json = {"type": "string"}
-_REFERENCE: Json = {
-    "type": "object",
-    "required": ["name", "key"],
-    "properties": {"name": _TEXT, "key": _TEXT, "namespace": _TEXT, "optional": {"type": "boolean"}},
-}
-_PROPERTY: Json = {
-    "type": "object",
-    "required": ["name"],
-    "properties": {
-        "name": {"type": "string", "pattern": r"^[_A-Za-z][_A-Za-z0-9]*\Z"},
-        "value": _TEXT,
-        "valueFrom": {"type": "object", "properties": dict.fromkeys(SOURCES, _REFERENCE)},
-    },
-}
-_HANDLER: Json = {
-    "type": "object",
-    "required": ["name"],
-    "properties": {"name": _TEXT, "discoveryProperties": {"type": "array", "items": _PROPERTY}},
-}
-SPEC: Json = {
-    "type": "object",
-    "required": ["discoveryHandler"],
-    "properties": {
-        "discoveryHandler": _HANDLER,
-        "capacity": {"type": "integer", "minimum": 1},
-        "brokerSpec": {"type": "object"},
-        "brokerProperties": {"type": "object", "additionalProperties": _TEXT},
-    },
-}
+_REFERENCE = object_of("name", "key", name=TEXT, key=TEXT, namespace=TEXT, optional=FLAG)
+_PROPERTY = object_of(
+    "name",
+    name={**TEXT, "pattern": r"^[_A-Za-z][_A-Za-z0-9]*\Z"},
+    value=TEXT,
+    valueFrom=object_of(**dict.fromkeys(SOURCES, _REFERENCE)),
+)
+SPEC = object_of(
+    "discoveryHandler",
+    discoveryHandler=object_of("name", name=TEXT, discoveryProperties=list_of(_PROPERTY)),
+    capacity={**NUMBER, "minimum": 1},
+    brokerSpec=MAPPING,
+    brokerProperties=map_of(TEXT),
+)
 
 
 @dataclass(frozen=True)
@@ -137,8 +125,6 @@ def _meaning(text: str | None) -> Any:
 
 
 def _loaded(text: str) -> Any:
-    import yaml  # comes with the kubernetes package
-
     if len(text) > MOST_DETAILS:
         raise Failure(f"{_DETAILS} may have {MOST_DETAILS} characters at most, and has {len(text)}.")
     try:
@@ -151,7 +137,5 @@ def _loaded(text: str) -> Any:
 
 
 def _dumped(details: Any) -> str:
-    import yaml
-
     # Through JSON, since YAML's safe writer does not know Ansible's subclasses of str and dict.
     return yaml.safe_dump(json.loads(json.dumps(details, default=str)), sort_keys=False, width=MOST_DETAILS)

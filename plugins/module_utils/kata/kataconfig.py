@@ -11,7 +11,7 @@ from ..api.objects import list_if_served
 from ..api.resources import Resource, annotations_of, labels_of, name_of
 from ..cluster.nodes import is_worker
 from ..errors import Failure, listing
-from ..schema import Json
+from ..schema import FLAG, NUMBER, TEXT, Json, list_of, object_of
 
 KATA_CONFIGS = Resource("kataconfiguration.openshift.io", "v1", "kataconfigs", "KataConfig", custom=True)
 OPERATOR_FINALIZER = "kataconfiguration.openshift.io/finalizer"
@@ -30,38 +30,20 @@ LISTS = {
     "failed_to_uninstall": "failedToUninstall",
 }
 
-_TEXT = {"type": "string"}
-_NAMES = {"type": "array", "items": _TEXT}
-_CONDITION = ["type", "status", "reason", "message", "lastTransitionTime"]
-SPEC: Json = {
-    "type": "object",
-    "nullable": True,
-    "properties": {
-        "kataConfigPoolSelector": {**SELECTOR_SCHEMA, "nullable": True, "x-kubernetes-map-type": "atomic"},
-        "checkNodeEligibility": {"type": "boolean", "default": False},
-        "logLevel": {**_TEXT, "default": "info"},
-        "enablePeerPods": {"type": "boolean", "default": False},
-    },
-}
-STATUS: Json = {
-    "type": "object",
-    "properties": {
-        "runtimeClasses": _NAMES,
-        "waitingForMcoToStart": {"type": "boolean"},
-        "kataNodes": {
-            "type": "object",
-            "properties": {
-                **dict.fromkeys(LISTS.values(), _NAMES),
-                "nodeCount": {"type": "integer"},
-                "readyNodeCount": {"type": "integer"},
-            },
-        },
-        "conditions": {
-            "type": "array",
-            "items": {"type": "object", "required": _CONDITION, "properties": dict.fromkeys(_CONDITION, _TEXT)},
-        },
-    },
-}
+_SPEC_FIELDS = object_of(
+    kataConfigPoolSelector={**SELECTOR_SCHEMA, "nullable": True, "x-kubernetes-map-type": "atomic"},
+    checkNodeEligibility={**FLAG, "default": False},
+    logLevel={**TEXT, "default": "info"},
+    enablePeerPods={**FLAG, "default": False},
+)
+SPEC = {**_SPEC_FIELDS, "nullable": True}
+_CONDITION = dict.fromkeys(("type", "status", "reason", "message", "lastTransitionTime"), TEXT)
+STATUS = object_of(
+    runtimeClasses=list_of(TEXT),
+    waitingForMcoToStart=FLAG,
+    kataNodes=object_of(**dict.fromkeys(LISTS.values(), list_of(TEXT)), nodeCount=NUMBER, readyNodeCount=NUMBER),
+    conditions=list_of(object_of(*_CONDITION, **_CONDITION)),
+)
 CRD = crds.definition(
     KATA_CONFIGS,
     SPEC,

@@ -5,77 +5,49 @@ from __future__ import annotations
 from ..api import crds
 from ..api.labels import SELECTOR_SCHEMA
 from ..api.module import Task
-from ..schema import Json
+from ..schema import FLAG, NUMBER, TEXT, Json, between, list_of, map_of, object_of
 from .dialects import NODE_CONFIG, Dialect
 from .model import DEFAULT_VRF_MTU
 from .values import MAX_VNI, UINT32
 
-_TEXT, _FLAG, _NUMBER = {"type": "string"}, {"type": "boolean"}, {"type": "integer"}
-
-
-def _record(required: list[str], **fields: Json) -> Json:
-    return {"type": "object", "properties": fields, **({"required": required} if required else {})}
-
-
-def _list(item: Json) -> Json:
-    return {"type": "array", "items": item}
-
-
-def _between(least: int, most: int) -> Json:
-    return {**_NUMBER, "minimum": least, "maximum": most}
-
-
-_PREFIXES = _list(
-    _record(
-        ["cidr", "action"],
-        cidr=_TEXT,
-        seq=_between(1, UINT32),
-        ge=_between(0, 128),
-        le=_between(0, 128),
-        action={**_TEXT, "enum": ["permit", "deny"]},
-    )
-)
+_ACTION = {**TEXT, "enum": ["permit", "deny"]}
+_LENGTH, _MTU, _VNI = between(0, 128), between(1000, 9000), between(1, MAX_VNI)
+_PREFIX = object_of("cidr", "action", cidr=TEXT, seq=between(1, UINT32), ge=_LENGTH, le=_LENGTH, action=_ACTION)
 
 INPUT_SPECS = {
-    "layer2": _record(
-        ["id", "mtu", "vni"],
-        id=_NUMBER,
-        mtu=_between(1000, 9000),
-        vni=_between(1, MAX_VNI),
-        anycastMac=_TEXT,
-        anycastGateways=_list(_TEXT),
-        advertiseNeighbors=_FLAG,
-        createMacVLANInterface=_FLAG,
-        neighSuppression=_FLAG,
-        vrf=_TEXT,
+    "layer2": object_of(
+        *("id", "mtu", "vni"),
+        id=NUMBER,
+        mtu=_MTU,
+        vni=_VNI,
+        anycastMac=TEXT,
+        anycastGateways=list_of(TEXT),
+        advertiseNeighbors=FLAG,
+        createMacVLANInterface=FLAG,
+        neighSuppression=FLAG,
+        vrf=TEXT,
         nodeSelector=SELECTOR_SCHEMA,
     ),
-    "vrf": _record(
-        ["vrf", "import", "export", "seq"],
-        vrf={**_TEXT, "maxLength": 12},
-        aggregate=_list(_TEXT),
-        seq=_between(1, 65534),
-        mtu={**_NUMBER, "default": DEFAULT_VRF_MTU},
-        community=_TEXT,
-        **{"import": _PREFIXES, "export": _PREFIXES},
+    "vrf": object_of(
+        *("vrf", "import", "export", "seq"),
+        vrf={**TEXT, "maxLength": 12},
+        aggregate=list_of(TEXT),
+        seq=between(1, 65534),
+        mtu={**NUMBER, "default": DEFAULT_VRF_MTU},
+        community=TEXT,
+        **{"import": list_of(_PREFIX), "export": list_of(_PREFIX)},
     ),
-    "routingTable": _record(["tableId"], tableId=_NUMBER),
+    "routingTable": object_of("tableId", tableId=NUMBER),
 }
-NODE_SPEC = _record(list(INPUT_SPECS), **{key: _list(spec) for key, spec in INPUT_SPECS.items()})
+NODE_SPEC = object_of(*INPUT_SPECS, **{key: list_of(spec) for key, spec in INPUT_SPECS.items()})
 
 # Of today's operator, only what people type as the wrong type. The cluster's CRD checks the rest.
 _CURRENT_INPUT_FIELDS: dict[str, Json] = {
-    "layer2": {"disableSegmentation": _FLAG},
-    "vrf": {"vni": _between(1, MAX_VNI), "nodeSelector": SELECTOR_SCHEMA, "sbrPrefixes": _list(_TEXT)},
+    "layer2": {"disableSegmentation": FLAG},
+    "vrf": {"vni": _VNI, "nodeSelector": SELECTOR_SCHEMA, "sbrPrefixes": list_of(TEXT)},
 }
-_CURRENT_LAYER2 = _record(
-    ["vni", "vlan", "routeTarget", "mtu"], vni=_between(1, MAX_VNI), vlan=_between(1, 4096), mtu=_between(1000, 9000)
-)
-_CURRENT_NODE_SPEC = _record(
-    [],
-    layer2s={"type": "object", "additionalProperties": _CURRENT_LAYER2},
-    fabricVRFs={"type": "object", "additionalProperties": _record(["vni"], vni=_between(1, MAX_VNI))},
-)
+_CURRENT_LAYER2 = object_of("vni", "vlan", "routeTarget", "mtu", vni=_VNI, vlan=between(1, 4096), mtu=_MTU)
+_CURRENT_NODE_SPEC = object_of(layer2s=map_of(_CURRENT_LAYER2), fabricVRFs=map_of(object_of("vni", vni=_VNI)))
 
 _SHORT_NAMES = {"layer2": "layer2", "vrf": "vrf", "routingTable": "taas"}
 _COLUMNS = {"layer2": ("id", "vni", "vrf"), "vrf": ("vrf", "seq"), "routingTable": ("tableId",)}
@@ -86,7 +58,7 @@ def input_schema(dialect: Dialect, key: str) -> Json:
 
 
 def node_schema(dialect: Dialect) -> Json:
-    return _extended(NODE_SPEC if dialect.lists else _CURRENT_NODE_SPEC, {"revision": _TEXT})
+    return _extended(NODE_SPEC if dialect.lists else _CURRENT_NODE_SPEC, {"revision": TEXT})
 
 
 def install_missing(task: Task, dialect: Dialect) -> list[str]:
@@ -97,7 +69,7 @@ def install_missing(task: Task, dialect: Dialect) -> list[str]:
         columns = [{"name": name, "type": fields[name]["type"], "jsonPath": f".spec.{name}"} for name in _COLUMNS[key]]
         wanted[resource] = crds.definition(resource, INPUT_SPECS[key], short_names=[_SHORT_NAMES[key]], columns=columns)
     if dialect is NODE_CONFIG:
-        status = _record(["configStatus"], configStatus=_TEXT)
+        status = object_of("configStatus", configStatus=TEXT)
         columns = [{"name": "Status", "type": "string", "jsonPath": ".status.configStatus"}]
         wanted[dialect.configs] = crds.definition(
             dialect.configs, NODE_SPEC, status, short_names=["nc"], columns=columns

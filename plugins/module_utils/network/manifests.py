@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..errors import Failure
-from ..schema import Json, coerce
+from ..schema import Json, coerce, object_of, refuse_unknown
 from .definitions import INPUT_SPECS
 from .dialects import INPUT_KINDS, Dialect
 
@@ -25,12 +25,12 @@ def read(paths: Sequence[str], dialect: Dialect, warn: Callable[[str], None]) ->
             if not key:
                 warn(f"{path}: the kind {manifest.get('kind')} is no network input, and is left out.")
                 continue
-            metadata = coerce(manifest.get("metadata"), {"type": "object", "required": ["name"]}, f"{path}: metadata")
+            metadata = coerce(manifest.get("metadata"), object_of("name"), f"{path}: metadata")
             where = f"{path}: {manifest['kind']} {metadata['name']}"
             if manifest.get("apiVersion") != dialect.configs.api_version:
                 raise Failure(f"{where} must have the apiVersion {dialect.configs.api_version} in this cluster.")
             spec = coerce(manifest.get("spec"), INPUT_SPECS[key], f"{where}: spec")
-            _refuse_unknown(spec, INPUT_SPECS[key], f"{where}: spec")
+            refuse_unknown(spec, INPUT_SPECS[key], f"{where}: spec")
             found[key][str(metadata["name"])] = spec
     return found
 
@@ -60,13 +60,3 @@ def _objects(documents: list[Any], path: str) -> Iterator[Json]:
             yield from _objects(document["items"], path)
         else:
             yield document
-
-
-def _refuse_unknown(value: Any, schema: Json, where: str) -> None:
-    """The API server would."""
-    for index, item in enumerate(value) if "items" in schema else ():
-        _refuse_unknown(item, schema["items"], f"{where}[{index}]")
-    for name, item in value.items() if "properties" in schema else ():
-        if name not in schema["properties"]:
-            raise Failure(f"{where} has the unknown field {name}. The fields are {', '.join(schema['properties'])}.")
-        _refuse_unknown(item, schema["properties"][name], f"{where}.{name}")

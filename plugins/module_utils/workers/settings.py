@@ -12,7 +12,20 @@ from typing import Any
 from ..api.labels import label_changes, label_key
 from ..cluster.nodes import CONTROL_PLANE_LABELS
 from ..errors import Failure
-from ..schema import FALSE, TRUE, Json, boolean, coerce, text
+from ..schema import (
+    FALSE,
+    MAPPING,
+    TEXT,
+    TRUE,
+    Json,
+    between,
+    boolean,
+    coerce,
+    list_of,
+    object_of,
+    refuse_unknown,
+    text,
+)
 from .templates import Taint, Template
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -25,14 +38,11 @@ RESERVED_KUBELET = (
 )
 MOST_TEMPLATE_BYTES = 64_000
 
-_TEXT: Json = {"type": "string"}
-_MAPPING: Json = {"type": "object"}
-_POOL: Json = {
-    "name": _TEXT,
-    "replicas": {"type": "integer", "minimum": 0, "maximum": 5000},
-    "hosts": {"type": "array", "items": _TEXT},
-    "template": _MAPPING,
-}
+_POOL = object_of(
+    "name", "replicas", "hosts", name=TEXT, replicas=between(0, 5000), hosts=list_of(TEXT), template=MAPPING
+)
+_TEMPLATE = object_of(labels=MAPPING, taints={"type": "array"}, kubelet=MAPPING)
+_TAINT = object_of("key", "effect", key=TEXT, value=TEXT, effect={**TEXT, "enum": EFFECTS})
 
 
 @dataclass(frozen=True)
@@ -65,7 +75,7 @@ VARIABLES = ("worker_pools", "worker_join_batch", *(f"worker_{one.name}" for one
 
 
 def read_pools(given: Any) -> list[Pool]:
-    listed = coerce(given or [], {"type": "array", "items": _MAPPING}, "worker_pools")
+    listed = coerce(given or [], list_of(MAPPING), "worker_pools")
     pools = [_pool(item, f"worker_pools[{index}]") for index, item in enumerate(listed)]
     names = [pool.name for pool in pools]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -94,7 +104,7 @@ def read_host(given: Mapping[str, Any]) -> HostSettings:
 
 
 def positive(value: Any, where: str) -> int:
-    return coerce(value, {"type": "integer", "minimum": 1, "maximum": 10**5}, where)
+    return coerce(value, between(1, 10**5), where)
 
 
 def refuse_near_misses(names: Iterable[str]) -> None:
@@ -117,8 +127,8 @@ def refuse_unknown_terms(pool: Pool, terms: Iterable[str], known: Collection[str
 
 
 def _pool(given: Json, where: str) -> Pool:
-    _refuse_unknown(given, _POOL, where)
-    pool = coerce(given, {**_MAPPING, "required": ["name", "replicas", "hosts"], "properties": _POOL}, where)
+    refuse_unknown(given, _POOL, where)
+    pool = coerce(given, _POOL, where)
     name, patterns = pool["name"].strip(), tuple(filter(None, map(str.strip, pool["hosts"])))
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", name):
         raise Failure(f"{where}.name must have up to 40 lower-case letters, digits and inner hyphens, not {name!r}.")
@@ -128,9 +138,8 @@ def _pool(given: Json, where: str) -> Pool:
 
 
 def _template(pool: str, given: Json, where: str) -> Template:
-    properties = {"labels": _MAPPING, "taints": {"type": "array"}, "kubelet": _MAPPING}
-    _refuse_unknown(given, properties, where)
-    parts = coerce(given, {**_MAPPING, "properties": properties}, where)
+    refuse_unknown(given, _TEMPLATE, where)
+    parts = coerce(given, _TEMPLATE, where)
     labels = {key: value or "" for key, value in label_changes(given.get("labels") or {}).items()}
     taints = sorted({_taint(one, f"{where}.taints[{index}]") for index, one in enumerate(parts.get("taints", ()))})
     kubelet = parts.get("kubelet", {})
@@ -153,9 +162,8 @@ def _taint(given: Any, where: str) -> Taint:
         if not found:
             raise Failure(f"{where} must be key=value:Effect, or a mapping of those three, not {given!r}.")
         given = found.groupdict()
-    properties = {"key": _TEXT, "value": _TEXT, "effect": {**_TEXT, "enum": EFFECTS}}
-    taint = coerce(given, {**_MAPPING, "required": ["key", "effect"], "properties": properties}, where)
-    _refuse_unknown(taint, properties, where)
+    taint = coerce(given, _TAINT, where)
+    refuse_unknown(taint, _TAINT, where)
     key = label_key(taint["key"], where)
     return Taint(key, taint["effect"], label_changes({key: taint.get("value")})[key] or "")
 
@@ -166,7 +174,7 @@ def _hold(value: Any, where: str) -> str:
 
 
 def _words(value: Any, where: str) -> tuple[str, ...]:
-    items = coerce(value if isinstance(value, list) else [value], {"type": "array", "items": _TEXT}, where)
+    items = coerce(value if isinstance(value, list) else [value], list_of(TEXT), where)
     return tuple(word for item in items for word in re.split(r"[\s,]+", item) if word)
 
 
@@ -184,8 +192,3 @@ def _ports(value: Any, where: str) -> tuple[str, ...]:
         if not (found and 0 < int(found[1]) <= int(found[2] or found[1]) < 65536):
             raise Failure(f"{where} has {port!r}. Write a port as 10250/tcp, and a range as 30000-32767/udp.")
     return ports
-
-
-def _refuse_unknown(given: Iterable[str], known: Collection[str], where: str) -> None:
-    if unknown := [name for name in given if name not in known]:
-        raise Failure(f"{where} has the unknown field {unknown[0]}. Its fields are {', '.join(known)}.")
