@@ -6,7 +6,7 @@ copy=$work/ansible_collections/nodesmith/kube
 
 rm -rf "$copy"
 mkdir -p "$copy" "$work/home/.ansible/test/cache"
-git ls-files -z --cached --others --exclude-standard |
+git ls-files -z --cached --others --exclude-standard -- ':!tests/fixtures' |
     tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory="$copy"
 
 # ansible-test would download a pip installer from its own site. Python has one, so PyPI is all that must be reachable.
