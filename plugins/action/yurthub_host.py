@@ -11,8 +11,8 @@ from ..module_utils.api.module import Task
 from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
 from ..module_utils.schema import Json
-from ..module_utils.yurt import delegate_mode, survey
-from ..module_utils.yurt.cluster import View
+from ..module_utils.yurt import delegate_mode
+from ..module_utils.yurt.cluster import View, survey
 from ..module_utils.yurt.delegate_mode import DelegateMode
 from ..module_utils.yurt.host_mode import HostMode
 from ..module_utils.yurt.plan import Goal, goal_of
@@ -41,7 +41,7 @@ class ActionModule(HostAction):
         return getattr(self, step)()
 
     def load(self) -> Json:
-        found = survey.take(self.task.client, self.settings)
+        found = survey(self.task.client, self.settings)
         return {
             "needs_hosts": found.mode == "host",
             "cluster": {"mode": found.mode, "pool_types": found.pool_types},
@@ -72,7 +72,7 @@ class ActionModule(HostAction):
     def converge(self) -> Json:
         """Every step, for a plain play."""
         client, name = self.task.client, self.args["node"]
-        found = survey.take(client, self.settings, [name])
+        found = survey(client, self.settings, [name])
         change = self.args["found"] = self._inspect(found.mode, found.pool_types, found.views[name])
         if change.get("hold"):
             raise Failure(f"Node {name} cannot be changed now: {change['hold']}.")

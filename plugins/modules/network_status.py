@@ -52,10 +52,10 @@ RETURN = r"""
 """
 
 from ..module_utils.api.module import ApiModule
-from ..module_utils.network import publishing
+from ..module_utils.network import cluster
 
 MODULE = ApiModule(
-    publishing.publish,
+    cluster.publish,
     DOCUMENTATION,
     mutually_exclusive=[("status", "inspected")],
     required_one_of=[("status", "inspected")],

@@ -7,8 +7,7 @@ import threading
 from plugins.module_utils.api.module import Task
 from plugins.module_utils.api.resources import NODES, name_of
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.yurt import survey
-from plugins.module_utils.yurt.cluster import set_condition
+from plugins.module_utils.yurt.cluster import set_condition, survey
 from plugins.module_utils.yurt.conversion import JOB_LABEL, JOBS
 from plugins.module_utils.yurt.host_mode import HostMode
 from plugins.module_utils.yurt.plan import goal_of
@@ -45,7 +44,7 @@ class DirectChange:
             shutil.copytree(ROOT / "plugins/module_utils", self.folder / "module_utils")
             (self.folder / "run.py").write_text(RUN_STEP)
         settings = parse({name.removeprefix("yurthub_"): value for name, value in variables.items()})
-        found = survey.take(client, settings, [node])
+        found = survey(client, settings, [node])
         self.mode = HostMode(Task({}, client, warn=self.warnings.append), settings, node, self._call, self._send)
         self.goal = goal_of(found.views[node], settings, found.pool_types)
         self.plan = self.mode.inspect(self.goal, found.views[node], found.pool_types)

@@ -9,7 +9,8 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timezone
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -54,6 +55,9 @@ class Client:
         """The server's time, to a few seconds, so that control hosts need not agree with each other."""
         return datetime.fromtimestamp(time.time() + self._clock_offset, timezone.utc)
 
+    def timestamp(self, seconds_ahead: float = 0) -> str:
+        return (self.now() + timedelta(seconds=seconds_ahead)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
     def get(self, resource: Resource, name: str, namespace: str = "") -> Json:
         return self.request("get", resource, _named(resource, name), namespace)
 
@@ -62,6 +66,9 @@ class Client:
             return self.get(resource, name, namespace)
         except errors.NotFound:
             return None
+
+    def first(self, resource: Resource) -> Json | None:
+        return next(iter(self.request("list", resource, query={"limit": 1})["items"] or []), None)
 
     def find_many(
         self, resource: Resource, names: Collection[str], namespace: str = "", keep: Callable[[Json], Json] = dict
@@ -94,6 +101,11 @@ class Client:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         return self.request("create", resource, "", namespace, body=body, query=self._write_options(dry_run))
 
+    def create_once(self, resource: Resource, body: Json, namespace: str = "") -> None:
+        """It may exist already: another task came first, or the answer to a first try was lost."""
+        with suppress(errors.Conflict):
+            self.create(resource, body, namespace)
+
     def patch(
         self,
         resource: Resource,
@@ -117,6 +129,7 @@ class Client:
         namespace: str = "",
         *,
         subresource: str = "",
+        dry_run: bool = False,
     ) -> Json:
         """Send the merge patch that `decide` makes for the object, if any. If the object moved on, decide again."""
 
@@ -125,7 +138,9 @@ class Client:
             patch = decide(current)
             if not patch:
                 return current
-            return self.patch(resource, name, pinned(patch, current), namespace, subresource=subresource)
+            return self.patch(
+                resource, name, pinned(patch, current), namespace, subresource=subresource, dry_run=dry_run
+            )
 
         return retry_conflicts(attempt)
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from ..errors import Failure
 from ..schema import Json
 from .client import Client
-from .errors import Conflict, MissingCrd
+from .errors import MissingCrd
 from .module import Task
-from .resources import CRDS, Resource
+from .resources import CRDS, MANAGED_BY, Resource
 
 ESTABLISH_SECONDS = 30
 
@@ -36,14 +35,14 @@ def definition(
     }
     names = {"kind": resource.kind, "plural": resource.plural, "shortNames": list(short_names)}
     return {
-        "metadata": {"name": resource.full_name, "labels": {"app.kubernetes.io/managed-by": "nodesmith.kube"}},
+        "metadata": {"name": resource.full_name, "labels": MANAGED_BY},
         "spec": {"group": resource.group, "scope": scope, "names": names, "versions": [version]},
     }
 
 
 def is_served(client: Client, resource: Resource) -> bool:
     try:
-        client.request("list", resource, query={"limit": 1})
+        client.first(resource)
     except MissingCrd:
         return False
     return True
@@ -55,8 +54,7 @@ def install_if_absent(task: Task, resource: Resource, crd: Json) -> bool:
     if is_served(client, resource):
         return False
     if not task.check_mode:
-        with suppress(Conflict):  # another host's task came first
-            client.create(CRDS, crd)
+        client.create_once(CRDS, crd)
         if not client.wait_for(lambda: is_served(client, resource), ESTABLISH_SECONDS):
             raise Failure(
                 f"The CRD {resource.full_name} exists but does not serve {resource.version}. "

@@ -28,6 +28,13 @@ class Task:
     warn: Callable[[str], None] = lambda message: None
     progress: Callable[[str], None] = lambda message: None  # shown at once, during a long wait
     on_host: Callable[[str, Json], Json] = _no_host  # runs one of the collection's modules on the task's host
+    _told: str = ""
+
+    def tell(self, news: str) -> None:
+        """Progress from a loop, which is shown only when it changes."""
+        if news != self._told:
+            self.progress(news)
+        self._told = news
 
 
 class ApiModule:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import Failure
 from ..schema import Json
 from .client import Client, pinned, retry_conflicts
-from .errors import MissingCrd
+from .errors import MissingCrd, NotFound
 from .module import Task
-from .resources import Resource
+from .resources import Resource, finalizers_of, is_deleted
 
 SERVER_FIELDS = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the spec, secrets included
@@ -76,18 +77,27 @@ def remove(
     before = find_if_served(client, resource, name, namespace)
     if not before:
         return Outcome(None, None)
-    leaving = "deletionTimestamp" in before["metadata"]
+    leaving = is_deleted(before)
     if not leaving:
         client.delete(resource, name, namespace, dry_run=task.check_mode)
     if wait_seconds is not None and not task.check_mode:
         client.wait_for(lambda: client.find(resource, name, namespace) is None, wait_seconds)
         if left := client.find(resource, name, namespace):
-            finalizers = ", ".join(left["metadata"].get("finalizers", []))
+            finalizers = ", ".join(finalizers_of(left))
             raise Failure(
                 f"{resource.kind} {name} is still there after {wait_seconds:g} s, held by the finalizers {finalizers}. "
                 "Look at its status and at the controller that owns them."
             )
     return Outcome(before, before if leaving else None)
+
+
+def remove_finalizers(client: Client, resource: Resource, name: str, namespace: str, unwanted: Collection[str]) -> None:
+    def decide(current: Json) -> Json | None:
+        kept = [finalizer for finalizer in finalizers_of(current) if finalizer not in unwanted]
+        return {"metadata": {"finalizers": kept}} if kept != finalizers_of(current) else None
+
+    with suppress(NotFound):
+        client.update(resource, name, decide, namespace)
 
 
 def find_if_served(client: Client, resource: Resource, name: str, namespace: str = "") -> Json | None:

@@ -43,10 +43,15 @@ LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
 BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
 RUNTIME_CLASSES = Resource("node.k8s.io", "v1", "runtimeclasses", "RuntimeClass")
 CRDS = Resource("apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition")
+MANAGED_BY = {"app.kubernetes.io/managed-by": "nodesmith.kube"}
 
 
 def name_of(obj: Json) -> str:
     return obj["metadata"]["name"]
+
+
+def qualified_name(obj: Json) -> str:
+    return f"{obj['metadata']['namespace']}/{name_of(obj)}"
 
 
 def labels_of(obj: Json) -> dict[str, str]:
@@ -57,7 +62,30 @@ def annotations_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
+def finalizers_of(obj: Json) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
+def owner_kinds(obj: Json) -> list[str]:
+    return [owner["kind"] for owner in obj["metadata"].get("ownerReferences") or []]
+
+
+def is_deleted(obj: Json) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def conditions_of(obj: Json) -> list[Json]:
+    return (obj.get("status") or {}).get("conditions") or []
+
+
 def condition_of(obj: Json, kind: str) -> Json:
     """The status condition of this type, or an empty mapping."""
-    conditions = (obj.get("status") or {}).get("conditions") or []
-    return next((condition for condition in conditions if condition["type"] == kind), {})
+    return next((condition for condition in conditions_of(obj) if condition["type"] == kind), {})
+
+
+def with_condition(obj: Json, new: Json, now: str) -> list[Json]:
+    """The object's conditions with this one in place. Its transition time moves only with its status."""
+    old = condition_of(obj, new["type"])
+    since = old.get("lastTransitionTime") if old.get("status") == new["status"] else None
+    others = [other for other in conditions_of(obj) if other["type"] != new["type"]]
+    return [*others, {**new, "lastTransitionTime": since or now}]

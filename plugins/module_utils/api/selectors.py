@@ -27,5 +27,5 @@ def canonical(given: Json, where: str) -> Json:
 
 def replacement(old: Json, new: Json) -> Json:
     """A merge patch that leaves exactly `new`: merging two selectors would select less than either."""
-    labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if "matchLabels" in new else None
-    return {"matchLabels": labels, "matchExpressions": new.get("matchExpressions")}
+    labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if new.get("matchLabels") else None
+    return {**dict.fromkeys(old), **new, "matchLabels": labels}

@@ -7,10 +7,8 @@ import string
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from ..api.client import Client
-from ..api.errors import Conflict
 from ..api.resources import CONFIG_MAPS, SECRETS
 from ..errors import Failure
 from ..schema import Json
@@ -44,13 +42,12 @@ def create(client: Client, token: Token, seconds: int, purpose: str, groups: Seq
         "token-id": token.id,
         "token-secret": token.secret,
         "description": purpose,
-        "expiration": (client.now() + timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "expiration": client.timestamp(seconds),
         "usage-bootstrap-authentication": "true",
         "auth-extra-groups": ",".join(groups),
     }
     secret = {"metadata": {"name": _name(token.id)}, "type": "bootstrap.kubernetes.io/token", "stringData": fields}
-    with suppress(Conflict):  # the answer to a first try was lost
-        client.create(SECRETS, secret, NAMESPACE)
+    client.create_once(SECRETS, secret, NAMESPACE)
 
 
 def delete(client: Client, token_id: str) -> bool:

@@ -18,6 +18,17 @@ def pods_on(client: Client, node: str) -> list[Pod]:
     return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
 
 
+def evict(client: Client, pod: Pod, grace_period: int | None = None) -> None:
+    """Only that very pod: a successor of the same name gives a Conflict."""
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period},
+    }
+    client.request("create", PODS, pod.name, pod.namespace, "eviction", body)
+
+
 def drain(
     client: Client,
     nodes: Sequence[str],
@@ -89,14 +100,8 @@ class Drain:
             self._left = []
 
     def _evict(self, pod: Pod) -> None:
-        body = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self._rules.grace_period},
-        }
         try:
-            self._client.request("create", PODS, pod.name, pod.namespace, "eviction", body)
+            evict(self._client, pod, self._rules.grace_period)
             self.evicted[pod.uid] = pod
         except (NotFound, Conflict):
             pass  # gone, replaced, or a race on the budget: the next look tells

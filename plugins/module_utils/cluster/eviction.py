@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..api.labels import Selector
-from ..api.resources import annotations_of, condition_of, labels_of, name_of
+from ..api.resources import annotations_of, is_deleted, labels_of, name_of
 from ..errors import listing
 from ..schema import Json
+from .nodes import is_ready
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Rules:
     evict_bare_pods: bool = False
     grace_period: int | None = None
     option_prefix: str = ""  # how the caller spells these options, for messages
+
+
+def is_mirror(pod: Json) -> bool:
+    return "kubernetes.io/config.mirror" in annotations_of(pod)
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,11 @@ class Pod:
             node=spec.get("nodeName", ""),
             labels=labels_of(pod),
             controller=next((owner["kind"] for owner in owners if owner.get("controller")), ""),
-            mirror="kubernetes.io/config.mirror" in annotations_of(pod),
+            mirror=is_mirror(pod),
             empty_dir=any("emptyDir" in volume for volume in spec.get("volumes") or []),
             phase=pod.get("status", {}).get("phase", ""),
-            ready=condition_of(pod, "Ready").get("status") == "True",
-            leaving="deletionTimestamp" in metadata,
+            ready=is_ready(pod),
+            leaving=is_deleted(pod),
             finalizers=metadata.get("finalizers") or (),
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..api.client import Client
 from ..api.resources import NODES, condition_of, labels_of
@@ -35,6 +35,14 @@ def cordon_writers(node: Json) -> set[str]:
     """The field managers that set spec.unschedulable."""
     entries = node["metadata"].get("managedFields") or []
     return {entry.get("manager", "") for entry in entries if _sets_cordon(entry)}
+
+
+def retainted(node: Json, keys: Collection[str], wanted: Sequence[Json] = ()) -> Json | None:
+    """The patch, if one is needed, after which `wanted` are the node's only taints with these keys."""
+    taints = node["spec"].get("taints") or []
+    others = [taint for taint in taints if taint["key"] not in keys]
+    same = [taint for taint in taints if taint["key"] in keys] == list(wanted)
+    return None if same else {"spec": {"taints": [*others, *wanted]}}
 
 
 def slim(node: Json) -> Json:

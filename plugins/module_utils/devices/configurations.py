@@ -10,12 +10,12 @@ from ..api import objects
 from ..api.errors import Conflict, Forbidden
 from ..api.module import Task
 from ..api.objects import Outcome
-from ..api.resources import CONFIG_MAPS, SECRETS
+from ..api.resources import CONFIG_MAPS, SECRETS, finalizers_of, is_deleted, qualified_name
 from ..errors import Failure, listing
 from ..schema import Json
 from . import finalizers, specs
 from .finalizers import Liveness
-from .instances import CONFIGURATIONS, INSTANCES, Deletable, Instance, full_name
+from .instances import CONFIGURATIONS, INSTANCES, Deletable, Instance
 from .release import clear_finalizers
 
 SOURCES = {source.kind: source for source in (SECRETS, CONFIG_MAPS)}
@@ -62,7 +62,7 @@ class Configuration:
         """Also says whether a finalizer was removed."""
         task, before = self.task, self._find()
         blocking = self._clear_dead_finalizers(before, remove=False)
-        if before and RECREATING in before["metadata"].get("finalizers", []) and not task.check_mode:
+        if before and RECREATING in finalizers_of(before) and not task.check_mode:
             self._lift_own_finalizer()
         outcome = objects.remove(task, CONFIGURATIONS, self.name, self.namespace)
         if self.remove_finalizers:
@@ -88,7 +88,7 @@ class Configuration:
         if self.task.check_mode:
             return Outcome(before, {**before, **wanted})
         self._clear_dead_finalizers(before, remove=True)
-        if "deletionTimestamp" not in metadata:
+        if not is_deleted(before):
             client.update(CONFIGURATIONS, self.name, _with_own_finalizer, self.namespace)
             client.delete(CONFIGURATIONS, self.name, self.namespace)
         if not client.wait_for(lambda: not self._others_finalizers(), self.wait_seconds):
@@ -107,7 +107,7 @@ class Configuration:
         return [name for name in present if name != RECREATING]
 
     def _lift_own_finalizer(self) -> None:
-        finalizers.remove(self.task.client, CONFIGURATIONS, self.name, self.namespace, [RECREATING])
+        objects.remove_finalizers(self.task.client, CONFIGURATIONS, self.name, self.namespace, [RECREATING])
 
     def _clear_dead_finalizers(self, configuration: Json | None, *, remove: bool) -> list[Json]:
         """Its Instances count too: one that cannot go keeps its successor from being made."""
@@ -123,7 +123,7 @@ class Configuration:
             raise Failure(f"{self}: its Instances could not be resources. Use at most {specs.MOST_NAME} characters.")
         selector = f"metadata.name={self.name}"
         if namesakes := objects.list_if_served(
-            self.task.client, CONFIGURATIONS, field_selector=selector, keep=full_name
+            self.task.client, CONFIGURATIONS, field_selector=selector, keep=qualified_name
         ):
             raise Failure(
                 f"{self}: Akri ignores namespaces and would mix it up with {namesakes[0]}. Choose another name."
@@ -151,14 +151,14 @@ class Configuration:
 
 
 def _why_not_in_place(before: Json, spec: Json) -> str:
-    if "deletionTimestamp" in before["metadata"]:
+    if is_deleted(before):
         return "is being deleted"
     edits = specs.ignored_edits(before.get("spec", {}), spec)
     return f"would get another {' and '.join(edits)}, which Akri's running agents ignore" if edits else ""
 
 
 def _with_own_finalizer(current: Json) -> Json | None:
-    present = current["metadata"].get("finalizers", [])
+    present = finalizers_of(current)
     return None if RECREATING in present else {"metadata": {"finalizers": [*present, RECREATING]}}
 
 

@@ -12,16 +12,6 @@ from ..schema import Json
 from .instances import INSTANCES, Instance
 
 
-def _device(instance: Instance) -> Json:
-    return {
-        "instance": instance.name,
-        "namespace": instance.namespace,
-        "configuration": instance.configuration,
-        "shared": instance.shared,
-        "capacity": instance.capacity,
-    }
-
-
 def _membership(devices: list[Json]) -> Membership:
     return Membership(sorted({f"device_{device['configuration']}" for device in devices}), {"k8s_devices": devices})
 
@@ -30,7 +20,7 @@ def _classify(instances: Sequence[Instance], nodes: Sequence[Json]) -> dict[str,
     devices: dict[str, list[Json]] = {name_of(node): [] for node in nodes}
     for instance in instances:
         for node in filter(devices.__contains__, instance.nodes):
-            devices[node].append(_device(instance))
+            devices[node].append({"instance": instance.name, **instance.summary()})
     return {node: _membership(found) for node, found in devices.items()}
 
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api.client import Client
-from ..api.errors import NotFound
-from ..api.resources import NODES, Resource, name_of
+from ..api.resources import NODES, finalizers_of, name_of
 from ..cluster.nodes import is_ready
 from ..errors import Failure, listing
 from ..schema import Json
@@ -24,7 +22,7 @@ class Finalizers:
 
     @classmethod
     def of(cls, obj: Json) -> Finalizers:
-        names = tuple(obj["metadata"].get("finalizers") or ())
+        names = tuple(finalizers_of(obj))
         managers = {entry.get("manager") for entry in obj["metadata"].get("managedFields") or ()}
         return cls(names, frozenset(name for name in names if f"{name}-fin" in managers))
 
@@ -58,13 +56,3 @@ class Liveness:
             it for it in finalizers.names if it in finalizers.by_agents or it in self._ready or it in self.declared
         )
         return {node: trouble for node in nodes if (trouble := self.trouble(node))}
-
-
-def remove(client: Client, resource: Resource, name: str, namespace: str, unwanted: Collection[str]) -> None:
-    def decide(current: Json) -> Json | None:
-        present = current["metadata"].get("finalizers") or []
-        kept = [finalizer for finalizer in present if finalizer not in unwanted]
-        return {"metadata": {"finalizers": kept}} if kept != present else None
-
-    with suppress(NotFound):
-        client.update(resource, name, decide, namespace)

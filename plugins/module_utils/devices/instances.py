@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..api.resources import Resource, name_of
+from ..api.resources import Resource, is_deleted, name_of
 from ..schema import Json
 from .finalizers import Finalizers
 
@@ -18,10 +18,6 @@ RESOURCE_PREFIX = "akri.sh/"
 
 def local_instance_name(configuration: str, device_id: str, node: str) -> str:
     return f"{configuration}-{hashlib.blake2b((device_id + node).encode(), digest_size=3).hexdigest()}"
-
-
-def full_name(obj: Json) -> str:
-    return f"{obj['metadata']['namespace']}/{name_of(obj)}"
 
 
 @dataclass(frozen=True)
@@ -36,8 +32,7 @@ class Deletable:
 
     @classmethod
     def of(cls, resource: Resource, obj: Json) -> Deletable:
-        metadata = obj["metadata"]
-        return cls(resource, name_of(obj), metadata["namespace"], Finalizers.of(obj), "deletionTimestamp" in metadata)
+        return cls(resource, name_of(obj), obj["metadata"]["namespace"], Finalizers.of(obj), is_deleted(obj))
 
 
 @dataclass(frozen=True)
@@ -115,6 +110,9 @@ class Instance:
     @property
     def free(self) -> int:
         return max(0, (self.capacity or len(self.usage)) - len(self.held))
+
+    def summary(self) -> Json:
+        return {key: getattr(self, key) for key in ("namespace", "configuration", "shared", "capacity")}
 
     def works_on(self, node: str, offer: Offer) -> bool:
         """Slots that others hold are unhealthy to this node's kubelet, so a busy device has none allocatable."""

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from ..api.client import Client
 from ..api.objects import list_if_served
-from ..api.resources import NODES, name_of
+from ..api.resources import NODES, is_deleted, name_of, qualified_name
 from ..cluster.nodes import is_ready
 from ..errors import Failure, listing
 from ..schema import Json
 from ..text import table
 from . import specs
 from .finalizers import Liveness
-from .instances import CONFIGURATIONS, INSTANCES, RESOURCE_PREFIX, Deletable, Instance, Offer, full_name
+from .instances import CONFIGURATIONS, INSTANCES, RESOURCE_PREFIX, Deletable, Instance, Offer
 from .rules import DETAIL_FIELDS
 
 
@@ -51,7 +51,7 @@ class Overview:
     def problems(self) -> Iterator[str]:
         liveness, names = Liveness(self.ready), Counter(map(name_of, self.configurations))
         for configuration in self.configurations:
-            subject = f"Configuration {full_name(configuration)}"
+            subject = f"Configuration {qualified_name(configuration)}"
             try:
                 specs.check(configuration.get("spec", {}))
             except Failure as failure:
@@ -76,7 +76,7 @@ class Overview:
         found = {(one["node"], device["instance"]): device for one in discoveries for device in one["devices"]}
         listed = {(node, one.name) for one in self.instances for node in one.nodes if not one.deleting}
         missing = [{"node": key[0], **device} for key, device in found.items() if key not in listed]
-        existing, udev = set(map(full_name, self.configurations)), dict(self._udev())
+        existing, udev = set(map(qualified_name, self.configurations)), dict(self._udev())
         stale, unchecked = [], set()
         for instance in self.instances:
             causes = {}
@@ -101,16 +101,13 @@ class Overview:
                 details = specs.udev_details(configuration.get("spec", {}))
             except Failure:  # it is among the problems
                 continue
-            if details and "deletionTimestamp" not in configuration["metadata"]:
+            if details and not is_deleted(configuration):
                 yield name_of(configuration), {key: it for key, it in details.values.items() if key in DETAIL_FIELDS}
 
     def _instance(self, instance: Instance) -> Json:
         return {
             "name": instance.name,
-            "namespace": instance.namespace,
-            "configuration": instance.configuration,
-            "shared": instance.shared,
-            "capacity": instance.capacity,
+            **instance.summary(),
             "free": instance.free,
             "slots": [{"name": slot.name, "node": slot.node, "resource": slot.resource} for slot in instance.held],
             "allocatable": {node: self._allocatable(node).get(instance.resource, 0) for node in instance.nodes},

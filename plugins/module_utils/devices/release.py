@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from ..api import objects
 from ..api.client import Client, in_parallel
 from ..api.errors import NotFound
 from ..api.module import Task
-from ..api.objects import list_if_served
 from ..errors import listing
 from ..schema import Json
-from . import finalizers, slots
+from . import slots
 from .finalizers import Liveness
 from .instances import CONFIGURATIONS, INSTANCES, Deletable, Instance
 
 
 def release(task: Task, declared: Collection[str], remove_finalizers: bool, restart_agents: bool) -> Json:
     client = task.client
-    instances = list_if_served(client, INSTANCES, keep=Instance.of)
-    deletables = list_if_served(client, CONFIGURATIONS, keep=lambda obj: Deletable.of(CONFIGURATIONS, obj))
+    instances = objects.list_if_served(client, INSTANCES, keep=Instance.of)
+    deletables = objects.list_if_served(client, CONFIGURATIONS, keep=lambda obj: Deletable.of(CONFIGURATIONS, obj))
     deletables += [instance.deletable for instance in instances]
     liveness = Liveness.read(client, declared)
     holders = {slot.node for instance in instances for slot in instance.held}
@@ -56,7 +56,7 @@ def clear_finalizers(task: Task, deletables: Sequence[Deletable], liveness: Live
         blocking = liveness.blocking(item.finalizers)
         removed = set(liveness.dead(blocking) if remove else ())
         if removed and not task.check_mode:
-            finalizers.remove(task.client, item.resource, item.name, item.namespace, removed)
+            objects.remove_finalizers(task.client, item.resource, item.name, item.namespace, removed)
         subject = {"kind": item.resource.kind, "name": f"{item.namespace}/{item.name}", "deleting": item.deleting}
         return [{**subject, "node": node, "cause": why, "removed": node in removed} for node, why in blocking.items()]
 

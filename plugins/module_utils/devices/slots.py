@@ -11,12 +11,12 @@ from ..api.client import Client, in_parallel
 from ..api.errors import NotFound
 from ..api.module import Task
 from ..api.objects import list_if_served
-from ..api.resources import PODS
+from ..api.resources import PODS, qualified_name
 from ..cluster.nodes import is_ready, read_nodes
 from ..errors import Failure, listing
 from ..schema import Json
 from . import agent_pods
-from .instances import INSTANCES, Instance, Slot, akri_counts, full_name
+from .instances import INSTANCES, Instance, Slot, akri_counts
 
 NOTICE_SECONDS = 2.0
 RESTART_ARGUMENT: Json = {"restart_agents": {"type": "bool", "default": False}}
@@ -56,7 +56,7 @@ def requests_of(pod: Json) -> list[tuple[str, str, int]]:
         if container.get("restartPolicy") == "Always":
             lasting += _limits(container)
     most |= sum(map(_limits, pod["spec"]["containers"]), lasting)
-    return [(full_name(pod), resource, count) for resource, count in most.items()]
+    return [(qualified_name(pod), resource, count) for resource, count in most.items()]
 
 
 def reasons_to_keep(

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..api import selectors
-from ..api.client import Client, pinned, retry_conflicts
+from ..api.client import Client
 from ..api.errors import Forbidden, MissingCrd, NotFound
 from ..api.labels import Selector
 from ..api.module import Task
-from ..api.resources import Resource, condition_of, name_of
+from ..api.resources import Resource, condition_of, conditions_of, name_of, qualified_name
 from ..errors import Failure, listing
 from ..schema import Json
 from ..text import one_line
@@ -41,7 +41,7 @@ def summary(pool: Json) -> Json:
 
 def awaited(pool: Json) -> str:
     """What the pool still lacks. Until HyperShift has seen this generation, the status is about the last one."""
-    spec, conditions = pool["spec"], (pool.get("status") or {}).get("conditions") or []
+    spec, conditions = pool["spec"], conditions_of(pool)
     # Other conditions are written earlier, also by a pass that ends before it gets to the machines.
     seen = max(condition_of(pool, kind).get("observedGeneration", 0) for kind in ("Ready", TEMPLATE_UPDATE))
     scaling = spec.get("autoScaling")
@@ -57,27 +57,24 @@ def awaited(pool: Json) -> str:
 
 def change(task: Task, name: str, namespace: str, replicas: int | None, selector: Json | None) -> tuple[Json, Json]:
     """The pool before and after."""
+    before: Json = {}
 
-    def attempt() -> tuple[Json, Json]:
-        before = task.client.get(NODE_POOLS, name, namespace)
-        if not (spec := _spec_patch(before, replicas, selector)):
-            return before, before
-        patch = pinned({"spec": spec}, before)
-        return before, task.client.patch(NODE_POOLS, name, patch, namespace, dry_run=task.check_mode)
+    def decide(pool: Json) -> Json | None:
+        nonlocal before
+        before, spec = pool, _spec_patch(pool, replicas, selector)
+        return {"spec": spec} if spec else None
 
-    return retry_conflicts(attempt)
+    after = task.client.update(NODE_POOLS, name, decide, namespace, dry_run=task.check_mode)
+    return before, after
 
 
 def wait(task: Task, pool: Json, seconds: int) -> Json:
-    name, namespace, shown = name_of(pool), pool["metadata"]["namespace"], ""
-
     def settled() -> bool:
-        nonlocal pool, shown
-        pool = task.client.get(NODE_POOLS, name, namespace)
-        if awaited(pool) not in ("", shown):
-            shown = awaited(pool)
-            task.progress(f"NodePool {namespace}/{name}: {shown}")
-        return not awaited(pool)
+        nonlocal pool
+        pool = task.client.get(NODE_POOLS, name_of(pool), pool["metadata"]["namespace"])
+        if lacking := awaited(pool):
+            task.tell(f"NodePool {qualified_name(pool)}: {lacking}")
+        return not lacking
 
     task.client.wait_for(settled, seconds)
     return pool
@@ -93,7 +90,7 @@ def _complaints(pool: Json) -> list[str]:
     watched = ("Valid", "All", "Ready", "ReconciliationActive")
     return [
         one_line(f"{it['type']} is False ({it.get('message') or it.get('reason')})")
-        for it in (pool.get("status") or {}).get("conditions") or []
+        for it in conditions_of(pool)
         if it["status"] == "False" and it["type"].startswith(watched)
     ]
 

@@ -8,14 +8,14 @@ from .. import stored
 from ..api.client import Client
 from ..api.module import Task
 from ..api.objects import ensure
-from ..api.resources import PODS, RUNTIME_CLASSES, labels_of, name_of
+from ..api.resources import MANAGED_BY, PODS, RUNTIME_CLASSES, labels_of, name_of, qualified_name
 from ..errors import Failure, listing
 from ..schema import Json
 from . import records
 from .releases import Shim
 from .settings import Settings
 
-OURS = {"app.kubernetes.io/managed-by": "nodesmith.kube", "app.kubernetes.io/name": "kata"}
+OURS = {**MANAGED_BY, "app.kubernetes.io/name": "kata"}
 BEFORE_ADOPTION = "nodesmith.kube/before-adoption"
 
 
@@ -67,8 +67,7 @@ def blocking_pods(client: Client, classes: Collection[str], finished_too: bool =
         return ""
 
     def user(pod: Json) -> str | None:
-        uses = pod["spec"].get("runtimeClassName") in classes
-        return f"{pod['metadata']['namespace']}/{name_of(pod)}" if uses else None
+        return qualified_name(pod) if pod["spec"].get("runtimeClassName") in classes else None
 
     selector = "" if finished_too else "status.phase!=Succeeded,status.phase!=Failed"
     if not (pods := client.list(PODS, field_selector=selector, keep=user)):

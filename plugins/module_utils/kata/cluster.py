@@ -7,14 +7,14 @@ from dataclasses import asdict
 
 from ..api.client import Client
 from ..api.module import Task
-from ..api.objects import merge_patch
-from ..api.resources import NODES, RUNTIME_CLASSES, annotations_of, name_of
+from ..api.objects import merge_patch, remove_finalizers
+from ..api.resources import NODES, RUNTIME_CLASSES, annotations_of, finalizers_of, is_deleted, name_of
 from ..cluster.nodes import read_nodes
 from ..errors import Failure
 from ..schema import Json
 from ..stored import digest
 from . import classes, kataconfig, records, states
-from .kataconfig import FINALIZER, KATA_CONFIGS, finalizers_of, is_deleted, spec_of
+from .kataconfig import FINALIZER, KATA_CONFIGS, spec_of
 from .plan import refuse_downgrade
 from .probe import probe
 from .records import Target
@@ -118,9 +118,8 @@ def publish(task: Task, settings: Settings, wanted: Json) -> Json:
     target = Target(**(wanted["target"] or {}))
     changed = False
     if config and wanted["config"] and wanted["target"] and not is_deleted(config):
-        before = config
+        changed = _claim(config, target) is not None
         config = client.update(KATA_CONFIGS, name_of(config), lambda current: _claim(current, target))
-        changed = _claim(before, target) is not None
 
     present = {shim for node in nodes for shim in records.installed(node).get("shims", [])}
     existing = classes.read_classes(client)
@@ -139,7 +138,7 @@ def publish(task: Task, settings: Settings, wanted: Json) -> Json:
         groups = states.grouped(states.cluster_states(config, nodes))
         gone = not present and not any(groups[state] for state in kataconfig.LISTS)
         if is_deleted(config) and gone and FINALIZER in finalizers_of(config):
-            client.update(KATA_CONFIGS, name_of(config), _release)
+            remove_finalizers(client, KATA_CONFIGS, name_of(config), "", [FINALIZER])
             changed = True
     return {"changed": changed}
 
@@ -153,12 +152,8 @@ def _claim(config: Json, target: Target) -> Json | None:
     return {"metadata": {"finalizers": finalizers, "annotations": {records.TARGET: target.encode()}}}
 
 
-def _release(config: Json) -> Json:
-    return {"metadata": {"finalizers": [name for name in finalizers_of(config) if name != FINALIZER]}}
-
-
 def write_status(client: Client, config: Json, nodes: Sequence[Json], names: list[str], blocked: str = "") -> bool:
-    status = states.status(config, nodes, names, client.now().strftime("%Y-%m-%dT%H:%M:%SZ"), blocked)
+    status = states.status(config, nodes, names, client.timestamp(), blocked)
     if merge_patch(config.get("status"), status) == config.get("status"):
         return False
     client.patch(KATA_CONFIGS, name_of(config), {"status": status}, subresource="status")

@@ -7,7 +7,7 @@ import time
 from ..api import crds, selectors
 from ..api.module import Task
 from ..api.objects import ensure, find_if_served, list_if_served, presentable, remove
-from ..api.resources import condition_of, name_of
+from ..api.resources import condition_of, finalizers_of, is_deleted, name_of
 from ..cluster.nodes import read_nodes
 from ..errors import Failure, listing
 from ..schema import Json, coerce
@@ -32,7 +32,7 @@ def _present(task: Task) -> Json:
     configs = {name_of(config): config for config in list_if_served(task.client, KATA_CONFIGS)}
     if configs and name not in configs:
         raise Failure(f"The cluster has the KataConfig {listing(configs)}, and only one is allowed. Change that one.")
-    if name in configs and kataconfig.is_deleted(configs[name]):
+    if name in configs and is_deleted(configs[name]):
         raise Failure(f"KataConfig {name} is being deleted. Let the uninstall finish, then create it again.")
     if spec.get(SELECTOR) is not None:
         old = kataconfig.spec_of(configs.get(name, {})).get(SELECTOR) or {}
@@ -47,10 +47,10 @@ def _present(task: Task) -> Json:
 def _absent(task: Task) -> Json:
     client, name = task.client, task.params["name"]
     config = find_if_served(client, KATA_CONFIGS, name)
-    if config and not kataconfig.is_deleted(config):
-        operator = kataconfig.OPERATOR_FINALIZER in kataconfig.finalizers_of(config)
+    if config and not is_deleted(config):
+        operator = kataconfig.OPERATOR_FINALIZER in finalizers_of(config)
         names = (config.get("status") or {}).get("runtimeClasses") or []
-        if kataconfig.FINALIZER in kataconfig.finalizers_of(config):
+        if kataconfig.FINALIZER in finalizers_of(config):
             names = classes.ours(classes.read_classes(client))
         if blocked := classes.blocking_pods(client, names, finished_too=operator):
             raise Failure(f"KataConfig {name} was not deleted. {blocked}")
@@ -71,8 +71,7 @@ def _wait(task: Task, grace: float) -> Json | None:
         nodes = read_nodes(client)
         groups = states.grouped(states.cluster_states(config, nodes))
         line = "; ".join(f"{state}: {listing(groups[state], 5)}" for state in kataconfig.LISTS if groups[state])
-        if line != seen.get("line"):
-            task.progress(f"KataConfig {name}: {line or 'no node is listed'}")
+        task.tell(f"KataConfig {name}: {line or 'no node is listed'}")
         seen.update(line=line, operator=states.by_operator(config, nodes))
         if (groups["failed_to_install"] or groups["failed_to_uninstall"]) and time.monotonic() >= patient_until:
             raise Failure(f"KataConfig {name} has failed nodes ({line}). {_message(config)}")

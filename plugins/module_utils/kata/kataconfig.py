@@ -8,7 +8,7 @@ from ..api import crds
 from ..api.client import Client
 from ..api.labels import SELECTOR_SCHEMA, Selector
 from ..api.objects import list_if_served
-from ..api.resources import Resource, annotations_of, labels_of, name_of
+from ..api.resources import Resource, annotations_of, finalizers_of, is_deleted, labels_of, name_of
 from ..cluster.nodes import is_worker
 from ..errors import Failure, listing
 from ..schema import FLAG, NUMBER, TEXT, Json, list_of, object_of
@@ -72,14 +72,6 @@ def only(configs: Sequence[Json]) -> Json | None:
 
 def spec_of(config: Json) -> Json:
     return config.get("spec") or {}
-
-
-def finalizers_of(config: Json) -> list[str]:
-    return config["metadata"].get("finalizers") or []
-
-
-def is_deleted(config: Json) -> bool:
-    return "deletionTimestamp" in config["metadata"]
 
 
 def has_operator(config: Json, nodes: Sequence[Json]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 
 from .. import stored
-from ..api.annotations import damaged, decode
+from ..api.annotations import damaged, decode, decode_as
 from ..api.resources import annotations_of, labels_of
 from ..errors import Failure, listing
 from ..schema import Json
@@ -37,11 +37,7 @@ class Target:
 
 
 def recorded_target(config: Json | None) -> Target:
-    record = decode(config, TARGET, FORMAT) if config else None
-    try:
-        return Target(**(record or {}))
-    except TypeError:
-        raise damaged(config or {}, TARGET) from None
+    return decode_as(Target, config, TARGET, FORMAT) if config else Target()
 
 
 def choose_target(settings: Settings, recorded: Target) -> Target:

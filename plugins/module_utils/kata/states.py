@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..api.resources import condition_of, labels_of, name_of
+from ..api.resources import condition_of, labels_of, name_of, with_condition
 from ..cluster import journal
 from ..cluster.nodes import is_control_plane, is_worker
 from ..errors import Failure, listing
@@ -110,14 +110,11 @@ def status(config: Json, nodes: Sequence[Json], classes: list[str], now: str, bl
     groups = grouped(cluster_states(config, nodes))
     counts = {"nodeCount": len(kataconfig.selected(config, nodes)), "readyNodeCount": len(groups["installed"])}
     progress, reason, message = ("False", "BlockedByExistingKataPods", blocked) if blocked else _progress(groups, nodes)
-    old = condition_of(config, "InProgress")
     condition = {"type": "InProgress", "status": progress, "reason": reason, "message": message}
-    condition["lastTransitionTime"] = old["lastTransitionTime"] if old.get("status") == progress else now
-    others = [other for other in (config.get("status") or {}).get("conditions") or [] if other["type"] != "InProgress"]
     return {
         "kataNodes": {**{field: groups[state] or None for state, field in LISTS.items()}, **counts},
         "runtimeClasses": classes or None,
-        "conditions": [*others, condition],
+        "conditions": with_condition(config, condition, now),
     }
 
 

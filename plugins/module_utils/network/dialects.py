@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..api.client import Client
 from ..api.errors import MissingCrd
 from ..api.objects import list_if_served
-from ..api.resources import Resource, labels_of, name_of
+from ..api.resources import Resource, labels_of, name_of, owner_kinds
 from ..errors import Failure
 from ..schema import Json, boolean
 
@@ -54,7 +55,7 @@ def served(client: Client) -> Dialect:
     unused = []
     for dialect in (CURRENT, REVISIONS, NODE_CONFIG):
         try:
-            if _first(client, dialect.configs):
+            if client.first(dialect.configs):
                 return dialect
         except MissingCrd:
             continue
@@ -67,11 +68,9 @@ def operator_sign(client: Client, dialect: Dialect, override: object) -> str:
     if override != "auto":
         return "operator is set to true" if boolean(override, "operator, unless it is auto,") else ""
     own = dialect.resource(REVISION_KIND if dialect.revisions else "NodeConfigProcess")
-    try:
-        if found := _first(client, own):
+    with suppress(MissingCrd):
+        if found := client.first(own):
             return f"{own.kind} {name_of(found)} exists"
-    except MissingCrd:
-        pass
     signs = list_if_served(client, dialect.configs, keep=_sign_on) if dialect.revisions else []
     return signs[0] if signs else ""
 
@@ -90,13 +89,9 @@ def read_inputs(client: Client, dialect: Dialect) -> dict[str, dict[str, Json]]:
     return found
 
 
-def _first(client: Client, resource: Resource) -> Json | None:
-    return next(iter(client.request("list", resource, query={"limit": 1})["items"] or []), None)
-
-
 def _sign_on(config: Json) -> str | None:
     if INTENT_LABEL in labels_of(config):
         return f"NodeNetworkConfig {name_of(config)} has the label {INTENT_LABEL}"
-    if any(owner["kind"] == REVISION_KIND for owner in config["metadata"].get("ownerReferences") or []):
+    if REVISION_KIND in owner_kinds(config):
         return f"a {REVISION_KIND} owns NodeNetworkConfig {name_of(config)}"
     return None

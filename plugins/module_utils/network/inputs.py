@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..api import objects
+from ..api import objects, selectors
 from ..api.module import Task
 from ..api.resources import name_of
 from ..errors import Failure
@@ -56,7 +56,7 @@ def _write(task: Task, dialect: Dialect, key: str) -> objects.Outcome:
     patch = coerce(task.params["spec"] or {}, schema, where, partial=True)
     held = (objects.find_if_served(task.client, resource, name) or {}).get("spec") or {}
     if patch.get("nodeSelector") is not None and "nodeSelector" in held:
-        patch["nodeSelector"] = _replacing(held["nodeSelector"], patch["nodeSelector"])
+        patch["nodeSelector"] = selectors.replacement(held["nodeSelector"], patch["nodeSelector"])
     if key == "vrf":
         if dialect.lists and (foreign := [field for field in ("vni", "routeTarget") if patch.get(field)]):
             raise Failure(f"{where}.{foreign[0]} is no field of {dialect.group}. Put it into host_agent_vrfs.")
@@ -75,12 +75,6 @@ def _write(task: Task, dialect: Dialect, key: str) -> objects.Outcome:
             definitions.install_missing(task, dialect)
 
     return objects.ensure(task, resource, name, {"spec": patch}, check=check)
-
-
-def _replacing(old: Json, new: Json) -> Json:
-    """Merged, a selector would keep its old terms and select fewer nodes than it says."""
-    labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if new.get("matchLabels") else None
-    return {**dict.fromkeys(old), **new, "matchLabels": labels}
 
 
 def _collide(key: str, one: Json, other: Json) -> bool:

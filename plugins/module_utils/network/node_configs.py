@@ -78,7 +78,7 @@ def write_status(task: Task, dialect: Dialect, config: Json, status: str, record
     patches = []
     if objects.merge_patch(held, fields) != held:
         if dialect.revisions:
-            fields["lastUpdate"] = task.client.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+            fields["lastUpdate"] = task.client.timestamp()
         patches.append(("status", {"status": fields}))
     if record != record_of(config):
         patches.append(("", {"metadata": {"annotations": {ANNOTATION: record.encode()}}}))

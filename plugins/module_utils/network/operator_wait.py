@@ -23,11 +23,9 @@ def await_rollout(task: Task, dialect: Dialect, seconds: float) -> None:
     def done() -> bool:
         nonlocal last
         configs = {name_of(config): config for config in task.client.list(dialect.configs)}
-        now = look(task.client, dialect, read_inputs(task.client, dialect), configs)
-        if now and now != last:
-            task.progress(f"Waiting for the network operator: {now}")
-        last = now
-        return not now
+        if last := look(task.client, dialect, read_inputs(task.client, dialect), configs):
+            task.tell(f"Waiting for the network operator: {last}")
+        return not last
 
     if not task.client.wait_for(done, seconds):
         raise Failure(f"The input is saved, but after {seconds:g} s {last}. Look at the network operator's log.")

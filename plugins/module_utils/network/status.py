@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 
 from .. import stored
-from ..api.annotations import damaged, decode
+from ..api.annotations import decode_as
 from ..api.client import FIELD_MANAGER
+from ..api.resources import owner_kinds
 from ..schema import Json
 from . import specs
 
@@ -36,10 +37,7 @@ class Record:
 
 
 def record_of(config: Json) -> Record:
-    try:
-        return Record(**(decode(config, ANNOTATION, FORMAT) or {}))
-    except TypeError:
-        raise damaged(config, ANNOTATION) from None
+    return decode_as(Record, config, ANNOTATION, FORMAT)
 
 
 def status_of(config: Json | None) -> str:
@@ -59,8 +57,7 @@ def reason_of(config: Json) -> str:
 
 def is_generated(config: Json) -> bool:
     """Also by an operator that has gone: its configs belong to their Nodes."""
-    owners = config["metadata"].get("ownerReferences") or []
-    return record_of(config).generated or any(owner["kind"] == "Node" for owner in owners)
+    return record_of(config).generated or "Node" in owner_kinds(config)
 
 
 def _is_stale(config: Json) -> bool:

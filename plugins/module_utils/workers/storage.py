@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from ..api.client import Client
 from ..api.errors import Conflict, NotFound
 from ..api.resources import CONFIG_MAPS, NAMESPACES, Resource, name_of
@@ -19,8 +17,7 @@ def create(client: Client, record: str, pool: str, body: Json) -> Json:
     try:
         return client.create(CONFIG_MAPS, body, NAMESPACE)
     except NotFound:
-        with suppress(Conflict):
-            client.create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
+        client.create_once(NAMESPACES, {"metadata": {"name": NAMESPACE}})
         return client.create(CONFIG_MAPS, body, NAMESPACE)
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from .. import stored
-from ..api import annotations as annotated
+from ..api.annotations import decode_as
 from ..api.client import Client
 from ..api.errors import Conflict
 from ..api.resources import CONFIG_MAPS, annotations_of, labels_of, name_of
@@ -67,10 +67,7 @@ class Applied:
 
 
 def applied_to(node: Json) -> Applied:
-    try:
-        return Applied(**annotated.decode(node, ANNOTATION, FORMAT) or {})
-    except TypeError:
-        raise annotated.damaged(node, ANNOTATION) from None
+    return decode_as(Applied, node, ANNOTATION, FORMAT)
 
 
 def taints_of(node: Json) -> list[Taint]:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..api.client import Client
-from ..api.resources import NODES, PODS, annotations_of, condition_of, labels_of, name_of
+from ..api.resources import NODES, PODS, condition_of, is_deleted, labels_of, name_of, qualified_name, with_condition
 from ..cluster import journal
-from ..cluster.nodes import is_control_plane, is_cordoned
+from ..cluster.eviction import is_mirror
+from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
 from ..schema import Json
+from . import certificates, manager
+from .conversion import JOB_LABEL, JOBS
+from .pools import pool_types
+from .settings import Settings
 from .states import COMPONENT, CONDITION, DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL, state_of
 
 LABELS = (POOL_LABEL, DESIRED_POOL_LABEL, EDGE_LABEL)
@@ -59,18 +64,47 @@ class View:
         return self.labels.get(EDGE_LABEL) == "true"
 
 
+@dataclass(frozen=True)
+class Survey:
+    """What a plan needs to know of the cluster, by one list of each kind."""
+
+    mode: str
+    pool_types: dict[str, str]
+    views: dict[str, View]
+
+
+def survey(client: Client, settings: Settings, names: Sequence[str] | None = None) -> Survey:
+    mode = settings.mode
+    if mode == "auto":
+        mode = "delegate" if manager.controller_runs(client, settings.namespace) else "host"
+    types = pool_types(client)
+    views = {name_of(node): View.of(node, types) for node in read_nodes(client, names)}
+    if mode == "host":
+        for node, job in client.list(JOBS, label_selector=JOB_LABEL, keep=_if_open):
+            if node in views:
+                views[node] = replace(views[node], job=job)
+        for request in certificates.pending(client) if settings.approve_certificates else ():
+            if view := views.get(request.node):
+                views[request.node] = replace(view, requests=(*view.requests, request.item))
+    return Survey(mode, types, views)
+
+
+def _if_open(job: Json) -> tuple[str, str] | None:
+    if any(condition_of(job, end).get("status") == "True" for end in ("Complete", "Failed")):
+        return None
+    return labels_of(job)[JOB_LABEL], qualified_name(job)
+
+
 def set_condition(client: Client, name: str, reason: str, message: str) -> None:
-    """As the conversion controller writes it: the transition time moves only with the status."""
+    """As the conversion controller writes it."""
     wanted = {"status": str(reason.endswith("Failed")), "reason": reason, "message": message[:MOST_MESSAGE]}
 
     def decide(node: Json) -> Json | None:
-        old, now = condition_of(node, CONDITION), client.now().strftime("%Y-%m-%dT%H:%M:%SZ")
-        if wanted.items() <= old.items():
+        if wanted.items() <= condition_of(node, CONDITION).items():
             return None
-        since = old.get("lastTransitionTime") if old.get("status") == wanted["status"] else None
-        new = {"type": CONDITION, **wanted, "lastHeartbeatTime": now, "lastTransitionTime": since or now}
-        others = [one for one in node["status"].get("conditions") or [] if one["type"] != CONDITION]
-        return {"status": {"conditions": [*others, new]}}
+        now = client.timestamp()
+        new = {"type": CONDITION, **wanted, "lastHeartbeatTime": now}
+        return {"status": {"conditions": with_condition(node, new, now)}}
 
     client.update(NODES, name, decide, subresource="status")
 
@@ -79,13 +113,11 @@ def remaining_pods(client: Client, name: str) -> tuple[dict[str, int], list[str]
     """The grace period of each pod that comes back from a restart; and the pods that would not."""
     restart, spared = {}, []
     for pod in client.list(PODS, field_selector=f"spec.nodeName={name},status.phase!=Succeeded,status.phase!=Failed"):
-        place = f"{pod['metadata']['namespace']}/{name_of(pod)}"
-        mirror = "kubernetes.io/config.mirror" in annotations_of(pod)
         # The control plane has kubeconfigs of its own, and the restart could not even be reported without it.
-        if "deletionTimestamp" in pod["metadata"] or (mirror and labels_of(pod).get("tier") == "control-plane"):
+        if is_deleted(pod) or (is_mirror(pod) and labels_of(pod).get("tier") == "control-plane"):
             continue
         if pod["spec"]["restartPolicy"] == "Always":
-            restart[place] = pod["spec"].get("terminationGracePeriodSeconds", 30)
+            restart[qualified_name(pod)] = pod["spec"].get("terminationGracePeriodSeconds", 30)
         else:
-            spared.append(place)
+            spared.append(qualified_name(pod))
     return restart, spared

@@ -9,7 +9,7 @@ from ..api.crds import is_served
 from ..api.errors import Forbidden
 from ..api.module import Task
 from ..api.objects import merge_patch
-from ..api.resources import NODES, Resource, condition_of, labels_of, name_of
+from ..api.resources import NODES, Resource, condition_of, labels_of, name_of, qualified_name
 from ..cluster import journal
 from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
 from ..errors import Failure, listing
@@ -116,6 +116,6 @@ def cause(client: Client, node: Json) -> str:
         return f"{said[0]}. Its Job cannot be read: {refusal}"
     for job in jobs:
         if failed := condition_of(job, "Failed"):
-            place = f"{job['metadata']['namespace']}/{name_of(job)}"
+            place = qualified_name(job)
             said.append(f"Job {place}: {failed.get('message')}. See its pods' logs; deleting it starts another try")
     return ". ".join(said) + "."

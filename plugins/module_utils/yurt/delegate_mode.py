@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..api.module import Task
 from ..api.resources import NODES
+from ..cluster.nodes import retainted
 from ..errors import Failure
 from ..schema import Json
 from . import conversion, plan
@@ -106,9 +107,4 @@ class DelegateMode:
         return view
 
     def _taint(self, wanted: bool) -> None:
-        def decide(node: Json) -> Json | None:
-            taints = node["spec"].get("taints") or []
-            others = [taint for taint in taints if taint["key"] != TAINT["key"]]
-            return None if (others != taints) == wanted else {"spec": {"taints": [*others, *[TAINT] * wanted]}}
-
-        self.task.client.update(NODES, self.name, decide)
+        self.task.client.update(NODES, self.name, lambda node: retainted(node, [TAINT["key"]], [TAINT] * wanted))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from ..api.client import Client
-from ..api.resources import LEASES, Resource, name_of
+from ..api.resources import LEASES, Resource, qualified_name
 from ..errors import Failure
 from ..schema import Json
 
@@ -26,7 +26,7 @@ def controller_runs(client: Client, namespace: str) -> bool:
             continue
         if not deployment.get("status", {}).get("readyReplicas"):
             raise Failure(
-                f"The Deployment {place}/{name_of(deployment)} has the conversion controller, but no ready pod. It "
+                f"The Deployment {qualified_name(deployment)} has the conversion controller, but no ready pod. It "
                 "could start in the middle of a conversion. Repair it, turn that controller off, or set yurthub_mode."
             )
         return True

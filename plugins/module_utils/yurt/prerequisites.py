@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from ..api import crds
-from ..api.errors import Conflict
 from ..api.module import Task
-from ..api.resources import Resource
+from ..api.resources import MANAGED_BY, Resource
 from ..schema import Json
 from .pools import NODE_POOLS
 
 RBAC = "rbac.authorization.k8s.io"
 NAME = "nodesmith-yurthub"  # not upstream's yurt-hub: Helm would refuse to install over it
-METADATA = {"labels": {"app.kubernetes.io/managed-by": "nodesmith.kube"}}
 READ = ["list", "watch"]
 CLUSTER_RULES = [
     {"apiGroups": [NODE_POOLS.group], "resources": ["nodepools"], "verbs": READ},
@@ -48,6 +44,5 @@ def prepare(task: Task, pool: str, namespace: str) -> bool:
 def _create(task: Task, resource: Resource, name: str, content: Json, namespace: str = "") -> bool:
     if task.client.find(resource, name, namespace):
         return False
-    with suppress(Conflict):  # another host's task came first
-        task.client.create(resource, {"metadata": {"name": name, **METADATA}, **content}, namespace)
+    task.client.create_once(resource, {"metadata": {"name": name, "labels": MANAGED_BY}, **content}, namespace)
     return True

@@ -16,9 +16,9 @@ from plugins.module_utils.api.module import Task
 from plugins.module_utils.api.resources import LEASES, NODES, condition_of, labels_of
 from plugins.module_utils.cluster.lock import MICRO_TIME
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.yurt import certificates, manager, prerequisites, survey
+from plugins.module_utils.yurt import certificates, manager, prerequisites
 from plugins.module_utils.yurt.certificates import API_NAMES, CLIENT, REQUESTS, SERVING
-from plugins.module_utils.yurt.cluster import remaining_pods, set_condition
+from plugins.module_utils.yurt.cluster import remaining_pods, set_condition, survey
 from plugins.module_utils.yurt.delegate_mode import TAINT, DelegateMode
 from plugins.module_utils.yurt.host_mode import HostMode
 from plugins.module_utils.yurt.plan import Goal, goal_of
@@ -176,8 +176,8 @@ def test_the_controller_is_found_by_its_deployment_or_its_lease(server, client):
             runs()
         status = {"status": {"replicas": 1, "readyReplicas": 1}}
         client.patch(manager.DEPLOYMENTS, "yurt-manager", status, "edge", subresource="status")
-        assert survey.take(client, parse({})).mode == "delegate"
-        assert survey.take(client, parse({"mode": "host"})).mode == "host"
+        assert survey(client, parse({})).mode == "delegate"
+        assert survey(client, parse({"mode": "host"})).mode == "host"
         deploy("--controllers=-yurtnodeconversion,*")
         assert not runs()
     finally:
@@ -187,7 +187,7 @@ def test_the_controller_is_found_by_its_deployment_or_its_lease(server, client):
 def test_host_mode_leaves_a_node_alone_while_a_conversion_job_runs(cluster, client):
     cluster.add_node("a", {POOL_LABEL: "north"})
     add_job(client, "a")
-    found = survey.take(client, parse({}))
+    found = survey(client, parse({}))
     delete_jobs(client)
     mode = HostMode(Task({}, client), parse({}), "a", None, None)
     assert "node-servant-conversion-a has not ended" in mode.inspect(Goal("north", False), found.views["a"], {})["hold"]
@@ -195,7 +195,7 @@ def test_host_mode_leaves_a_node_alone_while_a_conversion_job_runs(cluster, clie
 
 def delegated(client, name="a", **given):
     settings = parse({"mode": "delegate", "delegate_timeout": 30, **given})
-    found, mode = survey.take(client, settings), DelegateMode(Task({}, client), settings, name)
+    found, mode = survey(client, settings), DelegateMode(Task({}, client), settings, name)
     goal = goal_of(found.views[name], settings, found.pool_types)
     return mode, goal, mode.inspect(goal, found.views[name], found.pool_types)
 

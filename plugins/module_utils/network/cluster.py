@@ -1,4 +1,4 @@
-"""Write a rollout's progress to the nodes' config objects."""
+"""The role's step on the API server: write a rollout's progress to the nodes' config objects."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..api import objects
 from ..api.client import in_parallel, pinned, retry_conflicts
 from ..api.module import Task
 from ..api.resources import NODES, name_of
-from ..cluster.nodes import read_nodes
+from ..cluster.nodes import read_nodes, retainted
 from ..errors import Failure
 from ..schema import Json
 from . import definitions, dialects, node_configs, specs
@@ -93,12 +93,7 @@ def _with_spec(task: Task, dialect: Dialect, node: Json, planned: Json, before: 
 
 
 def _remove_taints(task: Task, node: Json, keys: Collection[str]) -> bool:
-    def without(current: Json) -> Json | None:
-        taints = current["spec"].get("taints") or []
-        kept = [taint for taint in taints if taint["key"] not in keys]
-        return {"spec": {"taints": kept}} if kept != taints else None
-
-    tainted = bool(without(node))
+    tainted = bool(retainted(node, keys))
     if tainted and not task.check_mode:
-        task.client.update(NODES, name_of(node), without)
+        task.client.update(NODES, name_of(node), lambda current: retainted(current, keys))
     return tainted
