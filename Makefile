@@ -15,7 +15,7 @@ IN_LAB := python -m lab run --
 PYTEST := pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
 VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
-	$(addprefix tests/playbooks/test_,awx.py project_variables.py rollout_resume.py)
+	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
 
 .PHONY: help tools demo test test-quick lint sanity test-package test-versions test-playbooks test-lab test-slow faults bench lab-up lab-shell lab-down
 .NOTPARALLEL:
