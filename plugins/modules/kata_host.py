@@ -56,11 +56,12 @@ installed:
 import base64
 import json
 import os
+from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.host.machine import Machine
+from ..module_utils.host.machine import Machine, run_here
 from ..module_utils.kata import host
 
 
@@ -79,7 +80,7 @@ def main() -> None:
     os.umask(0o022)
     work = json.loads(base64.b64decode(module.params["work"]))
     try:
-        module.exit_json(result=host.STEPS[module.params["step"]](Machine.of_module(module), **work))
+        module.exit_json(result=host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work))
     except (Failure, OSError) as failure:
         module.fail_json(msg=str(failure))
 

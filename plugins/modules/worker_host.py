@@ -44,11 +44,12 @@ EXAMPLES = r"""
 import base64
 import json
 import os
+from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.host.machine import Machine
+from ..module_utils.host.machine import Machine, run_here
 from ..module_utils.workers import host
 
 
@@ -64,8 +65,6 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    # sudo on the RHEL family leaves out the folder in which kubeadm's manual puts the programs.
-    environment = {"LC_ALL": "C", "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/local/bin:/usr/sbin"}
     os.umask(0o022)
     work = json.loads(base64.b64decode(module.params["work"]))
     if "token" in work:  # kubeadm might repeat it
@@ -73,7 +72,7 @@ def main() -> None:
     if os.geteuid() != 0:
         module.fail_json(msg="This needs root on the host. Do not turn ansible_become off.")
     try:
-        module.exit_json(result=host.STEPS[module.params["step"]](Machine.of_module(module, environment), **work))
+        module.exit_json(result=host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work))
     except (Failure, OSError) as failure:
         module.fail_json(msg=str(failure))
 

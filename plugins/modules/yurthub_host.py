@@ -58,6 +58,7 @@ needed:
 import base64
 import json
 import os
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -65,7 +66,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
-from ..module_utils.host.machine import Machine
+from ..module_utils.host.machine import Machine, run_here
 from ..module_utils.yurt import host
 
 
@@ -90,7 +91,7 @@ def main() -> None:
         with TemporaryDirectory(dir=module.tmpdir) as folder:
             if "source" in work:
                 work["path"] = str(fetch(work.pop("source"), work.pop("sha256"), Path(folder)))
-            result = host.STEPS[module.params["step"]](Machine.of_module(module), **work)
+            result = host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work)
         module.exit_json(result=result)
     except (Failure, OSError) as failure:
         module.fail_json(msg=str(failure))

@@ -1,92 +1,161 @@
-"""The files and commands of the host that a module runs on."""
+"""The commands and files of the host that a module or the agent runs on. Every write outlasts a power cut."""
 
 from __future__ import annotations
 
+import fcntl
 import os
-import re
+import shutil
 import stat
+import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Union
 
 from ..errors import Failure
+
+Name = Union[str, Path]  # an absolute path on the host
+Owner = tuple[Union[str, int], Union[str, int]]  # a user and a group
+
+COMMAND_SECONDS = 150  # systemd gives frr.service two minutes to start
+
+
+def run_here(command: list[str], seconds: float | None = COMMAND_SECONDS) -> tuple[int, str]:
+    """A program that is missing, or too slow, fails as it would in a shell."""
+    # sudo on the RHEL family leaves out the folder in which kubeadm's manual puts the programs.
+    path = f"{os.environ.get('PATH', os.defpath)}:/usr/local/bin:/usr/sbin"
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "LC_ALL": "C", "PATH": path},
+            encoding="utf-8",
+            errors="replace",
+            timeout=seconds,
+            check=False,
+        )
+    except OSError as error:
+        return 127, str(error)
+    except subprocess.TimeoutExpired:
+        return 124, f"It did not end within {seconds:g} s."
+    return done.returncode, done.stdout
 
 
 @dataclass(frozen=True)
 class Machine:
-    run: Callable[[list[str]], tuple[int, str]]  # the exit code, and both outputs
+    run: Callable[[list[str]], tuple[int, str]] = run_here  # the exit code, and both outputs
     root: Path = Path("/")
 
-    @classmethod
-    def of_module(cls, module: Any, environment: dict[str, str] | None = None) -> Machine:
-        """The host of an AnsibleModule. A program that is missing fails as it would in a shell."""
-
-        def run(command: list[str]) -> tuple[int, str]:
-            try:
-                code, output, errors = module.run_command(
-                    command, environ_update=environment, handle_exceptions=False, expand_user_and_vars=False
-                )
-            except OSError as error:
-                return 127, str(error)
-            return code, output + errors
-
-        return cls(run)
-
-    def path(self, name: str) -> Path:
-        return self.root / name.lstrip("/")
-
-    def read(self, name: str) -> bytes | None:
-        try:
-            return self.path(name).read_bytes()
-        except FileNotFoundError:
-            return None
-
-    def text(self, name: str) -> str:
-        return (self.read(name) or b"").decode(errors="replace")
-
-    def write(self, name: str, content: bytes | None, mode: int = 0o644) -> None:
-        """Replace a file in one step, keeping its owner, its mode and any link to it. None removes it."""
-        if content is None:
-            self.path(name).unlink(missing_ok=True)
-            return
-        path = self.path(name).resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Kata and CRI-O read every file in a drop-in folder, even one left by a crash.
-        scratch = path.parent.parent if path.parent.name.endswith(".d") else path.parent
-        descriptor, temporary = tempfile.mkstemp(dir=scratch, prefix=".nodesmith-")
-        try:
-            with os.fdopen(descriptor, "wb") as output:
-                output.write(content)
-                if path.exists():
-                    old = path.stat()
-                    os.fchown(descriptor, old.st_uid, old.st_gid)
-                    mode = stat.S_IMODE(old.st_mode)
-                os.fchmod(descriptor, mode)
-                output.flush()
-                os.fsync(descriptor)
-            os.replace(temporary, path)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
-        if self.selinux:
-            self.must(["restorecon", str(path)])
+    def succeeds(self, command: list[str]) -> bool:
+        return self.run(command)[0] == 0
 
     def must(self, command: list[str]) -> str:
         code, output = self.run(command)
         if code:
-            raise Failure(f"'{' '.join(command)}' failed with exit code {code}: {output.strip()}")
+            raise Failure(f"'{' '.join(command)[:300]}' failed with exit code {code}: {output.strip()}")
         return output
 
     @property
     def selinux(self) -> bool:
         return self.path("/sys/fs/selinux/enforce").exists()
 
+    def path(self, name: Name) -> Path:
+        return self.root / str(name).lstrip("/")
 
-def system_problems(machine: Machine) -> list[str]:
-    release = dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", machine.text("/etc/os-release"), re.MULTILINE))
-    family = {release.get("ID"), *release.get("ID_LIKE", "").split()}
-    major = release.get("VERSION_ID", "").partition(".")[0]
-    if family & {"debian", "ubuntu"} or (family & {"rhel", "ol"} and major == "9"):
-        return []
-    return [f"{release.get('PRETTY_NAME', 'this system')} is not Debian, Ubuntu or of the RHEL 9 family"]
+    def read(self, name: Name) -> bytes | None:
+        try:
+            return self.path(name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def text(self, name: Name) -> str:
+        """A missing file reads as an empty one. Bytes that are not UTF-8 come back as they were when it is written."""
+        return (self.read(name) or b"").decode(errors="surrogateescape")
+
+    def write(
+        self, name: Name, content: bytes | str | None, mode: int | None = None, owner: Owner | None = None
+    ) -> None:
+        """Replace a file in one step, keeping a link to it, and its mode and owner unless given. None removes it.
+
+        With `owner`, a link is replaced: that user may write to the folder, and could point root anywhere.
+        """
+        if content is None:
+            self.remove(name)
+            return
+        path = self.path(name) if owner else self.path(name).resolve()
+        old = path.lstat() if path.is_file() and not path.is_symlink() else None
+        # Kata and CRI-O read every file in a drop-in folder, even one left by a crash.
+        scratch = path.parent.parent if path.parent.name.endswith(".d") else path.parent
+        with self._changing(path):
+            descriptor, draft = tempfile.mkstemp(dir=scratch, prefix=".nodesmith-")
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+                    file.flush()
+                    # The mode first: the agent's sandbox may not change that of another user's file.
+                    os.fchmod(descriptor, mode or (stat.S_IMODE(old.st_mode) if old else 0o644))
+                    if owner := owner or (old and (old.st_uid, old.st_gid)):
+                        shutil.chown(f"/proc/self/fd/{descriptor}", *owner)
+                    os.fsync(descriptor)
+                os.replace(draft, path)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+        if self.selinux:
+            self.must(["restorecon", str(path)])
+
+    def link(self, name: Name, target: str) -> None:
+        path = self.path(name)
+        draft = path.with_name(f".nodesmith-{path.name}")
+        with self._changing(path):
+            draft.unlink(missing_ok=True)
+            draft.symlink_to(target)
+            draft.replace(path)
+
+    def move(self, name: Name, to: Name) -> None:
+        with self._changing(self.path(name)), self._changing(self.path(to)):
+            self.path(name).rename(self.path(to))
+
+    def remove(self, name: Name) -> None:
+        """A file, a link, or a folder with all that it holds."""
+        path = self.path(name)
+        if os.path.lexists(path):
+            with self._changing(path):
+                (shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink)(path)
+
+    def remove_if_empty(self, *folders: Name) -> None:
+        for folder in folders:
+            with suppress(OSError):
+                self.path(folder).rmdir()
+
+    def make_folder(self, name: Name, mode: int = 0o755) -> None:
+        with self._changing(self.path(name)):
+            self.path(name).mkdir(mode, exist_ok=True)
+
+    @contextmanager
+    def locked(self, name: Name) -> Iterator[None]:
+        """Take turns with the other processes that lock this file."""
+        with self.path(name).open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @contextmanager
+    def _changing(self, path: Path) -> Iterator[None]:
+        """A name is on the disk only once its folder is, and so on up to a folder that was there before."""
+        made = [folder for folder in path.parents if not folder.exists()]
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield
+            for entry in (path, *made):
+                folder = os.open(entry.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+        except OSError as error:
+            raise Failure(
+                f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
+            ) from None

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..errors import Failure
 from ..host import cri
-from ..host.machine import Machine, system_problems
+from ..host.machine import Machine
+from ..host.system import system_problems
 from ..schema import Json
 from . import host_records, preflight, registration, runtimes, snapshots, store
 from .host_records import STATE, UNDO

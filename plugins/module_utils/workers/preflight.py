@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.machine import Machine, system_problems
+from ..host.machine import Machine
+from ..host.system import system_problems
 from ..schema import Json
 from . import kubeadm
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import platform
 import re
 
-from ..host.machine import Machine, system_problems
+from ..host.machine import Machine
+from ..host.system import system_problems
 from ..schema import Json
 from . import kubelet, layout, node_requests, records, service
 from .layout import DROP_IN, HUB_KUBECONFIG, PROGRAM, STATE, UNIT

@@ -3,7 +3,8 @@
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host.machine import Machine, system_problems
+from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host.system import system_problems
 from plugins.module_utils.kata import plan, preflight, runtimes
 from plugins.module_utils.kata.records import Target
 from plugins.module_utils.kata.settings import parse

@@ -26,6 +26,7 @@ class NodeRecord:
     failed: bool = False
     work: Work | None = None
     batch: int | None = None
+    change: str = ""  # the one that its journal names
     phase: str = ""  # as last written to the journal by this run
     found_in: str = ""  # the journal's phase when the gate admitted the node
     to_undo: tuple[str, ...] | None = None  # components, once a rollback is due

@@ -41,6 +41,7 @@ def enter(client: Client, run: Run, node: NodeRecord, phase: str, *, cordon: boo
             message=node.public_reason[:MOST_MESSAGE],
             supplies=() if phase in journal.CLOSED else node.supplies,
         )
+        node.change = record.change
         record = replace(record, finished=_finished(run, record, earlier.finished if earlier else ()))
         return {"metadata": {"annotations": {journal.ANNOTATION: record.encode()}}, "spec": spec}
 

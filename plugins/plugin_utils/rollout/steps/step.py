@@ -46,7 +46,7 @@ class Step:
         for node in nodes:
             names = node.to_undo if task_file == "rollback" else [entry.name for entry in node.entries]
             entries = {
-                entry.name: {**asdict(entry), **self.run.wanted[entry.name].of(node.name)}
+                entry.name: {**asdict(entry), "change": node.change, **self.run.wanted[entry.name].of(node.name)}
                 for entry in node.entries
                 if entry.name in (names or ()) and task_file in self.run.components[entry.name].files
             }

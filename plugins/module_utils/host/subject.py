@@ -1,0 +1,96 @@
+"""The way of every change on a host: inspect, stage, activate, verify, and then commit or undo."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+from ..errors import Failure
+from ..schema import Json
+from .machine import Machine, run_here
+from .undo import Undo
+from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
+
+
+class Subject:
+    """A subject says what differs, how to write it, and how to tell that it works. `take` does the rest."""
+
+    name: ClassVar[str]
+    released_files: ClassVar[tuple[str, ...]] = ()  # those of its undo record of format 1
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    @cached_property
+    def undo(self) -> Undo:
+        return Undo(self)
+
+    def take(self, step: str, change: Json | None = None, **work: Any) -> Json:
+        """`change` is rollout_component, or what inspect found. Any other step is a method of the subject."""
+        if step == "activate":
+            self.undo.begin(Change.of(change or {}))
+            return self.activate(**work)
+        if step == "verify":
+            result = self.verify(**work)
+            if self.undo.record and self.undo.record.phase == ACTIVATED:
+                self.undo.mark(VERIFIED)
+            return result
+        if step == "commit":
+            if self.can_undo(change):
+                self.undo.mark(COMMITTED)
+            result = self.commit(**work)
+            if not Change.of(change or {}).id and self.can_undo(change):
+                self.undo.forget()  # outside a rollout nothing can ask for a later rollback
+            return result
+        if step == "undo":
+            if not self.can_undo(change):
+                return {"changed": False}
+            result = self.restore(**work)
+            self.undo.forget()
+            return {"changed": True, **result}
+        return getattr(self, step)(**work)
+
+    def can_undo(self, change: Json | None) -> bool:
+        return bool(self.undo.record and self.undo.record.undoes(Change.of(change or {})))
+
+    def activate(self, *arguments: Any, **work: Any) -> Json:
+        """Every write goes through `self.undo`."""
+        raise NotImplementedError
+
+    def verify(self, *arguments: Any, **work: Any) -> Json:
+        raise NotImplementedError
+
+    def restore(self, *arguments: Any, **work: Any) -> Json:
+        """A subject adds what it must refuse before, and how it tells that the earlier state works."""
+        self.undo.replay()
+        return {}
+
+    def commit(self, *arguments: Any, **work: Any) -> Json:
+        """Free what only the trial needed. The record stays for rollback_all, until the next change is activated."""
+        return {}
+
+    def without_our_change(self, edited: bytes, before: bytes | None) -> bytes | None:
+        """What to put back into a file that someone has edited since we wrote it."""
+        return before
+
+    def released_record(self, shelf: Shelf) -> Record | None:
+        """Its undo record of format 1, if the host has one, in today's terms. It writes nothing."""
+        return None
+
+
+def serve(module: Any, subject: type[Subject]) -> None:
+    """Take the step that HostAction.on_host has sent to this AnsibleModule."""
+    os.umask(0o022)
+    work = json.loads(base64.b64decode(module.params["work"]))
+    if work.get("token"):  # a program might repeat it
+        module.no_log_values.add(work["token"])
+    # The steps have limits of their own, which users set: kubeadm join may take many minutes.
+    machine = Machine(partial(run_here, seconds=None))
+    try:
+        result = subject(machine).take(module.params["step"], **work)
+    except (Failure, OSError) as failure:
+        module.fail_json(msg=str(failure))
+    module.exit_json(result=result)

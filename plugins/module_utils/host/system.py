@@ -1,0 +1,32 @@
+"""Which operating systems the roles support."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..errors import Failure
+from .machine import Machine
+
+
+def os_release(machine: Machine) -> dict[str, str]:
+    return dict(re.findall(r"""^(\w+)=["']?(.*?)["']?\s*$""", machine.text("/etc/os-release"), re.MULTILINE))
+
+
+def package_manager(machine: Machine) -> str:
+    """apt or dnf; empty on a system that is not supported."""
+    release = os_release(machine)
+    family = {release.get("ID"), *release.get("ID_LIKE", "").split()}
+    if family & {"debian", "ubuntu"}:
+        return "apt"
+    return "dnf" if family & {"rhel", "ol"} and release.get("VERSION_ID", "").partition(".")[0] == "9" else ""
+
+
+def system_problems(machine: Machine) -> list[str]:
+    name = os_release(machine).get("PRETTY_NAME", "this system")
+    return [] if package_manager(machine) else [f"{name} is not Debian, Ubuntu or of the RHEL 9 family"]
+
+
+def require_root() -> None:
+    if os.geteuid() != 0:
+        raise Failure("This task needs root on the host; set `become: true` or `ansible_become`.")
