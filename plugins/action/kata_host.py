@@ -26,7 +26,7 @@ class ActionModule(HostAction):
         self.files: dict[str, dict[str, str]] = {}
         if step == "inspect":
             return self.inspect()
-        if self._task.check_mode:
+        if self.check_mode:
             return {"skipped": True, "msg": "Only inspect runs in check mode."}
         steps = {"stage": self.stage, "apply": self.apply, "verify": self.verify, "rollback": self.rollback}
         return self.on_host("finish") if step == "finish" else steps[step]()

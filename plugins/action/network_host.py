@@ -8,14 +8,14 @@ import re
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.plugins.action import ActionBase
 
 from ..module_utils.api.errors import Unavailable
 from ..module_utils.errors import Failure
 from ..module_utils.network import worker
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
-from ..plugin_utils.controller import plain, playbook_folder, task_client
+from ..plugin_utils.controller import task_client
+from ..plugin_utils.internals import Action, playbook_folder
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 # ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
@@ -28,14 +28,11 @@ KUBELET_KUBECONFIGS = (
 )
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Json:
-        super().run(tmp, task_vars)
-        self.task_vars = task_vars or {}
+class ActionModule(Action):
+    def act(self) -> Json:
         self.require_playbook = RunFolder.of_playbook(playbook_folder()).orphan_check()
-        self.args = plain(self._task.args)
         step = self.args["step"]
-        if self._task.check_mode and step != "inspect":
+        if self.check_mode and step != "inspect":
             return {"skipped": True, "msg": "Only inspect runs in check mode."}
         try:
             return {"changed": False, **{"inspect": self.inspect, "apply": self.apply, "verify": self.verify}[step]()}
@@ -46,7 +43,7 @@ class ActionModule(ActionBase):
         planned, spec, service = self.args["planned"], self.args["spec"], self.args["service"]
         worker.read_deadline(self.args["confirm_seconds"])
         preflight = {"spec": spec} if any(spec.values()) else {}
-        host = self.module("host_agent_info", **service, **preflight)
+        host = self.run_module("host_agent_info", {**service, **preflight})
         if host.get("failed"):
             return host
         change = worker.change(planned, spec, service["settings"], host, self.args["hold"])
@@ -57,7 +54,7 @@ class ActionModule(ActionBase):
                     "kubelet reaches the API server through a proxy on the node, so that check proves little. "
                     "Set host_agent_check_api_server."
                 )
-            if self._connection.transport != "ssh":
+            if not self.ssh:
                 change["warnings"].append(
                     "The connection is not SSH, so the confirmation does not prove that SSH works."
                 )
@@ -66,8 +63,7 @@ class ActionModule(ActionBase):
     def apply(self) -> Json:
         seconds = worker.read_deadline(self.args["confirm_seconds"])
         trial = self.trial()
-        if self._connection.transport == "ssh":
-            options = self._connection
+        if options := self.ssh:
             options.set_option("ssh_extra_args", f"{options.get_option('ssh_extra_args') or ''} {NEW_CONNECTION}")
             options.set_option("ssh_transfer_method", "piped")  # sftp and scp would take the shared connection
             options.set_option("reconnection_retries", 0)  # a retry would apply the config again once it is undone
@@ -90,7 +86,7 @@ class ActionModule(ActionBase):
 
     def kubelets_server(self) -> str:
         """Only that line leaves the host: the file may hold kubelet's key."""
-        found = self._low_level_execute_command(f"grep -hs '^ *server:' {' '.join(KUBELET_KUBECONFIGS)}")
+        found = self.run_shell(f"grep -hs '^ *server:' {' '.join(KUBELET_KUBECONFIGS)}")
         if server := re.search(r"server: *(\S+)", found["stdout"]):
             return server[1]
         raise Failure(
@@ -99,7 +95,7 @@ class ActionModule(ActionBase):
         )
 
     def api_answers(self) -> bool:
-        client = task_client({}, self.task_vars.get("k8s_cluster"))
+        client = task_client({}, self.variables.get("k8s_cluster"))
         client.patience, client.read_seconds = 0, 3  # the agent's deadline is running
         try:
             return bool(client.cluster_id)
@@ -110,12 +106,7 @@ class ActionModule(ActionBase):
         # This process outlives a killed playbook, and must not confirm or undo behind the back of the next run.
         self.require_playbook()
         try:
-            return self.module(module, **arguments)
+            return self.run_module(module, arguments)
         except AnsibleConnectionFailure as error:
             lines = str(error).strip().splitlines()
             raise worker.Lost(one_line(lines[-1].rpartition("via ssh: ")[2])[-200:]) from None
-
-    def module(self, name: str, **arguments: Any) -> Json:
-        result = self._execute_module(f"nodesmith.kube.{name}", arguments, task_vars=self.task_vars)
-        result.pop("invocation", None)
-        return result

@@ -4,19 +4,17 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.plugins.action import ActionBase
 
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
-from ..plugin_utils.controller import plain, playbook_folder
+from ..module_utils.waiting import outlasting
+from ..plugin_utils.internals import Action, plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
-from ..plugin_utils.rollout.runner.reach import probe
 
 RETRY_SECONDS = 2
 MOST_MESSAGE = 1500
@@ -24,38 +22,37 @@ CHECK_LOGIN = "(Check that it is up, and its ansible_host, ansible_user, SSH key
 CHECK_MODULES = "(It needs Python 3.9 or newer, free disk space, and root through become; -K asks for sudo's password.)"
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        super().run(tmp, task_vars)
-        variables, folder = task_vars or {}, RunFolder.of_playbook(playbook_folder())
-        host, arguments = plain(variables["inventory_hostname"]), plain(self._task.args)
+class ActionModule(Action):
+    def act(self) -> Json:
+        variables, arguments, folder = self.variables, self.args, RunFolder.of_playbook(playbook_folder())
+        host = plain(variables["inventory_hostname"])
         if arguments["event"] == "reach":
-            result, failure = self._reach(variables, folder.assignment(host).get("patience", 0))
+            failure = self._reach(folder.assignment(host).get("patience", 0))
         else:
             task, failed = variables.get("ansible_failed_task", {}), variables.get("ansible_failed_result", {})
-            result, failure = {}, _describe(arguments["component"], arguments["file"], task, failed)
+            failure = _describe(arguments["component"], arguments["file"], task, failed)
         if failure:
             folder.record_failure(WHOLE_RUN if arguments["event"] == "run_failed" else host, failure)
-            result["msg"] = failure.message
-        return result
+        return {"msg": failure.message} if failure else {}
 
-    def _reach(self, variables: Json, patience: int) -> tuple[Json, HostFailure | None]:
+    def _reach(self, patience: int) -> HostFailure | None:
         """Not a plain ping task: a batch that Ansible sees as unreachable would end the whole playbook."""
-        deadline = time.monotonic() + patience
-        while True:
+        answer: Json = {}
+
+        def unreachable() -> str:
             try:
-                answer = probe(self, variables)
+                answer.update(self.probe())
             except AnsibleConnectionFailure as error:
-                if time.monotonic() >= deadline:
-                    said = _shortened(f"The host is unreachable: {error}")
-                    return {}, HostFailure(f"{said} {CHECK_LOGIN}", unreachable=True)
-                time.sleep(RETRY_SECONDS)
-                continue
+                return _shortened(f"The host is unreachable: {error}")
             except AnsibleError as error:
-                answer = {"failed": True, "msg": str(error)}
-            if answer.get("failed"):
-                return {}, HostFailure(f"Ansible cannot run a module on the host: {_said(answer)} {CHECK_MODULES}")
-            return {"ansible_facts": answer.get("ansible_facts", {})}, None
+                answer.update(failed=True, msg=str(error))
+            return ""
+
+        if said := outlasting(patience, unreachable, RETRY_SECONDS):
+            return HostFailure(f"{said} {CHECK_LOGIN}", unreachable=True)
+        if answer.get("failed"):
+            return HostFailure(f"Ansible cannot run a module on the host: {_said(answer)} {CHECK_MODULES}")
+        return None
 
 
 def _describe(component: str, file: str, task: Mapping[str, Any], result: Mapping[str, Any]) -> HostFailure:

@@ -7,12 +7,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
-from ..plugin_utils.controller import plain, playbook_folder, show, task_client
+from ..plugin_utils.controller import show, task_client
+from ..plugin_utils.internals import Action, plain, playbook_folder
 from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component, Wanted
 from ..plugin_utils.rollout.plan.limits import FIELD_MANAGER
@@ -42,13 +41,9 @@ STEPS: dict[str, Callable[[Step], object]] = {
 ARTIFACT = "nodesmith_rollout"
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        super().run(tmp, task_vars)
-        self._variables, self._folder = task_vars or {}, RunFolder.of_playbook(playbook_folder())
-        name = self._task.args["step"]
+class ActionModule(Action, connects=False):
+    def act(self) -> Json:
+        self._folder, name = RunFolder.of_playbook(playbook_folder()), self.args["step"]
         try:
             if name == "begin":
                 return self._begin()
@@ -73,10 +68,8 @@ class ActionModule(ActionBase):
             return self._close(run, client, str(failure))
 
     def _begin(self) -> Json:
-        project = Project(self._loader)
-        run = open_run(
-            self._loader, project, self._variables, lambda name: plain(self._templar.resolve_variable_expression(name))
-        )
+        project = Project(self.playbook)
+        run = open_run(self, project)
         run.stop_request = self._folder.earlier_stop()
         self._folder.create()
         self._folder.save(run)
@@ -89,7 +82,7 @@ class ActionModule(ActionBase):
         }
 
     def _lock(self, run: Run, client: Client) -> None:
-        refuse_wrong_arguments(plain(self._variables["_rollout_arguments"]).get("results", ()))
+        refuse_wrong_arguments(plain(self.variables["_rollout_arguments"]).get("results", ()))
         if not run.check_mode:
             access.require_rights(client, drains=run.settings.drain != "never")
             run.lock.acquire(client, run.settings.take_over)
@@ -109,15 +102,15 @@ class ActionModule(ActionBase):
         return {**result, **_stats(run)} if name == "report" else result
 
     def _prepare(self, run: Run, client: Client) -> Step:
-        hostvars, failures = self._variables["hostvars"], self._folder.take_failures()
+        hostvars, failures = self.variables["hostvars"], self._folder.take_failures()
         if whole_run := failures.pop(WHOLE_RUN, None):
             run.errors.append(whole_run.message)
 
         def variable(host: str, name: str) -> Any:
             return plain(hostvars[host].get(name))
 
-        hosts = dict.fromkeys(self._variables["ansible_play_batch"])
-        return Step(run, client, hosts, failures, variable, show, bool(self._task.diff))
+        hosts = dict.fromkeys(self.variables["ansible_play_batch"])
+        return Step(run, client, hosts, failures, variable, show, self.diff)
 
     def _finish(self, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)

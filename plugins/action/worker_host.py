@@ -15,10 +15,11 @@ from ..module_utils.workers import lifecycle, settings
 from ..module_utils.workers.claims import Claim
 from ..module_utils.workers.lifecycle import Worker
 from ..module_utils.workers.plan import AGENT, Report
-from ..plugin_utils.controller import display, plain, playbook_folder, task_client
+from ..plugin_utils.api_action import guarded_client
+from ..plugin_utils.controller import display
 from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.internals import plain
 from ..plugin_utils.pool_folder import PoolFolder
-from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
 class ActionModule(HostAction):
@@ -100,6 +101,4 @@ class ActionModule(HostAction):
         return {"changed": True}
 
     def _worker(self, claim: Claim) -> Worker:
-        client = task_client({}, self._folder.get("cluster"))
-        RunFolder.of_playbook(playbook_folder()).guard(client)
-        return Worker(client, claim, self.on_host, self._settings)
+        return Worker(guarded_client({}, self._folder.get("cluster")), claim, self.on_host, self._settings)

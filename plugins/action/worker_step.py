@@ -6,10 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ansible.inventory.manager import split_host_pattern
-from ansible.plugins.action import ActionBase
-from ansible.utils.vars import load_extra_vars
-
 from ..module_utils.api.client import Client
 from ..module_utils.api.resources import NODES
 from ..module_utils.cluster import bootstrap_tokens, lock
@@ -21,37 +17,31 @@ from ..module_utils.workers.claims import CLAIMED, Claim
 from ..module_utils.workers.members import Census, Member
 from ..module_utils.workers.plan import Plan, Report, Roster
 from ..module_utils.workers.settings import Pool
-from ..plugin_utils.controller import plain, show, task_client
+from ..plugin_utils.controller import show, task_client
+from ..plugin_utils.internals import Action, plain, split_patterns
 from ..plugin_utils.pool_folder import PoolFolder
-from ..plugin_utils.rollout.runner.targets import matching_hosts
 
 SET_BY_THE_PLAYBOOK = ("rollout_hosts", "rollout_components", "rollout_role")
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        super().run(tmp, task_vars)
-        self._variables, self._folder, self._args = task_vars or {}, PoolFolder(), plain(self._task.args)
+class ActionModule(Action, connects=False):
+    def act(self) -> Json:
+        self._folder = PoolFolder()
         steps = {"begin": self._begin, "claim": self._claim, "load": self._load, "finish": self._finish}
-        try:
-            return steps[self._args["step"]](settings.read_pools(self._args["pools"]))
-        except Failure as failure:
-            return {"failed": True, "msg": str(failure)}
+        return steps[self.args["step"]](settings.read_pools(self.args["pools"]))
 
     def _begin(self, pools: list[Pool]) -> Json:
         """Choose the hosts to ask."""
         self._folder.clear()
         if not pools:
             raise Failure("worker_pools is not set. Set it in group_vars/all or with -e; docs/workers.md describes it.")
-        if passed := [name for name in SET_BY_THE_PLAYBOOK if name in load_extra_vars(self._loader)]:
+        if passed := [name for name in SET_BY_THE_PLAYBOOK if name in self.playbook.extra_variables()]:
             raise Failure(f"This playbook sets {listing(passed)} itself. Leave that out; --limit narrows the hosts.")
-        self._folder.put("batch", [settings.positive(self._args["batch"], "worker_join_batch")])
-        known = {*self._variables["groups"], *self._variables["groups"]["all"]}
+        self._folder.put("batch", [settings.positive(self.args["batch"], "worker_join_batch")])
+        known = {*self.variables["groups"], *self.variables["groups"]["all"]}
         for pool in pools:
             if pool.replicas:  # one that is ended may well have lost its group
-                settings.refuse_unknown_terms(pool, _terms(pool), known)
+                settings.refuse_unknown_terms(pool, split_patterns(pool.patterns), known)
         client, census, roster = self._look(pools)
         asked: dict[str, Json] = {}
         target = None
@@ -76,7 +66,7 @@ class ActionModule(ActionBase):
 
     def _claim(self, pools: list[Pool]) -> Json:
         client, roster, reports = self._client(), self._folder.get("roster"), self._reports()
-        check_mode, by_approval = self._task.check_mode, bool(str(self._args["expect_plan"] or "").strip())
+        check_mode, by_approval = self.check_mode, bool(str(self.args["expect_plan"] or "").strip())
         rehearsing = check_mode or by_approval
         if not rehearsing and self._folder.get("may_join"):
             # Asks for the right. Without it, a join would leave its token.
@@ -108,7 +98,7 @@ class ActionModule(ActionBase):
             going = set(planning.plan(pool, members, roster, reports).remove)
             wanted.update({one.claim.node: (one, None if one.claim in going else pool.template) for one in members})
             leaving += going
-        if leaving and not self._task.check_mode:  # asks for the right, which is needed only after the reset
+        if leaving and not self.check_mode:  # asks for the right, which is needed only after the reset
             client.delete(NODES, leaving[0].node, dry_run=True)
         self._folder.put_each("claim", {member.claim.node: member.claim for member in census.members})
         self._folder.put_each("wanted", wanted)
@@ -123,7 +113,7 @@ class ActionModule(ActionBase):
         needed = planning.referred_templates(census.members, lock.open_changes(lock.read(client)))
         needed.update(pool.template.name for pool in pools if census.of_pool(pool.name))
         unused = [name for name, owner in stored.items() if name not in needed and any(p.name == owner for p in pools)]
-        if not self._task.check_mode:
+        if not self.check_mode:
             templates.delete(client, unused)
             now = overview.pools(client, census)
             show("\n".join(line for p in pools for line in overview.describe_pool(p.name, now.get(p.name), p.replicas)))
@@ -139,8 +129,10 @@ class ActionModule(ActionBase):
         return planning.with_shared_holds({host: report for host, report in found.items() if report})
 
     def _look(self, pools: Sequence[Pool]) -> tuple[Client, Census, Roster]:
-        groups, hostvars = self._variables["groups"], self._variables["hostvars"]
-        candidates = {pool.name: matching_hosts(self._loader, groups, ",".join(_terms(pool))) for pool in pools}
+        groups, hostvars = self.variables["groups"], self.variables["hostvars"]
+        candidates = {
+            pool.name: self.playbook.matching_hosts(groups, ",".join(split_patterns(pool.patterns))) for pool in pools
+        }
         node_names: dict[str, str] = {}
         clusters: dict[str, str] = {}
 
@@ -165,13 +157,8 @@ class ActionModule(ActionBase):
             for host in everyone:
                 note(host)
         ours = {host: node for host, node in node_names.items() if clusters.get(host) in (None, client.cluster_id)}
-        within = frozenset(matching_hosts(self._loader, groups, "all", self._variables.get("ansible_limit")))
+        within = frozenset(self.playbook.matching_hosts(groups, "all", self.variables.get("ansible_limit")))
         return client, census, Roster(candidates, node_names, {node: host for host, node in ours.items()}, within)
-
-
-def _terms(pool: Pool) -> list[str]:
-    """Each pattern is split by itself, since Ansible splits at colons only where there is no comma."""
-    return split_host_pattern(list(pool.patterns))
 
 
 def _connect(named: set[str]) -> Client:

@@ -17,27 +17,24 @@ from ..module_utils.yurt.delegate_mode import DelegateMode
 from ..module_utils.yurt.host_mode import HostMode
 from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import SCHEMA, parse
-from ..plugin_utils.controller import display, plain, playbook_folder, progress, task_client
+from ..plugin_utils.api_action import guarded_client
+from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.rollout.checks.heartbeat import await_healthy
-from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
-class ActionModule(HostAction):
+class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
     module = "yurthub_host"
-    _requires_connection = False  # delegate mode makes none
 
     def take(self, step: str) -> Json:
         if step == "load" and not self.args["in_use"]:
             return {"skip": "no yurthub_ variable is set"}
-        if self._task.check_mode and step not in ("load", "inspect", "converge"):
+        if self.check_mode and step not in ("load", "inspect", "converge"):
             return {"skipped": True, "msg": "Only the inspection runs in check mode."}
         # Not as the task's arguments, which a callback may print: one is a token.
-        resolve = self._templar.resolve_variable_expression
-        self.settings = parse({name: plain(resolve(f"yurthub_{name}")) for name in (*SCHEMA, "checksums")})
-        client = task_client({}, self.variables.get("k8s_cluster"))
-        RunFolder.of_playbook(playbook_folder()).guard(client)
-        self.task = Task({}, client, self._task.check_mode, display.warning, progress)
+        self.settings = parse({name: self.resolve(f"yurthub_{name}") for name in (*SCHEMA, "checksums")})
+        client = guarded_client({}, self.variables.get("k8s_cluster"))
+        self.task = Task({}, client, self.check_mode, display.warning, progress)
         return getattr(self, step)()
 
     def load(self) -> Json:
@@ -76,7 +73,7 @@ class ActionModule(HostAction):
         change = self.args["found"] = self._inspect(found.mode, found.pool_types, found.views[name])
         if change.get("hold"):
             raise Failure(f"Node {name} cannot be changed now: {change['hold']}.")
-        if change["needed"] and not self._task.check_mode:
+        if change["needed"] and not self.check_mode:
             mode, goal = self._mode(), self._goal()
             mode.stage(goal)
             try:

@@ -83,7 +83,7 @@ from ..module_utils.inventory import names
 from ..module_utils.inventory.survey import FAMILIES, survey
 from ..module_utils.schema import Json
 from ..plugin_utils.cluster_inventory import ClusterInventory
-from ..plugin_utils.controller import plain
+from ..plugin_utils.internals import plain
 
 
 class InventoryModule(ClusterInventory):

@@ -35,45 +35,35 @@ _list:
 from math import ceil
 from typing import Any
 
-from ansible import context
-from ansible.errors import AnsibleError
-from ansible.plugins.lookup import LookupBase
-
 from ..module_utils.api.connection import INVENTORY_FAILURES
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
-from ..plugin_utils.controller import plain, playbook_folder
+from ..plugin_utils.internals import Lookup, plain, playbook_folder
 from ..plugin_utils.rollout.plan.settings import read_settings
 from ..plugin_utils.rollout.runner import home, presence
 from ..plugin_utils.rollout.runner.folder import RunFolder
-from ..plugin_utils.rollout.runner.targets import matching_hosts
 
 CHOOSE_HOSTS = ("rollout_hosts", "rollout_control_plane", "rollout_recover")
 MOST_IN_A_SHARE = 250
 
 
-class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Json, **kwargs: Any) -> list[Any]:
-        question, folder = terms[0], RunFolder.of_playbook(playbook_folder())
-        if context.CLIARGS.get("syntax"):
-            return []
+class LookupModule(Lookup):
+    def answer(self, variables: Json, question: str, *terms: str) -> list[Any]:
+        folder = RunFolder.of_playbook(playbook_folder())
         if question == "open":
             return [folder.is_open]
         if question == "work":
             return [folder.assignment(variables["inventory_hostname"])]
         if question == "inspected":
-            return [folder.inspected(terms[1])]
-        try:
-            home.enter(self._loader, variables.get("ansible_inventory_sources", ()))
-            if question in ("hosts", "serial"):
-                return _batches(folder, question)
-            if question == "shares":
-                return _shares(folder)
-            if question == "one_cluster":
-                return self._one_cluster(variables, terms[1])
-            return self._targets(variables) if question == "targets" else self._one_per_cluster(variables)
-        except Failure as failure:
-            raise AnsibleError(str(failure)) from None
+            return [folder.inspected(*terms)]
+        home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
+        if question in ("hosts", "serial"):
+            return _batches(folder, question)
+        if question == "shares":
+            return _shares(folder)
+        if question == "one_cluster":
+            return self._one_cluster(variables, *terms)
+        return self._targets(variables) if question == "targets" else self._one_per_cluster(variables)
 
     def _targets(self, variables: Json) -> list[str]:
         # A play's `hosts` is the one thing of ours that Ansible evaluates in its main process before any task.
@@ -81,9 +71,7 @@ class LookupModule(LookupBase):
         # It does so without inventory variables; the implicit localhost has those of the group `all`.
         for_all = variables["hostvars"]["localhost"] if "hostvars" in variables else {}
         given = {name: for_all[name] for name in CHOOSE_HOSTS if name in for_all}
-        given.update(
-            {name: self._templar.resolve_variable_expression(name) for name in CHOOSE_HOSTS if name in variables}
-        )
+        given.update({name: self.resolve(name) for name in CHOOSE_HOSTS if name in variables})
         return self._matching(variables, read_settings(plain(given)).pattern)
 
     def _one_per_cluster(self, variables: Json) -> list[str]:
@@ -104,7 +92,7 @@ class LookupModule(LookupBase):
 
     def _matching(self, variables: Json, pattern: str, chooser: str = "rollout_hosts") -> list[str]:
         limit = variables.get("ansible_limit")
-        hosts = matching_hosts(self._loader, variables["groups"], pattern, limit)
+        hosts = self.playbook.matching_hosts(variables["groups"], pattern, limit)
         # Ansible would skip every play and exit with 0, which is right only if a playbook has worked out the hosts.
         if not (hosts or variables.get("_rollout_may_be_empty")):
             within = f" within --limit {limit}" if limit else ""

@@ -30,31 +30,22 @@ _list:
 
 from typing import Any
 
-from ansible import context
-from ansible.errors import AnsibleError
-from ansible.plugins.lookup import LookupBase
-
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
+from ..plugin_utils.internals import Lookup
 from ..plugin_utils.pool_folder import PoolFolder
 from ..plugin_utils.rollout.runner import home
 
 NOBODY = "!all"
 
 
-class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Json, **kwargs: Any) -> list[Any]:
-        question = terms[0]
-        if context.CLIARGS.get("syntax"):
-            return []
+class LookupModule(Lookup):
+    def answer(self, variables: Json, question: str, *terms: str) -> list[Any]:
         if question == "batch":
             return PoolFolder().get(question) or []
-        try:
-            home.enter(self._loader, variables.get("ansible_inventory_sources", ()))
-        except Failure as failure:
-            raise AnsibleError(str(failure)) from None
+        home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
         if question != "all":
             return PoolFolder().get(question) or [NOBODY]
         if not variables["groups"]["all"]:  # Ansible would skip every play and exit with 0
-            raise AnsibleError("The inventory has no hosts. Pass the one with your spare hosts with -i.")
+            raise Failure("The inventory has no hosts. Pass the one with your spare hosts with -i.")
         return ["all"]

@@ -8,37 +8,38 @@ files on every import, so with routing in meta/runtime.yml each worker would com
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
+from ..module_utils.api.client import Client
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
-from .controller import display, playbook_folder, progress, task_client
+from ..module_utils.schema import Json
+from .controller import display, progress, task_client
+from .internals import Action, playbook_folder
 from .rollout.runner.folder import RunFolder
 
 
-class ApiAction(ActionBase):
-    module: ApiModule
-    _requires_connection = False
+def guarded_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
+    """For a task that may be part of a rollout."""
+    client = task_client(arguments, cluster)
+    RunFolder.of_playbook(playbook_folder()).guard(client)
+    return client
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+
+class ApiAction(Action, connects=False):
+    module: ApiModule
+
+    def act(self) -> Json:
         params = self.validate_argument_spec(self.module.argument_spec, **self.module.constraints)[1]
-        try:
-            client = task_client(params, (task_vars or {}).get("k8s_cluster"))
-            RunFolder.of_playbook(playbook_folder()).guard(client)
-            on_host = partial(self._on_host, task_vars)
-            result = self.module.run(Task(params, client, self._task.check_mode, display.warning, progress, on_host))
-        except Failure as failure:
-            return {"failed": True, "msg": str(failure)}
-        if not (self._task.diff and result.get("changed")):
+        client = guarded_client(params, self.variables.get("k8s_cluster"))
+        result = self.module.run(Task(params, client, self.check_mode, display.warning, progress, self._on_host))
+        if not (self.diff and result.get("changed")):
             result.pop("diff", None)
         return result
 
-    def _on_host(self, task_vars: dict[str, Any] | None, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        result = self._execute_module(f"nodesmith.kube.{module}", arguments, task_vars=task_vars)
+    def _on_host(self, module: str, arguments: Json) -> Json:
+        result = self.run_module(module, arguments)
         if result.get("failed"):
             raise Failure(result["msg"])
         return result

@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleParserError, AnsibleUndefinedVariable
-from ansible.inventory.helpers import get_group_vars
-from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
-from ansible.vars.plugins import get_vars_from_inventory_sources
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json, boolean, text
-from .controller import collector_paused, open_client, plain, refuse_unknown
+from .controller import collector_paused, open_client, refuse_unknown
+from .internals import Inventory, plain
 
 CACHE_FORMAT = 1
 
 
-class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
+class ClusterInventory(Inventory):
     """A subclass reads plain records, which are cached, and makes hosts of them."""
 
     SUFFIXES: tuple[str, ...]
@@ -43,14 +41,13 @@ class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
-        written = self._read_config_data(path)
         try:
+            written = self.read_options(path)
             aliases = [alias for spec in connection.ARGUMENT_SPEC.values() for alias in spec.get("aliases", [])]
             refuse_unknown(written, [*self.get_options(), *aliases], f"The inventory file {path}")
             self._read_booleans(written, path)
             options = {option: self.templar.template(self.get_option(option)) for option in connection.ARGUMENT_SPEC}
             client = open_client(connection.choose(plain(options), os.environ))
-            self._constructed = [self.get_option(name) for name in ("compose", "groups", "keyed_groups", "strict")]
             with collector_paused():
                 cluster = self._cached(client, path, cache)
                 self.populate(cluster["id"], cluster["records"], client.session.server)
@@ -60,10 +57,6 @@ class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
         connection.INVENTORY_CONNECTIONS[cluster["id"]] = client.connection
         connection.READ_INVENTORIES.add(Path(path).resolve())
 
-    def existing_hosts(self) -> dict[str, Json]:
-        """What earlier sources, and the group_vars and host_vars beside them, say about each host."""
-        return {name: self._existing_variables(host) for name, host in self.inventory.hosts.items()}
-
     def host_name(self, record: Json) -> str:
         hostnames, name = self.get_option("hostnames"), record["name"]
         if isinstance(hostnames, Mapping):
@@ -71,7 +64,7 @@ class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
             return plain(text(hostnames.get(key, name), f"hostnames.{name}"))
         for expression in hostnames if isinstance(hostnames, list) else [hostnames]:
             try:
-                if composed := self._compose(expression, record["variables"]):
+                if composed := self.evaluate(expression, record["variables"]):
                     return plain(text(composed, f"The host name of {name}"))
             except AnsibleUndefinedVariable:
                 continue
@@ -88,10 +81,7 @@ class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
         added = self.inventory.get_host(host)
         for name, value in variables.items():
             added.set_variable(name, value)
-        compose, groups, keyed_groups, strict = self._constructed
-        self._set_composite_vars(compose, variables, host, strict)
-        self._add_host_to_composed_groups(groups, variables, host, strict)
-        self._add_host_to_keyed_groups(keyed_groups, variables, host, strict)
+        self.construct(host, variables)
 
     def _read_booleans(self, written: Json, path: str) -> None:
         """Ansible takes an unknown word or a template for false, which would turn the TLS check off."""
@@ -106,15 +96,10 @@ class ClusterInventory(BaseInventoryPlugin, Constructable, Cacheable):
         # Ansible's key is only the file's, and would serve another cluster's hosts after a switch of context.
         subject = json.dumps([CACHE_FORMAT, client.session.identity, *self.cache_subject()])
         key = f"{self.get_cache_key(path)}_{hashlib.sha256(subject.encode()).hexdigest()[:16]}"
-        cluster = self._cache.get(key) if may_read else None
+        cluster = self.cache.get(key) if may_read else None
         if cluster is None:
-            cluster = self._cache[key] = self._read_cluster(client)
+            cluster = self.cache[key] = self._read_cluster(client)
         return cluster
 
     def _read_cluster(self, client: Client) -> Json:
         return {"id": client.cluster_id, "records": self.read_records(client)}
-
-    def _existing_variables(self, host: Any) -> Json:
-        groups = [self.inventory.groups["all"], *host.get_groups()]
-        beside = get_vars_from_inventory_sources(self.loader, self.inventory.processed_sources, [*groups, host], "all")
-        return {**get_group_vars(groups), **host.get_vars(), **beside}

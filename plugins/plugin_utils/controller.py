@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import difflib
 import gc
-import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from ansible import constants, context
 from ansible.utils.display import Display
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
 from ..module_utils.text import one_line
+from . import internals
 
 display = Display()
 
@@ -37,19 +35,14 @@ def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
     inherited = None
     if not connection.names_a_cluster(arguments):
         if cluster not in connection.INVENTORY_CONNECTIONS:
-            connection.refuse_unread_inventories(context.CLIARGS.get("inventory") or constants.DEFAULT_HOST_LIST)
+            connection.refuse_unread_inventories(internals.inventory_sources())
         inherited = connection.of_inventory(cluster)
     return open_client(connection.choose(arguments, os.environ, inherited))
 
 
-def playbook_folder() -> Path:
-    """Ansible's private temporary folder of this ansible-playbook process."""
-    return Path(constants.DEFAULT_LOCAL_TMP)
-
-
 def show(text: str) -> None:
     """A callback that prints JSON must have standard output to itself."""
-    display.display(text, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK)
+    display.display(text, stderr=internals.prints_json())
 
 
 def progress(message: str) -> None:
@@ -68,11 +61,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def plain(value: Any) -> Any:
-    """The value without Ansible's tags and lazy containers."""
-    return json.loads(json.dumps(value, default=str))
 
 
 def refuse_unknown(names: Iterable[str], known: Collection[str], where: str) -> None:

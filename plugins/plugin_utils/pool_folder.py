@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .controller import playbook_folder
+from .internals import playbook_folder
 
 
 class PoolFolder:

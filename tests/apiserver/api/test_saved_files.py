@@ -9,7 +9,7 @@ from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.kata import settings as kata
 from plugins.module_utils.network import dialects, manifests
-from plugins.plugin_utils.controller import plain
+from plugins.plugin_utils.internals import plain
 from plugins.plugin_utils.rollout.plan.settings import read_settings
 
 SOURCE = "plugin: nodesmith.kube.nodes\n"

@@ -6,40 +6,38 @@ import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
-
-from ansible.utils.vars import load_extra_vars
 
 from ....module_utils.api.connection import READ_LIVE
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure, listing
-from ...controller import plain, task_client
+from ...controller import task_client
+from ...internals import Action, plain
 from ..plan.run import Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
 from .project import Project
 from .snapshot import mark_outdated
-from .targets import matching_hosts, survey_hosts
+from .targets import survey_hosts
 
 GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_configured", "rollout_inspected", "rollout_node", "rollout_moment")
 
 
-def open_run(loader: Any, project: Project, variables: Mapping[str, Any], resolve: Callable[[str], Any]) -> Run:
+def open_run(action: Action, project: Project) -> Run:
+    variables, resolve = action.variables, action.resolve
     hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
     nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
     settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
     components = project.components(settings)
     prefixes = tuple(f"{one.name}_" for one in components)
-    names, passed = {*variables, *seen}, load_extra_vars(loader)
+    names, passed = {*variables, *seen}, action.playbook.extra_variables()
     refuse_unknown([name for name in names if not name.startswith(prefixes)], passed, GIVEN_TO_COMPONENTS)
     for component in components:
         if component.role.startswith("nodesmith.kube."):
             project.refuse_misspelt_variables(component, names, passed)
     project.refuse_skipped_tasks(variables.get("ansible_skip_tags", ()))
-    all_hosts = matching_hosts(loader, groups, settings.pattern)
+    all_hosts = action.playbook.matching_hosts(groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
         raise Failure(
             f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes "

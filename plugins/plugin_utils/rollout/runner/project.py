@@ -7,13 +7,10 @@ import importlib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
-
-from ansible import constants
 
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json
-from ...controller import plain
+from ...internals import Playbook, plain
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
 from . import home
@@ -22,8 +19,8 @@ EXTENSIONS = (".yml", ".yaml", ".json", "")
 
 
 class Project:
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
+    def __init__(self, playbook: Playbook) -> None:
+        self._playbook = playbook
         self._paths: dict[str, Path] = {}
 
     def components(self, settings: Settings) -> list[Component]:
@@ -87,13 +84,13 @@ class Project:
         return Component(name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id)
 
     def _places(self, role: str) -> list[Path]:
-        starts = [*home.folders(self._loader), Path.cwd()] if "/" in role else []
-        folders = [*map(Path, constants.DEFAULT_ROLES_PATH), *starts]
+        starts = [*home.folders(self._playbook), Path.cwd()] if "/" in role else []
+        folders = [*map(Path, self._playbook.role_folders), *starts]
         return list(dict.fromkeys(folder / Path(role).expanduser() for folder in folders))
 
     def _meta(self, role: Path, name: str) -> Json:
         file = _file(role / "meta", name)
-        return (plain(self._loader.load_from_file(str(file))) or {}) if file else {}
+        return (plain(self._playbook.load(file)) or {}) if file else {}
 
 
 def refuse_wrong_arguments(checks: Iterable[Json]) -> None:

@@ -10,7 +10,7 @@ from ....module_utils.api.resources import labels_of, name_of
 from ....module_utils.cluster.nodes import read_nodes
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
-from ...controller import plain
+from ...internals import plain
 from ..plan.run import Run
 
 REMEDY = "update the inventory source, or pass --flush-cache"

@@ -5,25 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ansible.inventory.manager import InventoryManager
-
 from ....module_utils.errors import Failure
 from ....module_utils.inventory.names import static_hosts_by_node
-from ...controller import plain
+from ...internals import plain
 from ..plan.run import NodeRecord
 from ..plan.settings import VARIABLES
-
-
-def matching_hosts(
-    loader: Any, groups: Mapping[str, Sequence[str]], pattern: str, limit: str | None = None
-) -> list[str]:
-    inventory = InventoryManager(loader, parse=False)
-    for group, hosts in groups.items():
-        inventory.add_group(group)
-        for host in hosts:
-            inventory.add_host(host, group=group)
-    inventory.subset(limit)
-    return [str(host.name) for host in inventory.get_hosts(pattern)]
 
 
 def rollout_variables(variables: Mapping[str, Any]) -> dict[str, Any]:

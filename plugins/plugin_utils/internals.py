@@ -1,0 +1,238 @@
+"""The one file that touches what ansible-core does not promise to keep. It says so if a version has changed that."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
+from ansible.plugins.lookup import LookupBase
+from ansible.release import __version__
+
+from ..module_utils.errors import Failure, listing
+from ..module_utils.schema import Json
+
+with suppress(ImportError):  # require_known names what is missing
+    from ansible import constants, context
+    from ansible.inventory.helpers import get_group_vars
+    from ansible.inventory.manager import InventoryManager, split_host_pattern
+    from ansible.utils.vars import load_extra_vars
+    from ansible.vars.plugins import get_vars_from_inventory_sources
+
+# Each name that is used below, and for a function the arguments of its call.
+_USED = {
+    "constants": "DEFAULT_HOST_LIST DEFAULT_LOCAL_TMP DEFAULT_ROLES_PATH DEFAULT_STDOUT_CALLBACK PLAYBOOK_VARS_ROOT "
+    "config.get_config_value(_,variables)",
+    "context": "CLIARGS",
+    "inventory.helpers": "get_group_vars(_)",
+    "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
+    "parsing.dataloader": "DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_)",
+    "plugins.action": "ActionBase._execute_module(_,_,_,task_vars) ActionBase._is_pipelining_enabled(_,_) "
+    "ActionBase._low_level_execute_command(_,_,in_data) ActionBase._make_tmp_path(_) "
+    "ActionBase._transfer_file(_,_,_)",
+    "plugins.inventory": "BaseInventoryPlugin._read_config_data(_,_) Constructable._compose(_,_,_) "
+    "Constructable._set_composite_vars(_,_,_,_,_) Constructable._add_host_to_composed_groups(_,_,_,_,_) "
+    "Constructable._add_host_to_keyed_groups(_,_,_,_,_)",
+    "utils.vars": "load_extra_vars(_)",
+    "vars.plugins": "get_vars_from_inventory_sources(_,_,_,_)",
+}
+# What every module needs before its own code runs. gettempdir writes a file, so it also notices a full disk.
+_PROBE = b"import tempfile; tempfile.gettempdir()"
+
+
+def require_known(plugin: object, *attributes: str) -> None:
+    if changed := [*_changed(), *(name for name in attributes if not hasattr(plugin, name))]:
+        raise Failure(
+            f"ansible-core {__version__} has changed {listing(changed)}, which nodesmith.kube relies on. "
+            "Upgrade the collection, or go back to the ansible-core that it last worked with."
+        )
+
+
+@cache
+def _changed() -> list[str]:
+    changed = []
+    for module, name, _open, call in ((m, *use.partition("(")) for m, uses in _USED.items() for use in uses.split()):
+        arguments = call.rstrip(")").split(",")
+        try:
+            found = pkgutil.resolve_name(f"ansible.{module}:{name}")
+            if call:
+                inspect.signature(found).bind(*[None] * arguments.count("_"), **dict.fromkeys({*arguments} - {"_"}))
+        except (ImportError, AttributeError, TypeError):
+            changed.append(f"ansible.{module}.{name}")
+    return changed
+
+
+_changed()  # once, in the main process, and not in each worker
+
+
+def plain(value: Any) -> Any:
+    """The value without Ansible's tags and lazy containers."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def playbook_folder() -> Path:
+    """Ansible's private temporary folder of this ansible-playbook process."""
+    return Path(constants.DEFAULT_LOCAL_TMP)
+
+
+def inventory_sources() -> Sequence[str]:
+    return context.CLIARGS.get("inventory") or constants.DEFAULT_HOST_LIST
+
+
+def prints_json() -> bool:
+    return "json" in constants.DEFAULT_STDOUT_CALLBACK
+
+
+def split_patterns(patterns: Iterable[str]) -> list[str]:
+    """Each pattern is split by itself, since Ansible splits at colons only where there is no comma."""
+    return split_host_pattern(list(patterns))
+
+
+@cache  # one for each loader, so that what is read through it can be cached
+def _playbook(loader: Any) -> Playbook:
+    return Playbook(loader)
+
+
+class Playbook:
+    """The running ansible-playbook: its command line, its settings and its files."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self.named = [Path(name).absolute() for name in context.CLIARGS.get("args", ())]
+        self.role_folders: list[str] = constants.DEFAULT_ROLES_PATH  # Ansible's own list, which may be changed
+        self.variables_root: str = constants.PLAYBOOK_VARS_ROOT
+
+    def extra_variables(self) -> set[str]:
+        return set(load_extra_vars(self._loader))
+
+    def load(self, file: Path) -> Any:
+        return self._loader.load_from_file(str(file), cache="none")
+
+    def stand_in(self, folder: Path) -> None:
+        self._loader.set_basedir(str(folder))
+
+    def matching_hosts(self, groups: Mapping[str, Sequence[str]], pattern: str, limit: str | None = None) -> list[str]:
+        inventory = InventoryManager(self._loader, parse=False)
+        for group, hosts in groups.items():
+            inventory.add_group(group)
+            for host in hosts:
+                inventory.add_host(host, group=group)
+        inventory.subset(limit)
+        return [str(host.name) for host in inventory.get_hosts(pattern)]
+
+
+class Action(ActionBase):
+    """A subclass has `act`. A Failure fails the task with its message."""
+
+    def __init_subclass__(cls, connects: bool = True) -> None:
+        if not connects:
+            cls._requires_connection = False
+
+    def act(self) -> Json:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        self.variables: Json = task_vars or {}
+        self._facts: Json = {}  # the interpreter, if it had to be discovered
+        try:
+            require_known(self, "_task", "_connection", "_loader", "_templar")
+            super().run(tmp, task_vars)
+            self.check_mode, self.diff = bool(self._task.check_mode), bool(self._task.diff)
+            self.args: Json = plain(self._task.args)
+            self.playbook = _playbook(self._loader)
+            result = self.act()
+        except Failure as failure:
+            result = {"failed": True, "msg": str(failure)}
+        return {**result, "ansible_facts": self._facts} if self._facts else result
+
+    @property
+    def ssh(self) -> Any:
+        """The connection plugin, if it is that of SSH."""
+        return self._connection if self._connection.transport == "ssh" else None
+
+    def resolve(self, variable: str) -> Any:
+        return plain(self._templar.resolve_variable_expression(variable))
+
+    def run_module(self, name: str, arguments: Json, collection: str = "nodesmith.kube") -> Json:
+        result = self._execute_module(f"{collection}.{name}", arguments, task_vars=self.variables)
+        result.pop("invocation", None)
+        self._facts.update(result.get("ansible_facts", {}))
+        return result
+
+    def run_shell(self, command: str, given: bytes | None = None) -> Json:
+        """Returns rc, stdout and stderr."""
+        return self._low_level_execute_command(command, in_data=given)
+
+    def copy_out(self, local: Path, name: str) -> str:
+        """Returns the copy's path on the host. It lasts until the task ends."""
+        shell = self._connection._shell
+        remote = shell.join_path(shell.tmpdir or self._make_tmp_path(), name)
+        self._transfer_file(str(local), remote)
+        return remote
+
+    def probe(self) -> Json:
+        """Could a module run? Where they are piped into a known Python, a line of it costs a tenth of a ping."""
+        python = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self.variables)
+        if not (python := self._templar.template(python)) or python.startswith("auto"):
+            python = self.variables["ansible_facts"].get("discovered_interpreter_python")
+        if not (python and self._is_pipelining_enabled("new")):
+            return self.run_module("ping", {}, "ansible.legacy")
+        ran = self.run_shell(f"{python} -S", _PROBE)
+        return {"failed": ran["rc"] != 0, "stderr": ran["stderr"] or ran["stdout"]}
+
+
+class Lookup(LookupBase):
+    """A subclass has `answer`. A Failure ends the playbook with its message."""
+
+    def answer(self, variables: Json, question: str, *terms: str) -> list[Any]:
+        raise NotImplementedError
+
+    def run(self, terms: list[str], variables: Json, **kwargs: Any) -> list[Any]:
+        try:
+            require_known(self, "_loader", "_templar")
+            self.playbook = _playbook(self._loader)
+            return [] if context.CLIARGS.get("syntax") else self.answer(variables, *terms)
+        except Failure as failure:
+            raise AnsibleError(str(failure)) from None
+
+    def resolve(self, variable: str) -> Any:
+        return plain(self._templar.resolve_variable_expression(variable))
+
+
+class Inventory(BaseInventoryPlugin, Constructable, Cacheable):
+    def read_options(self, path: str) -> Json:
+        """Returns them as the file has them."""
+        require_known(self)
+        self.__dict__.pop("_constructed", None)  # Ansible gives one instance several files
+        return self._read_config_data(path)
+
+    @cached_property
+    def _constructed(self) -> list[Any]:
+        return [self.get_option(name) for name in ("compose", "groups", "keyed_groups", "strict")]
+
+    def evaluate(self, expression: str, variables: Json) -> Any:
+        return self._compose(expression, variables)
+
+    def construct(self, host: str, variables: Json) -> None:
+        compose, groups, keyed_groups, strict = self._constructed
+        self._set_composite_vars(compose, variables, host, strict)
+        self._add_host_to_composed_groups(groups, variables, host, strict)
+        self._add_host_to_keyed_groups(keyed_groups, variables, host, strict)
+
+    def existing_hosts(self) -> dict[str, Json]:
+        """What earlier sources, and the group_vars and host_vars beside them, say about each host."""
+
+        def variables(host: Any) -> Json:
+            groups, sources = [self.inventory.groups["all"], *host.get_groups()], self.inventory.processed_sources
+            beside = get_vars_from_inventory_sources(self.loader, sources, [*groups, host], "all")
+            return {**get_group_vars(groups), **host.get_vars(), **beside}
+
+        return {name: variables(host) for name, host in self.inventory.hosts.items()}
