@@ -33,14 +33,14 @@ JAMMY = "ID=ubuntu\nUBUNTU_CODENAME=jammy\n"
 
 def firewalld(running=True):
     answers = {
-        "firewalld.service": (running, ""),
-        "--list-all-zones": (True, ZONES),
-        "--get-default-zone": (True, "public\n"),
-        "--get-active-zones": (True, "internal\n  interfaces: eth0\n"),
-        "--get-zone-of-interface=eth0": (True, "internal\n"),
-        "--get-zone-of-interface=l2.+": (False, "no zone\n"),
+        "firewalld.service": (0 if running else 3, ""),
+        "--list-all-zones": (0, ZONES),
+        "--get-default-zone": (0, "public\n"),
+        "--get-active-zones": (0, "internal\n  interfaces: eth0\n"),
+        "--get-zone-of-interface=eth0": (0, "internal\n"),
+        "--get-zone-of-interface=l2.+": (2, "no zone\n"),
     }
-    return Firewalld(lambda *words: answers[words[-1]], 7)
+    return Firewalld(Machine(lambda words: answers[words[-1]]), 7)
 
 
 def test_only_a_roles_own_rules_change_now_and_permanently():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..host.firewalld import LINK_LOCAL, Firewalld, Opening
-from . import system
+from ..host.machine import Machine
 from .tree import Tree
 
 PRIORITY = 17900
@@ -14,12 +14,12 @@ _BFD_PORTS = (3784, 4784)  # one hop, and several
 
 
 def differs(base: Tree) -> bool:
-    firewall = Firewalld(system.run, PRIORITY)
+    firewall = Firewalld(Machine(), PRIORITY)
     return bool(firewall.steps(openings(firewall, base)))
 
 
 def open_for(base: Tree) -> None:
-    firewall = Firewalld(system.run, PRIORITY)
+    firewall = Firewalld(Machine(), PRIORITY)
     firewall.take(firewall.steps(openings(firewall, base)))
 
 

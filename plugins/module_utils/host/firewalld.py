@@ -6,14 +6,15 @@ rules that deny. Each change is made both now and permanently: a reload would dr
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_network
 
 from ..errors import Failure
+from .machine import Machine
+from .systemd import Unit
 
 LINK_LOCAL = "fe80::/10"
-Run = Callable[..., tuple[bool, str]]  # takes a command's words; whether it succeeded, and what it printed
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Opening:
 
 
 class Firewalld:
-    def __init__(self, run: Run, priority: int) -> None:
-        self._run, self._priority = run, priority
-        self.running = run("systemctl", "is-active", "--quiet", "firewalld.service")[0]
+    def __init__(self, machine: Machine, priority: int) -> None:
+        self._machine, self._priority = machine, priority
+        self.running = Unit(machine, "firewalld.service").active
 
     def zone_of(self, interface: str) -> str:
         return self._binding(interface) or self.default_zone()
@@ -75,8 +76,8 @@ class Firewalld:
             self._command(*step)
 
     def _binding(self, interface: str, *scope: str) -> str:
-        bound, zone = self._run("firewall-cmd", *scope, f"--get-zone-of-interface={interface}")
-        return zone.strip() if bound else ""
+        code, zone = self._machine.run(["firewall-cmd", *scope, f"--get-zone-of-interface={interface}"])
+        return "" if code else zone.strip()
 
     def _own_rules(self, listing: str) -> set[tuple[str, str]]:
         found, zone = set(), ""
@@ -88,8 +89,8 @@ class Firewalld:
         return found
 
     def _command(self, *arguments: str) -> str:
-        ok, output = self._run("firewall-cmd", *arguments)
-        if not ok:
+        code, output = self._machine.run(["firewall-cmd", *arguments])
+        if code:
             raise Failure(
                 f"`firewall-cmd {' '.join(arguments)[:200]}` failed: {output.strip()}; see `journalctl -u firewalld`"
             )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..frr import system
 from ..frr.firewall import BGP_PORT
 from ..host.firewalld import LINK_LOCAL, Firewalld, Opening
+from ..host.machine import Machine
 from .devices import VXLAN_PORT
 
 PRIORITY = 17901
@@ -14,7 +14,7 @@ BRIDGES = "l2.+"
 
 class Firewall:
     def __init__(self) -> None:
-        self._firewalld = Firewalld(system.run, PRIORITY)
+        self._firewalld = Firewalld(Machine(), PRIORITY)
 
     def differs(self, underlay: str) -> bool:
         return bool(self._steps(underlay))

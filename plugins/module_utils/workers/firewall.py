@@ -14,17 +14,12 @@ EVERYONE = ("0.0.0.0/0", "::/0")
 
 def ensure(machine: Machine, ports: Sequence[str]) -> None:
     """Leave the role with these openings, such as 30000-32767/tcp, and no others."""
-
-    def run(*command: str) -> tuple[bool, str]:
-        code, output = machine.run(list(command))
-        return code == 0, output
-
-    firewalld = Firewalld(run, PRIORITY)
+    firewalld = Firewalld(machine, PRIORITY)
     if firewalld.running:
         zones, pairs = firewalld.zones_in_use(), [port.split("/") for port in ports]
         wanted = [Opening(zone, source, *pair) for zone in zones for source in EVERYONE for pair in pairs]
         firewalld.take(firewalld.steps(wanted))
-    status = run("ufw", "status")[1]
+    status = machine.run(["ufw", "status"])[1]
     if status.startswith("Status: active"):
         _ensure_in_ufw(machine, status, {port.replace("-", ":") for port in ports})
 

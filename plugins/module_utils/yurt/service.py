@@ -58,8 +58,4 @@ def record(machine: Machine, state: Json) -> None:
 
 
 def firewalld(machine: Machine) -> Firewalld:
-    def run(*command: str) -> tuple[bool, str]:
-        code, said = machine.run(list(command))
-        return code == 0, said
-
-    return Firewalld(run, priority=layout.POD_PORT)
+    return Firewalld(machine, priority=layout.POD_PORT)
