@@ -64,7 +64,7 @@ def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool =
     """The value in the schema's types, or a Failure that names the field.
 
     A `partial` value is a merge patch: its mappings may lack required fields, and null removes one. Fields that the
-    schema does not know pass through, since the cluster's CRD may be newer; the API server refuses misspelt ones.
+    schema does not know pass through, since the value's reader may be newer; `refuse_unknown` finds misspelt ones.
     """
     kind = schema.get("type")
     if kind == "object":
@@ -83,7 +83,7 @@ def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool =
 
 
 def refuse_unknown(value: Any, schema: Json, where: str) -> None:
-    """For a value that no API server will see, so that nothing else finds a misspelt field."""
+    """For a value that has no later reader to find a misspelt field."""
     for index, item in enumerate(value) if "items" in schema and isinstance(value, list) else ():
         refuse_unknown(item, schema["items"], f"{where}[{index}]")
     for name, item in value.items() if "properties" in schema and isinstance(value, Mapping) else ():
