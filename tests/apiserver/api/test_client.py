@@ -3,11 +3,12 @@ import threading
 
 import pytest
 
-from plugins.module_utils import errors
 from plugins.module_utils.api import client as client_module
+from plugins.module_utils.api import errors
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES, Resource, labels_of, name_of
+from plugins.module_utils.errors import Failure, Interrupted
 from tests.support.relay import relay
 
 WIDGETS = Resource("example.com", "v1", "widgets", "Widget", custom=True)
@@ -115,7 +116,7 @@ def test_a_missing_crd_is_named_also_to_an_account_without_rights(server, client
 def test_a_name_is_never_part_of_the_path(cluster, client):
     cluster.add_node("a")
     for name in ("", "a/status", "?labelSelector="):
-        with pytest.raises(errors.Failure):
+        with pytest.raises(Failure):
             client.get(NODES, name)
 
 
@@ -123,7 +124,7 @@ def test_the_guard_stops_writes_and_waits_but_not_reads(cluster, client):
     cluster.add_node("a")
 
     def refuse(_client):
-        raise errors.Interrupted("lost")
+        raise Interrupted("lost")
 
     guarded = Client(client.connection, refuse)
     assert guarded.get(NODES, "a")
@@ -132,6 +133,6 @@ def test_the_guard_stops_writes_and_waits_but_not_reads(cluster, client):
         lambda: guarded.delete(NODES, "a"),
         lambda: guarded.wait_for(lambda: True, 1),
     ):
-        with pytest.raises(errors.Interrupted):
+        with pytest.raises(Interrupted):
             act()
     assert "unschedulable" not in cluster.node("a")["spec"]

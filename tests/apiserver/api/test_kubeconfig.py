@@ -11,10 +11,11 @@ import pytest
 import yaml
 
 from lab.cache import kubernetes_programs
-from plugins.module_utils import errors
+from plugins.module_utils.api import errors
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES, Resource
+from plugins.module_utils.errors import Failure
 from tests.support.relay import tunnel_proxy
 
 WHO_AM_I = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview")
@@ -182,6 +183,6 @@ def test_no_key_is_left_on_disk(server, tmp_path, monkeypatch):
 )
 def test_a_broken_file_is_named_and_not_quoted(tmp_path, content, message):
     (tmp_path / "config").write_text(content)
-    with pytest.raises(errors.Failure, match=message) as raised:
+    with pytest.raises(Failure, match=message) as raised:
         Client(Connection(kubeconfig=str(tmp_path / "config")))
     assert "hunter2" not in str(raised.value)
