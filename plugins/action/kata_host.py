@@ -4,15 +4,16 @@
 
 from __future__ import annotations
 
+import base64
 from pathlib import Path
 
+from ..module_utils.errors import Failure
+from ..module_utils.host.runtime import KUBELET_RUNS
 from ..module_utils.kata import plan as planning
 from ..module_utils.kata.archives import for_hosts
 from ..module_utils.kata.records import ABSENT, Target, choose_target
 from ..module_utils.kata.releases import archive_location
-from ..module_utils.kata.runtimes import KUBELET_RUNS
 from ..module_utils.kata.settings import parse
-from ..module_utils.kata.snapshots import decode, encode
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import display
 from ..plugin_utils.host_action import HostAction
@@ -28,8 +29,8 @@ class ActionModule(HostAction):
             return self.inspect()
         if self.check_mode:
             return {"skipped": True, "msg": "Only inspect runs in check mode."}
-        steps = {"stage": self.stage, "apply": self.apply, "verify": self.verify, "rollback": self.rollback}
-        return self.on_host("finish") if step == "finish" else steps[step]()
+        steps = (self.stage, self.apply, self.verify, self.finish, self.commit, self.rollback)
+        return {method.__name__: method for method in steps}[step]()
 
     def inspect(self) -> Json:
         plan, facts = self.plan()
@@ -50,7 +51,7 @@ class ActionModule(HostAction):
     def stage(self) -> Json:
         if not (staging := self.args["change"]["staging"]):
             return {"changed": False}
-        return self.on_host("prepare", virtualization=staging["virtualization"], release=self.sent(staging["release"]))
+        return self.on_host("stage", virtualization=staging["virtualization"], release=self.sent(staging["release"]))
 
     def staging(self, plan: planning.Plan) -> Json:
         """What inspect leaves for stage to do, which spares a second look at the host."""
@@ -62,14 +63,14 @@ class ActionModule(HostAction):
         if not plan.reasons or "runtime" not in facts:
             return {"changed": False}
         if plan.unstaged:
-            self.on_host("stage", **self.sent(plan.unstaged))
+            self.on_host("stage", release=self.sent(plan.unstaged))
         known = {path: content for found in self.files.values() for path, content in found.items()}
         return self.on_host(
-            "apply",
-            change=self.change(),
+            "activate",
+            change=self.args["change"],
             runtime=facts["runtime"],
             state=plan.state,
-            files={path: encode(text) for path, text in plan.files.items()},
+            files=plan.files,
             seen={path: known.get(path) for path in plan.files},
             restart=plan.restart,
             adopt=plan.adopt,
@@ -77,14 +78,25 @@ class ActionModule(HostAction):
         )
 
     def verify(self) -> Json:
-        result = self.on_host("verify", timeout=self.settings.timeout, last_check=not self.settings.probe_image)
+        result = self.on_host("read_back" if self.settings.probe_image else "verify", timeout=self.settings.timeout)
         if result.get("unconfirmed") and not self.settings.probe_image:
             display.warning(f"{result['unconfirmed']} Set kata_probe_image to check them with a pod.")
         return result
 
+    def finish(self) -> Json:
+        return self.on_host("verify", timeout=self.settings.timeout)
+
+    def commit(self) -> Json:
+        return self.on_host("commit", change=self.args["change"])
+
     def rollback(self) -> Json:
-        result = self.on_host("rollback", change=self.change(), timeout=self.settings.timeout)
-        has, before = result["installed"].get("version", ABSENT), self.args["change"]["before"]
+        change = self.args["change"]
+        facts = self.on_host("way_back", of=change, min_free_mb=self.settings.min_free_mb)
+        if "gone" in facts:
+            self.stage_again(facts)
+        undone = self.on_host("undo", change=change, timeout=self.settings.timeout)
+        result = {"installed": facts.get("installed"), **undone}
+        has, before = result["installed"].get("version", ABSENT), change["before"]
         if has != before:
             display.warning(
                 f"Kata on {self.variables['inventory_hostname']} is {has}, not {before} as before the change: the host "
@@ -92,8 +104,14 @@ class ActionModule(HostAction):
             )
         return result
 
-    def change(self) -> str:
-        return f"{self.args['change']['before']}>{self.args['change']['hash']}"
+    def stage_again(self, facts: Json) -> None:
+        try:
+            self.on_host("stage", release=self.sent(planning.restaging(facts, self.settings)))
+        except Failure as failure:
+            raise Failure(
+                f"The rollback needs Kata {facts['gone']['version']}, which has been deleted from this host and cannot "
+                f"be staged again, so nothing was changed. {failure}"
+            ) from None
 
     def plan(self) -> tuple[planning.Plan, Json]:
         settings, wanted = self.settings, self.args.get("wanted") or {}
@@ -119,7 +137,8 @@ class ActionModule(HostAction):
     def read(self, patterns: list[str]) -> dict[str, str]:
         if unread := [pattern for pattern in patterns if pattern not in self.files]:
             self.files.update(self.on_host("read", patterns=unread)["files"])
-        return {path: decode(content) for pattern in patterns for path, content in self.files[pattern].items()}
+        found = {path: content for pattern in patterns for path, content in self.files[pattern].items()}
+        return {path: base64.b64decode(content).decode(errors="surrogateescape") for path, content in found.items()}
 
     def sent(self, release: Json) -> Json:
         """The release with where the host finds its archives. A source may hold a password, so no result names it."""

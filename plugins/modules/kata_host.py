@@ -13,7 +13,7 @@ description:
 author: The nodesmith.kube maintainers (!UNKNOWN)
 options:
   step:
-    description: The step. The role uses V(inspect), V(stage), V(apply), V(verify), V(finish) and V(rollback).
+    description: The role uses V(inspect), V(stage), V(apply), V(verify), V(finish), V(commit) and V(rollback).
     type: str
     required: true
   settings:
@@ -26,7 +26,7 @@ options:
     description: What M(nodesmith.kube.kata_cluster) found out about this host's Node.
     type: dict
   change:
-    description: What V(inspect) returned, for V(stage); else the C(hash) and C(before) of the change.
+    description: What V(inspect) returned, for V(stage); else the C(hash), C(before) and id of the change.
     type: dict
   work:
     description: The step's arguments as encoded JSON, from the action plugin. They may hold a runtime's credentials.
@@ -53,16 +53,10 @@ installed:
   type: dict
 """
 
-import base64
-import json
-import os
-from functools import partial
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import Failure
-from ..module_utils.host.machine import Machine, run_here
-from ..module_utils.kata import host
+from ..module_utils.host.subject import serve
+from ..module_utils.kata.host import Kata
 
 
 def main() -> None:
@@ -77,12 +71,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    os.umask(0o022)
-    work = json.loads(base64.b64decode(module.params["work"]))
-    try:
-        module.exit_json(result=host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work))
-    except (Failure, OSError) as failure:
-        module.fail_json(msg=str(failure))
+    serve(module, Kata)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,6 @@ from plugins.module_utils.cluster import journal, lock
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.host_agent import state
-from plugins.module_utils.kata import host as kata_host
-from plugins.module_utils.kata import host_records as kata_records
 from plugins.module_utils.kata import records
 from plugins.module_utils.network import status
 from plugins.module_utils.stored import digest
@@ -115,7 +113,6 @@ def test_a_journal_that_cannot_be_read_is_never_taken_for_none(stored, message):
 @pytest.mark.parametrize(
     ("name", "read"),
     [
-        (kata_records.STATE, kata_host.finish),
         (worker_host.STATE, worker_host.load),
         (hub_records.UNDO, hub_records.amend_undo),
     ],

@@ -135,6 +135,12 @@ class Machine:
         with self._changing(self.path(name)):
             self.path(name).mkdir(mode, exist_ok=True)
 
+    def sync(self, folder: Name) -> None:
+        """Bring to the disk what something else has written into this folder."""
+        for path in (self.path(folder), *self.path(folder).rglob("*")):
+            if not path.is_symlink():
+                _sync(path)
+
     @contextmanager
     def locked(self, name: Name) -> Iterator[None]:
         """Take turns with the other processes that lock this file."""
@@ -150,12 +156,16 @@ class Machine:
             path.parent.mkdir(parents=True, exist_ok=True)
             yield
             for entry in (path, *made):
-                folder = os.open(entry.parent, os.O_RDONLY)
-                try:
-                    os.fsync(folder)
-                finally:
-                    os.close(folder)
+                _sync(entry.parent)
         except OSError as error:
             raise Failure(
                 f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
             ) from None
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -35,7 +35,7 @@ class Subject:
             return self.activate(**work)
         if step == "verify":
             result = self.verify(**work)
-            if self.undo.record and self.undo.record.phase == ACTIVATED:
+            if self.unfinished:
                 self.undo.mark(VERIFIED)
             return result
         if step == "commit":
@@ -52,6 +52,11 @@ class Subject:
             self.undo.forget()
             return {"changed": True, **result}
         return getattr(self, step)(**work)
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a change, or its rollback, has begun and was never verified."""
+        return bool(self.undo.record and self.undo.record.phase == ACTIVATED)
 
     def can_undo(self, change: Json | None) -> bool:
         return bool(self.undo.record and self.undo.record.undoes(Change.of(change or {})))
@@ -72,7 +77,7 @@ class Subject:
         """Free what only the trial needed. The record stays for rollback_all, until the next change is activated."""
         return {}
 
-    def without_our_change(self, edited: bytes, before: bytes | None) -> bytes | None:
+    def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
         """What to put back into a file that someone has edited since we wrote it."""
         return before
 

@@ -26,8 +26,7 @@ class Unit:
         return self.attempt("is-enabled")
 
     def show(self, *properties: str) -> dict[str, str]:
-        said = self.machine.must(["systemctl", "show", f"--property={','.join(properties)}", self.name])
-        return dict(line.partition("=")[::2] for line in said.splitlines())
+        return show(self.machine, [self.name], *properties)[self.name]
 
     def pid(self) -> int:
         """0 if it does not run."""
@@ -63,6 +62,12 @@ class Unit:
         own = [line for line in log.splitlines() if not re.match(r"\S+\.service: |Failed to start ", line)]
         lines = [line for telling in _TELLING for line in own if line and re.search(telling, line)]
         return (lines or log.splitlines() or ["nothing"])[-1][:500]
+
+
+def show(machine: Machine, units: list[str], *properties: str) -> dict[str, dict[str, str]]:
+    """The properties of several units, in one call."""
+    blocks = machine.must(["systemctl", "show", f"--property={','.join(properties)}", *units]).strip().split("\n\n")
+    return {unit: dict(line.partition("=")[::2] for line in block.splitlines()) for unit, block in zip(units, blocks)}
 
 
 def daemon_reload(machine: Machine) -> None:

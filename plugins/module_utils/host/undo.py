@@ -22,7 +22,7 @@ class Undo:
     def __init__(self, subject: Subject) -> None:
         self._subject, self._machine = subject, subject.machine
         self._shelf = Shelf(self._machine, subject.name)
-        self._floor = 0  # the place of the unit's step whose block is open
+        self._floor: Json | None = None  # the step of the unit whose block is open
         self.record = self._shelf.load() or subject.released_record(self._shelf)
 
     @property
@@ -120,6 +120,7 @@ class Undo:
     def replay(self) -> None:
         """Take the inverse steps, from the last. After a failure or a crash, the next replay goes on from there."""
         record = self._open
+        self.mark(ACTIVATED)  # half a rollback is an unfinished change
         while record.steps:
             step = record.steps[-1]
             getattr(self, f"_undo_{step['kind']}")(step["target"], step)
@@ -164,7 +165,7 @@ class Undo:
     def _original(self, step: Json) -> bytes | None:
         before, now = self._shelf.copy(step["copy"]), self._machine.read(step["target"])
         edited = now is not None and name_of(now) not in (step["copy"], step.get("written", name_of(now)))
-        return self._subject.without_our_change(now, before) if now and edited else before
+        return self._subject.without_our_change(step["target"], now, before) if now and edited else before
 
     def _set_link(self, name: Name, target: str | None) -> None:
         if target:
@@ -175,7 +176,7 @@ class Undo:
     @contextmanager
     def _block(self, kind: str, name: str, before: Json) -> Iterator[Json]:
         step, outer = self._add(kind, name, before), self._floor
-        self._floor = self._open.steps.index(step)
+        self._floor = step
         try:
             yield step
         finally:
@@ -186,10 +187,9 @@ class Undo:
         steps, step = self._open.steps, self._find(kind, target)
         if not step:
             steps.append(step := {"kind": kind, "target": str(target), **details})
-        elif steps.index(step) < self._floor:  # it must be undone before the unit restarts
+        elif self._floor and steps.index(step) < steps.index(self._floor):  # to be undone before the unit restarts
             steps.remove(step)
             steps.append(step)
-            self._floor -= 1
         step.update(details if replace else {})
         self.mark(ACTIVATED)
         return step

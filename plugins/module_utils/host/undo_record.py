@@ -36,7 +36,9 @@ class Record:
 
     def goes_on_as(self, change: Change) -> bool:
         """Whether `change` is a further try. The host then no longer shows what was there before the first."""
-        return self.phase == ACTIVATED or (self.phase == VERIFIED and self.change.before == change.before)
+        # A play that includes the task files by itself may never commit, so there a new goal is a new change.
+        on_trial = self.phase == VERIFIED and (bool(self.change.id) or self.change.hash == change.hash)
+        return self.phase == ACTIVATED or (on_trial and self.change.before == change.before)
 
     def undoes(self, change: Change) -> bool:
         """False if that change wrote nothing here, so that this record is of an earlier one."""

@@ -2,154 +2,170 @@
 
 from __future__ import annotations
 
-import base64
 import platform
-import shutil
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
 
+from .. import stored
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.downloads import fetch
-from ..host.machine import Machine
+from ..host.runtime import Runtime, vital_signs
+from ..host.subject import Subject
+from ..host.systemd import Unit
+from ..host.undo_record import Record, Shelf
 from ..schema import Json
-from . import host_records, inspection, preflight, runtimes, snapshots, store
-from .host_records import BACKUPS, HOME, STATE, UNDO
+from ..waiting import outlasting
+from . import host_records, inspection, preflight, store, toml_text
+from .host_records import BACKUPS, HOME, STATE
+from .preflight import UNIT, UNIT_FILE
 from .releases import ACTIVE, RELEASES, Shim
-from .runtimes import Runtime
-from .unpack import unpack
-
-INCOMING = f"{RELEASES}/.incoming"
 
 
-def prepare(machine: Machine, virtualization: bool, release: Json) -> Json:
-    """Begin a change: load the modules, forget how to undo the one before, and stage the release, if any."""
-    if virtualization:
-        preflight.refuse(preflight.virtualization_problems(machine, platform.machine(), load=True))
-    if host_records.read(machine, UNDO).get("finished"):
-        machine.write(UNDO, None)
-    return stage(machine, **release) if release else {}
+class Kata(Subject):
+    """Its notes have the `state` and vital `signs` from before, and `adopted`, `runtime` and `restart`."""
 
+    name = "kata"
+    released_files = (host_records.RELEASED_UNDO,)
 
-def stage(machine: Machine, release: str, version: str, shims: list[str], archives: list[Json]) -> Json:
-    """An archive has a `source` to fetch, or the `path` that the controller copied it to."""
+    @property
+    def state(self) -> Json:
+        return host_records.installed(self.machine)
 
-    def fill(folder: Path) -> None:
-        try:
-            for archive in archives:
-                path = archive.get("path") or fetch(archive["source"], archive["sha256"], machine.path(INCOMING))
-                unpack(Path(path), archive["compression"], archive["name"], folder)
-        finally:
-            shutil.rmtree(machine.path(INCOMING), ignore_errors=True)
+    def inspect(self, **asked: Any) -> Json:
+        return inspection.inspect(self.machine, self.undo.notes if self.unfinished else {}, **asked)
 
-    store.add(machine, release, version, [Shim(name) for name in shims], fill)
-    return {"changed": True}
+    def read(self, patterns: list[str]) -> Json:
+        return inspection.read(self.machine, patterns)
 
+    def stage(self, release: Json, virtualization: bool = False) -> Json:
+        if virtualization:
+            preflight.refuse(preflight.virtualization_problems(self.machine, platform.machine(), load=True))
+        if release:
+            store.add(self.machine, **release)
+        return {"changed": bool(release)}
 
-def apply(
-    machine: Machine,
-    change: str,
-    runtime: Json,
-    state: Json,
-    files: dict[str, str | None],
-    seen: dict[str, str | None],
-    restart: bool,
-    adopt: bool,
-    signs: Sequence[str] = (),
-) -> Json:
-    """Make the host match `state`, which is empty for a removal. `seen` is what the plan took each file to hold."""
-    for name, content in seen.items():
-        if snapshots.content_of(machine, name) != content:
-            raise Failure(f"{name} changed while this run was reading it. Nothing was written; run again.")
-    old, undo = host_records.read(machine, STATE), host_records.read(machine, UNDO)
-    _refuse_running_pods(Runtime(**runtime), old, state)
-    if not undo or undo["finished"]:
-        undo = {
-            "state": old,
-            "active": store.active(machine),
-            "adopted": adopt,
-            "moved": store.foreign(machine),
-            "files": {},
-            "signs": signs,
-        }
-    undo.update(change=change, finished=False, runtime=runtime, restart=restart or undo.get("restart", False))
-    undo["files"] = snapshots.take(machine, undo["files"], files)
-    host_records.write(machine, UNDO, undo)
-    if adopt:
-        for name in files:
-            if machine.read(name) is not None and machine.read(BACKUPS + name) is None:
-                machine.write(BACKUPS + name, machine.read(name), 0o600)
-    if state:
-        host_records.write(machine, STATE, state)
-        store.activate(machine, state["release"])
-    _write_files(machine, files, undo)
-    if not state:
-        store.deactivate(machine)
-        host_records.write(machine, STATE, {})
-    return {"changed": True}
+    def activate(
+        self,
+        runtime: Json,
+        state: Json,
+        files: dict[str, str | None],
+        seen: dict[str, str | None],
+        restart: bool,
+        adopt: bool,
+        signs: Sequence[str] = (),
+    ) -> Json:
+        """Make the host match `state`, which is empty for a removal. `seen` is what the plan took each file to hold."""
+        undo, old = self.undo, self.state
+        for name, content in seen.items():
+            if inspection.content_of(self.machine, name) != content:
+                raise Failure(f"{name} changed while this run was reading it. Nothing was written; run again.")
+        _refuse_running_pods(Runtime(**runtime), old, state)
+        restart = restart or undo.notes.get("restart", False)  # an interrupted try may still owe it
+        undo.note(
+            **{"state": old, "adopted": adopt, "signs": signs, **undo.notes, "runtime": runtime, "restart": restart}
+        )
+        for name in files if adopt else ():
+            # Not undone: a rollback does not put foreign handlers back into a config that was edited since.
+            if self.machine.read(name) is not None and self.machine.read(BACKUPS + name) is None:
+                self.machine.write(BACKUPS + name, self.machine.read(name), 0o600)
+        if old and old["release"] != state.get("release"):
+            # A release that has to be staged again for a rollback comes without them.
+            for name in (f"{RELEASES}/{old['release']}/{Shim(shim).overrides}" for shim in old["shims"]):
+                if self.machine.path(name).exists():
+                    undo.keep(name)
+        with undo.restarting(runtime["unit"]) if restart else nullcontext():
+            self._switch(state, files)
+        return {"changed": True}
 
+    def _switch(self, state: Json, files: dict[str, str | None]) -> None:
+        """Nothing leaves before the config that imports it is rewritten, or containerd could not start."""
+        undo, foreign = self.undo, store.foreign(self.machine)
+        if state:
+            undo.write(STATE, stored.encode(state, host_records.FORMAT), 0o600)
+        if state and not foreign:
+            undo.link(ACTIVE, store.link_to(state["release"]))
+        for name in sorted(files, key=lambda name: files[name] is None):
+            around = undo.removing if files[name] is None else undo.installing
+            with around(UNIT) if name == UNIT_FILE else nullcontext():
+                undo.write(name, files[name])
+        if state and foreign:
+            undo.move(ACTIVE, store.ADOPTED)
+            undo.link(ACTIVE, store.link_to(state["release"]))
+        if not state:
+            if not foreign:
+                undo.link(ACTIVE, None)
+            undo.write(STATE, None)
 
-def verify(machine: Machine, timeout: int, last_check: bool = False) -> Json:
-    state, undo = host_records.read(machine, STATE), host_records.read(machine, UNDO)
-    if state and not (
-        store.active(machine) == state["release"]
-        and store.complete(machine, state["release"], [Shim(name) for name in state["shims"]])
-    ):
-        raise Failure(f"{ACTIVE} is not the complete release {state['release']}. Run again to repair it.")
-    if not (state or undo):
-        return finish(machine) if last_check else _installed(state)
-    runtime, signs = Runtime(**(state or undo)["runtime"]), () if undo.get("finished") else undo.get("signs", ())
-    result = _await_handlers(machine, runtime, undo.get("state", {}), state, timeout, signs)
-    return {**result, **finish(machine)} if last_check else result
+    def verify(self, timeout: int) -> Json:
+        state, trial = self.state, self.undo.notes if self.unfinished else {}
+        if state and not (store.active(self.machine) == state["release"] and store.complete(self.machine, state)):
+            raise Failure(f"{ACTIVE} is not the complete release {state['release']}. Run again to repair it.")
+        if not (state or trial):
+            return _installed(state)
+        runtime = Runtime(**(state or trial)["runtime"])
+        return self._await_handlers(runtime, trial.get("state", {}), state, timeout, trial.get("signs", ()))
 
+    def read_back(self, timeout: int) -> Json:
+        """As verify, but the change stays unfinished: the probe pods have yet to start."""
+        return self.verify(timeout)
 
-def finish(machine: Machine) -> Json:
-    """The change works. Keep its release and the one before."""
-    state, undo = host_records.read(machine, STATE), host_records.read(machine, UNDO)
-    host_records.write(machine, UNDO, {**undo, "finished": True} if state and undo else {})
-    pruned = store.prune(machine, {state["release"], state["previous"]} if state else set())
-    with suppress(OSError):
-        machine.path(HOME).rmdir()
-    return {"changed": pruned, **_installed(state)}
+    def commit(self) -> Json:
+        """Keep the active release and the one before."""
+        state = self.state
+        self.machine.remove_if_empty(HOME)
+        return {"changed": store.prune(self.machine, {state["release"], state["previous"]} if state else set())}
 
+    def way_back(self, of: Json, min_free_mb: int) -> Json:
+        """What is installed; or, if the rollback `of` this change needs a release that is gone, how to stage it."""
+        old = self.undo.notes["state"] if self.can_undo(of) else {}
+        if old and not store.complete(self.machine, old):
+            return {"gone": old, **inspection.staging_facts(self.machine, min_free_mb)}
+        return _installed(self.state)
 
-def rollback(machine: Machine, change: str, timeout: int) -> Json:
-    state, undo = host_records.read(machine, STATE), host_records.read(machine, UNDO)
-    if not undo or (undo["finished"] and undo["change"] != change):
-        return _installed(state)  # that change wrote nothing here
-    runtime, old = Runtime(**undo["runtime"]), undo["state"]
-    _refuse_running_pods(runtime, state, old)
-    host_records.write(machine, UNDO, {**undo, "finished": False})
-    if undo["active"]:
-        store.activate(machine, undo["active"])
-    elif undo["moved"]:
-        store.give_back(machine)
-    _write_files(machine, snapshots.originals(machine, undo["files"]), undo)
-    if not undo["active"]:
-        store.deactivate(machine)
-    host_records.write(machine, STATE, old)
-    result = _await_handlers(machine, runtime, {} if undo["adopted"] else state, old, timeout)
-    host_records.write(machine, UNDO, {})
-    return {"changed": True, **result}
+    def restore(self, timeout: int) -> Json:
+        notes, state = self.undo.notes, self.state
+        runtime, old = Runtime(**notes["runtime"]), notes["state"]
+        _refuse_running_pods(runtime, state, old)
+        if old and not state and store.foreign(self.machine):
+            raise Failure(
+                f"Another installer has made {ACTIVE} since the uninstall. Move it away, then roll back again."
+            )
+        self.undo.replay()
+        return self._await_handlers(runtime, {} if notes["adopted"] else state, old, timeout)
 
+    def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
+        """Of a runtime's config only the block is ours."""
+        now, earlier = (content.decode(errors="surrogateescape") for content in (edited, before or b""))
+        if toml_text.BEGIN in now + earlier or name in self.state.get("homes", {}):
+            return toml_text.with_block_of(now, earlier).encode(errors="surrogateescape")
+        return before
 
-def _write_files(machine: Machine, files: dict[str, str | None], undo: Json) -> None:
-    unit = files.get(preflight.UNIT_FILE, "")
-    if unit is None and machine.read(preflight.UNIT_FILE):
-        machine.must(["systemctl", "disable", "--now", preflight.UNIT])
-    # Removals come last: an import that names a missing file would keep containerd from starting.
-    for name in sorted(files, key=lambda name: files[name] is None):
-        content = files[name]
-        machine.write(name, None if content is None else base64.b64decode(content), undo["files"][name]["mode"])
-    if preflight.UNIT_FILE in files:
-        machine.must(["systemctl", "daemon-reload"])
-    if unit:
-        machine.must(["systemctl", "enable", preflight.UNIT])
-        machine.must(["systemctl", "restart", preflight.UNIT])
-    if undo["restart"]:
-        runtimes.restart(machine, Runtime(**undo["runtime"]))
+    def released_record(self, shelf: Shelf) -> Record | None:
+        return host_records.released_undo(self.machine, shelf)
+
+    def _await_handlers(self, runtime: Runtime, old: Json, new: Json, timeout: int, signs: Sequence[str] = ()) -> Json:
+        result = _installed(new)
+
+        def trouble() -> str:
+            try:
+                live = cri.handlers(runtime.socket)
+                if signs and (lost := set(signs) - vital_signs(self.machine, runtime)):
+                    return f"This held before the change, and no longer does: {listing(sorted(lost))}."
+            except Failure as failure:
+                return str(failure)
+            if live is None:
+                result["unconfirmed"] = f"{runtime.unit} does not report its handlers."
+            elif missing := _handlers(new) - set(live):
+                return f"{runtime.unit} runs but has not registered the handler {listing(sorted(missing))}."
+            elif lingering := (_handlers(old) - _handlers(new)) & set(live):
+                return f"{runtime.unit} still has the handler {listing(sorted(lingering))}."
+            return ""
+
+        if left := outlasting(timeout, trouble, longest_pause=0.1):
+            said = Unit(self.machine, runtime.unit).last_words()
+            raise Failure(f"{left} Check that it reads {runtime.config}. The log of {runtime.unit} says: {said}")
+        return result
 
 
 def _handlers(state: Json) -> set[str]:
@@ -171,35 +187,5 @@ def _refuse_running_pods(runtime: Runtime, old: Json, new: Json) -> None:
         )
 
 
-def _await_handlers(
-    machine: Machine, runtime: Runtime, old: Json, new: Json, timeout: int, signs: Sequence[str] = ()
-) -> Json:
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            live = cri.handlers(runtime.socket)
-            if signs and (lost := set(signs) - runtimes.vital_signs(machine, runtime)):
-                raise Failure(f"This held before the change, and no longer does: {listing(sorted(lost))}.")
-            if live is None:
-                return {**_installed(new), "unconfirmed": f"{runtime.unit} does not report its handlers."}
-            if missing := _handlers(new) - set(live):
-                raise Failure(f"{runtime.unit} runs but has not registered the handler {listing(sorted(missing))}.")
-            if lingering := (_handlers(old) - _handlers(new)) & set(live):
-                raise Failure(f"{runtime.unit} still has the handler {listing(sorted(lingering))}.")
-            return _installed(new)
-        except Failure as failure:
-            if time.monotonic() > deadline:
-                raise Failure(
-                    f"{failure} Check that it reads {runtime.config}. {runtimes.last_words(machine, runtime)}"
-                ) from None
-        time.sleep(0.1)
-
-
 def _installed(state: Json) -> Json:
     return {"installed": {key: state[key] for key in ("version", "shims")} if state else {}}
-
-
-STEPS: dict[str, Callable[..., Json]] = {
-    step.__name__: step
-    for step in (inspection.inspect, inspection.read, prepare, stage, apply, verify, finish, rollback)
-}

@@ -1,25 +1,62 @@
-"""What the role stores on a host."""
+"""What the role stores on a host, besides the toolkit's undo record."""
 
 from __future__ import annotations
 
-import json
+import base64
 
 from .. import stored
 from ..host.machine import Machine
+from ..host.undo_record import ACTIVATED, COMMITTED, Change, Record, Shelf, name_of
 from ..schema import Json
+from . import store
+from .preflight import UNIT, UNIT_FILE
+from .releases import ACTIVE
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no checksums
 HOME = "/var/lib/nodesmith/kata"
-STATE = f"{HOME}/state.json"  # what is installed
-UNDO = f"{HOME}/undo.json"  # how things were before the latest change
+STATE = f"{HOME}/state.json"
 BACKUPS = f"{HOME}/adopted"
+RELEASED_UNDO = f"{HOME}/undo.json"
+REMEDY = "Remove it, then run with kata_adopt=true."
 
 
-def read(machine: Machine, name: str) -> Json:
-    content = machine.read(name)
-    return stored.parse(content, FORMAT, name, "Remove it, then run with kata_adopt=true.") if content else {}
+def installed(machine: Machine) -> Json:
+    """Empty without Kata."""
+    content = machine.read(STATE)
+    return stored.parse(content, FORMAT, STATE, REMEDY, earlier=(1,)) if content else {}
 
 
-def write(machine: Machine, name: str, record: Json) -> None:
-    """An empty record removes the file."""
-    machine.write(name, json.dumps({**record, "format": FORMAT}, indent=1).encode() if record else None, 0o600)
+def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
+    """The undo record of format 1, with the steps that Kata.activate would have recorded."""
+    if not (content := machine.read(RELEASED_UNDO)):
+        return None
+    undo = stored.parse(content, 1, RELEASED_UNDO, REMEDY)
+    state = shelf.keep(stored.encode(undo["state"], 1).encode() if undo["state"] else None)
+    steps: list[Json] = [{"kind": "restart", "target": undo["runtime"]["unit"]}] if undo["restart"] else []
+    steps.append({"kind": "file", "target": STATE, "copy": state, "mode": 0o600, "folders": [HOME]})
+    switch: list[Json] = [{"kind": "move", "target": ACTIVE, "to": store.ADOPTED}] if undo["moved"] else []
+    if not store.foreign(machine):  # another installer's link is not ours to remove
+        switch.append({"kind": "link", "target": ACTIVE, "to": undo["active"] and store.link_to(undo["active"])})
+    writes = _released_writes(undo["files"], shelf)
+    steps += writes + switch if undo["active"] or undo["moved"] else switch + writes
+    before, _, goal = undo["change"].partition(">")
+    notes: Json = {key: undo[key] for key in ("state", "adopted", "signs", "runtime", "restart")}
+    return Record(Change(before, goal), COMMITTED if undo["finished"] else ACTIVATED, notes, steps)
+
+
+def _released_writes(files: Json, shelf: Shelf) -> list[Json]:
+    """Undone from the last: what was removed comes back before the config that imports it; what is new goes after."""
+    steps = []
+    for name in sorted(files, key=lambda name: (files[name]["before"] is not None, files[name]["written"] is None)):
+        was = files[name]
+        before, written = (None if was[key] is None else base64.b64decode(was[key]) for key in ("before", "written"))
+        step = {
+            "kind": "file",
+            "target": name,
+            "copy": shelf.keep(before),
+            "mode": was["mode"],
+            "written": name_of(written),
+        }
+        unit = {"target": UNIT, "active": bool(before), "enabled": bool(before)}
+        steps += [{"kind": "revive", **unit}, step, {"kind": "retire", **unit}] if name == UNIT_FILE else [step]
+    return steps

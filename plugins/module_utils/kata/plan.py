@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from ..errors import Failure, listing
 from ..host.downloads import ARCHITECTURES
+from ..host.runtime import Runtime
 from ..schema import Json
 from ..stored import digest
 from . import preflight, toml_text
 from .records import ABSENT, Target
 from .registration import K0S_FOLDER, Handler, Reader, register
 from .releases import ACTIVE, RELEASES, Shim, archive_names, at_least, version_key
-from .runtimes import Runtime
 from .settings import Settings
 from .store import ADOPTED
 
@@ -27,18 +27,12 @@ class Plan:
     hash: str
     reasons: list[str] = field(default_factory=list)  # empty if the host is as wanted
     state: Json = field(default_factory=dict)
-    archives: list[Json] = field(default_factory=list)  # those to unpack first
+    unstaged: Json = field(default_factory=dict)  # the arguments of store.add, if there is anything to unpack
     files: dict[str, str | None] = field(default_factory=dict)
     restart: bool = False
     adopt: bool = False
     disruptive: bool = False
     detail: str = ""
-
-    @property
-    def unstaged(self) -> Json:
-        """The arguments of host.stage, if there is anything to unpack."""
-        names = {key: self.state.get(key) for key in ("release", "version", "shims")}
-        return {"archives": self.archives, **names} if self.archives else {}
 
     @property
     def summary(self) -> str:
@@ -92,7 +86,7 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     preflight.refuse(facts["problems"])
     refuse_downgrade(settings, target, {"this host": facts["settled_version"]})
     archives = _archives(target, facts["architecture"])
-    release = f"{target.version}-{digest([archive['sha256'] for archive in archives])[:8]}"
+    release = _release(target, archives)
     handlers = [Handler(shim, settings.override(shim, "snapshotter") or "") for shim in shims]
     owned = {Shim(name).handler for name in state.get("shims", [])}
     registration = register(runtime, read, handlers, sorted(owned), state.get("homes", {}), log_level)
@@ -108,6 +102,7 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     plan.state = {
         **target.installed,
         "release": release,
+        "checksums": {archive["name"]: archive["sha256"] for archive in archives},
         "previous": state.get("previous", "") if state.get("release") == release else state.get("release", ""),
         "runtime": facts["runtime"],
         "homes": registration.homes,
@@ -117,8 +112,7 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     foreign = [*registration.foreign, *(f"{path} (kubespray)" for path in wrapper)]
     plan.adopt = _adopts(settings, facts, [ACTIVE, *foreign] if facts["foreign_folder"] else foreign)
     if not set(target.shims) <= set(facts["releases"].get(release, [])):
-        preflight.refuse(facts["space_problems"] + _fetch_problems(settings, facts, archives))
-        plan.archives = archives
+        plan.unstaged = _staging(facts, settings, target, archives)
 
     current = read(patterns(target))
     plan.files = {path: text for path, text in own_files.items() if text != current.get(path)}
@@ -127,7 +121,7 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     wanted, live = {shim.handler for shim in shims}, facts["handlers"]
     stale = live is not None and wanted != set(live) & (wanted | owned)
     differences = {
-        f"switch to {release}": bool(plan.archives) or release != facts["active"] or release != state.get("release"),
+        f"switch to {release}": bool(plan.unstaged) or release != facts["active"] or release != state.get("release"),
         "configure the shims": bool(set(plan.files) - {preflight.UNIT_FILE}),
         f"register the handlers with {runtime.unit}": bool(registration.files) or stale or owned != wanted,
     }
@@ -137,6 +131,18 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     plan.restart = _needs_restart(registration.files) if registration.files else stale
     plan.files.update({**registration.files, **dict.fromkeys(wrapper)})
     return plan
+
+
+def restaging(facts: Json, settings: Settings) -> Json:
+    """How to stage again the release that a rollback needs. `facts` are from Kata.way_back."""
+    state = facts["gone"]
+    target = Target(state["version"], state["shims"], state.get("checksums") or settings.checksums)
+    archives = _archives(target, facts["architecture"])
+    if _release(target, archives) != state["release"]:
+        raise Failure(
+            f"kata_checksums names other archives than {state['release']} was made from. Give the earlier ones."
+        )
+    return _staging(facts, settings, target, archives)
 
 
 def _needs_restart(files: dict[str, str | None]) -> bool:
@@ -185,10 +191,16 @@ def _archives(target: Target, machine: str) -> list[Json]:
     ]
 
 
-def _fetch_problems(settings: Settings, facts: Json, archives: list[Json]) -> list[str]:
-    if settings.fetch_on == "host" and not facts["zstd"] and archives[0]["compression"] == "zst":
-        return ["kata_fetch_on=host needs the program zstd on the host"]
-    return []
+def _release(target: Target, archives: list[Json]) -> str:
+    return f"{target.version}-{digest([archive['sha256'] for archive in archives])[:8]}"
+
+
+def _staging(facts: Json, settings: Settings, target: Target, archives: list[Json]) -> Json:
+    lacks_zstd = settings.fetch_on == "host" and not facts["zstd"] and archives[0]["compression"] == "zst"
+    preflight.refuse(
+        facts["space_problems"] + (["kata_fetch_on=host needs the program zstd on the host"] if lacks_zstd else [])
+    )
+    return {"release": _release(target, archives), **target.installed, "archives": archives}
 
 
 def _overrides(settings: Settings, target: Target, shim: Shim, runtime: Runtime) -> str | None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Failure
+from ..host.runtime import Runtime
 from . import toml_text
 from .releases import ACTIVE, Shim
-from .runtimes import Runtime
 from .toml_text import lookup, merged, nested, parse, with_block, without_block
 
 # Gives the text of each file that these paths or globs name.

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..errors import Failure, listing
 from ..host.downloads import checksum_table
+from ..host.runtime import DISTRIBUTIONS
 from ..schema import Json, boolean, coerce, text
 from .releases import Shim, version_key
-from .runtimes import DISTRIBUTIONS
 
 DOWNLOADS = "https://github.com/kata-containers/kata-containers/releases/download/{version}/{file}"
 

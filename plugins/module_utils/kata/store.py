@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from ..errors import Failure, listing
+from ..host.downloads import fetch
 from ..host.machine import Machine
+from ..schema import Json
 from . import selinux
 from .releases import ACTIVE, CONFIGS, RELEASES, Shim
+from .unpack import unpack
 
 ADOPTED = "/opt/kata.before-nodesmith"
+INCOMING, PARTIAL, DAMAGED = (f"{RELEASES}/.{name}" for name in ("incoming", "partial", "damaged"))
 
 
 def active(machine: Machine) -> str:
@@ -27,30 +30,42 @@ def foreign(machine: Machine) -> bool:
     return os.path.lexists(machine.path(ACTIVE)) and not active(machine)
 
 
-def complete(machine: Machine, release: str, shims: list[Shim]) -> bool:
-    return not _lacking(machine.path(RELEASES) / release, shims)
+def link_to(release: str) -> str:
+    return f"{Path(RELEASES).name}/{release}"
 
 
-def add(machine: Machine, release: str, version: str, shims: list[Shim], fill: Callable[[Path], None]) -> None:
-    """Let `fill` unpack a release. Its folder appears only once it is whole and checked."""
-    final = machine.path(RELEASES) / release
-    partial, damaged = final.with_name(".partial"), final.with_name(".damaged")
-    for leftover in (partial, damaged):
-        shutil.rmtree(leftover, ignore_errors=True)
-    partial.mkdir(parents=True)
+def complete(machine: Machine, state: Json) -> bool:
+    """Whether the `release` of this state is there, with all its `shims`."""
+    return not _lacking(machine.path(RELEASES) / state["release"], [Shim(name) for name in state["shims"]])
+
+
+def add(machine: Machine, release: str, version: str, shims: list[str], archives: list[Json]) -> None:
+    """Unpack a release. Its folder appears only once it is whole and checked.
+
+    An archive has a `source` to fetch, or the `path` that the controller copied it to.
+    """
+    final, folder = f"{RELEASES}/{release}", machine.path(PARTIAL)
+    _tidy(machine)
+    machine.make_folder(PARTIAL)
     try:
-        fill(partial)
-        _copy_configs(partial.resolve())
-        selinux.label(machine, partial)
-        _check(machine, partial, version, shims)
-        if final.exists():
-            final.rename(damaged)
-        partial.rename(final)
+        for archive in archives:
+            path = archive.get("path") or fetch(archive["source"], archive["sha256"], machine.path(INCOMING))
+            unpack(Path(path), archive["compression"], archive["name"], folder)
+        _copy_configs(folder.resolve())
+        selinux.label(machine, folder)
+        _check(machine, folder, version, [Shim(name) for name in shims])
+        machine.sync(PARTIAL)
+        if machine.path(final).exists():
+            machine.move(final, DAMAGED)
+        machine.move(PARTIAL, final)
     finally:
-        for leftover in (partial, damaged):
-            shutil.rmtree(leftover, ignore_errors=True)
-        with suppress(OSError):
-            final.parent.rmdir()
+        _tidy(machine)
+
+
+def _tidy(machine: Machine) -> None:
+    for leftover in (INCOMING, PARTIAL, DAMAGED):
+        machine.remove(leftover)
+    machine.remove_if_empty(RELEASES)
 
 
 def _copy_configs(folder: Path) -> None:
@@ -91,28 +106,6 @@ def _lacking(folder: Path, shims: list[Shim]) -> list[str]:
     return [shim.name for shim in shims if not ((folder / shim.program).is_file() and (folder / shim.config).is_file())]
 
 
-def activate(machine: Machine, release: str) -> None:
-    link = machine.path(ACTIVE)
-    if foreign(machine):
-        link.rename(machine.path(ADOPTED))
-    temporary = link.with_name(".kata-next")
-    temporary.unlink(missing_ok=True)
-    temporary.symlink_to(f"{Path(RELEASES).name}/{release}")
-    temporary.replace(link)
-
-
-def deactivate(machine: Machine) -> None:
-    if active(machine):
-        machine.path(ACTIVE).unlink()
-
-
-def give_back(machine: Machine) -> None:
-    """Put an adopted installation back in its place."""
-    if os.path.lexists(machine.path(ADOPTED)):
-        deactivate(machine)
-        machine.path(ADOPTED).rename(machine.path(ACTIVE))
-
-
 def prune(machine: Machine, keep: set[str]) -> bool:
     """Delete the other releases, except those that a process still runs from."""
     folder = machine.path(RELEASES).resolve()
@@ -124,8 +117,7 @@ def prune(machine: Machine, keep: set[str]) -> bool:
     for path in unused:
         # Half a release must not pass for a whole one.
         shutil.rmtree(path if path.name.startswith(".") else path.rename(path.with_name(f".old-{path.name}")))
-    with suppress(OSError):
-        folder.rmdir()
+    machine.remove_if_empty(RELEASES)
     if unused and not folder.exists():
         selinux.forget(machine)
     return bool(unused)

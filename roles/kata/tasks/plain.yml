@@ -38,6 +38,10 @@
       ansible.builtin.fail:
         msg: "{{ ansible_failed_result.msg }} The change was rolled back."
 
+- name: Commit
+  ansible.builtin.import_tasks: commit.yml
+  when: kata_change.needed and not ansible_check_mode
+
 - name: Publish  # noqa: run-once[task]
   ansible.builtin.import_tasks: publish.yml
   run_once: true

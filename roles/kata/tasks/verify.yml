@@ -14,7 +14,7 @@
     installed: "{{ __kata_verified.installed }}"
   when: _kata_in_cluster
 
-- name: Delete the Kata releases that are no longer needed
+- name: Record on the host that the probe pods have started
   nodesmith.kube.kata_host:
     step: finish
     settings: "{{ _kata_settings }}"

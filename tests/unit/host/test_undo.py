@@ -125,6 +125,22 @@ def test_a_change_on_trial_that_is_resumed_with_another_goal_goes_back_to_before
     assert picture(machine) == before
 
 
+def test_a_play_that_never_commits_goes_back_by_one_change(machine):
+    apply(machine, {"before": "0", "hash": "1"}, "1", ["verify"])
+    before = picture(machine)
+    apply(machine, second := {"before": "0", "hash": "2"}, "2", [])
+    take(machine, "undo", second)
+    assert picture(machine) == before
+
+
+def test_half_a_rollback_of_a_committed_change_is_an_unfinished_change(machine):
+    apply(machine, FIRST, "1")
+    assert not Example(machine).unfinished
+    with pytest.raises(Failure, match="did not restart"):
+        take(Machine(lambda command: (1, "no"), machine.root), "undo", FIRST)
+    assert Example(machine).unfinished
+
+
 def test_a_plain_play_leaves_no_record(machine):
     apply(machine, {"before": "0", "hash": "1"}, "1")
     assert not machine.path(HOME).exists()

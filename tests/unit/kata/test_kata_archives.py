@@ -18,7 +18,7 @@ from lab import kata_standin
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host.downloads import fetch
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.kata import host, store
+from plugins.module_utils.kata import store
 from plugins.module_utils.kata.archives import for_hosts
 from plugins.module_utils.kata.releases import Shim, archive_location, archive_names, version_key
 from plugins.module_utils.kata.unpack import unpack
@@ -163,13 +163,13 @@ def stage(machine, version, shims=("qemu",), extra=None, built=None):
         described = {"name": name, "source": str(folder / name), "sha256": checksums[name]}
         path, compression = for_hosts({**described, "compression": name.rpartition(".")[2]}, folder / "cache")
         archives.append({"name": name, "path": str(path), "compression": compression})
-    host.stage(machine, version, version, list(shims), archives)
+    store.add(machine, version, version, list(shims), archives)
 
 
 @pytest.mark.parametrize("version", ["3.20.0", "3.21.0", "4.1.0"])
 def test_each_generation_of_archive_gives_both_shims(machine, version):
     stage(machine, version, ["qemu", "dragonball"])
-    store.activate(machine, version)
+    machine.link("/opt/kata", store.link_to(version))
     for shim in (Shim("qemu"), Shim("dragonball")):
         assert version in machine.text(f"/opt/kata/{shim.config}")
 
@@ -197,11 +197,11 @@ def test_a_cut_off_archive_is_refused(tmp_path):
 
 def test_only_the_new_releases_files_are_active_and_a_running_one_is_not_pruned(machine):
     stage(machine, "3.20.0", extra={"bin/moved": Path(shutil.which("sleep")).read_bytes()})
-    store.activate(machine, "3.20.0")
+    machine.link("/opt/kata", store.link_to("3.20.0"))
     machine.path("/proc").symlink_to("/proc")
     with subprocess.Popen(["sleep", "60"], executable=machine.path("/opt/kata/bin/moved")) as running:
         stage(machine, "3.21.0", extra={"libexec/moved": b""})
-        store.activate(machine, "3.21.0")
+        machine.link("/opt/kata", store.link_to("3.21.0"))
         assert [path.parent.name for path in machine.path("/opt/kata").glob("*/moved")] == ["libexec"]
         assert not store.prune(machine, {"3.21.0"})
         assert running.poll() is None

@@ -1,11 +1,12 @@
-"""Preflight, runtime detection and planning, on a folder of files and with recorded answers for commands."""
+"""Preflight and planning, on a folder of files and with recorded answers for commands."""
 
 import pytest
 
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host.runtime import KNOWN
 from plugins.module_utils.host.system import system_problems
-from plugins.module_utils.kata import plan, preflight, runtimes
+from plugins.module_utils.kata import inspection, plan, preflight
 from plugins.module_utils.kata.records import Target
 from plugins.module_utils.kata.settings import parse
 
@@ -55,34 +56,10 @@ def test_systems(tmp_path, release, supported):
     assert (not system_problems(machine_with(tmp_path, {"/etc/os-release": release}))) == supported
 
 
-def systemd(active=(), enabled=()):
-    def run(command):
-        units = [name.removesuffix(".service") for name in command[3:]]
-        return 0, "\n".join(
-            f"MainPID=7\nActiveState={'active' if unit in active else 'inactive'}\n"
-            f"UnitFileState={'enabled' if unit in enabled else ''}\n"
-            for unit in units
-        )
-
-    return run
-
-
-@pytest.mark.parametrize("known", runtimes.KNOWN, ids=lambda known: known.unit)
-def test_a_distribution_is_found_even_beside_dockers_containerd(tmp_path, known):
-    assert runtimes.detect(Machine(systemd(["containerd", known.unit]), tmp_path)) == known
-
-
-def test_a_stopped_runtime_needs_the_override(tmp_path):
-    machine = Machine(systemd(enabled=["k3s-agent"]), tmp_path)
-    with pytest.raises(Failure, match="kata_distribution"):
-        runtimes.detect(machine)
-    assert runtimes.detect(machine, "k3s").unit == "k3s-agent"
-
-
-def test_containerds_own_arguments_are_followed(tmp_path):
-    arguments = {"/proc/7/cmdline": "containerd\0--config=/etc/mine.toml\0-a\0/run/mine.sock\0"}
-    found = runtimes.detect(machine_with(tmp_path, arguments, systemd(["containerd"])))
-    assert (found.config, found.socket) == ("/etc/mine.toml", "/run/mine.sock")
+def test_a_host_without_a_running_runtime_is_told_the_override(tmp_path):
+    machine = Machine(lambda command: (0, "\n\n".join(["ActiveState=inactive"] * len(KNOWN))), tmp_path)
+    with pytest.raises(Failure, match=r"No supported container runtime.*kata_distribution"):
+        inspection.inspect(machine, {}, True, {}, 0, False, [])
 
 
 def test_a_write_keeps_the_files_mode_and_links_and_relabels_under_selinux(tmp_path):
@@ -96,7 +73,7 @@ def test_a_write_keeps_the_files_mode_and_links_and_relabels_under_selinux(tmp_p
 
 
 def plan_for(unit, files, version="3.28.0", settings=None, **facts):
-    runtime = next(known for known in runtimes.KNOWN if known.unit == unit)
+    runtime = next(known for known in KNOWN if known.unit == unit)
     facts = {
         **dict.fromkeys(["state", "releases"], {}),  # noqa: RUF024
         **dict.fromkeys(["unfinished", "foreign_folder", "backup_exists", "zstd", "unit_enabled"], False),

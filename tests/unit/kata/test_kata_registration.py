@@ -8,10 +8,10 @@ import pytest
 import tomlkit
 
 from plugins.module_utils.errors import Failure
+from plugins.module_utils.host.runtime import KNOWN, Runtime
 from plugins.module_utils.kata import toml_text
 from plugins.module_utils.kata.registration import Handler, register
 from plugins.module_utils.kata.releases import Shim
-from plugins.module_utils.kata.runtimes import KNOWN, Runtime
 
 MAIN = "/etc/containerd/config.toml"
 CRI, CRI3 = "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.runtime"

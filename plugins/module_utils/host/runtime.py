@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..errors import Failure
-from ..host import cri
-from ..host.machine import Machine
+from . import cri
+from .machine import Machine
+from .systemd import Unit, show
 
 KUBELET_RUNS = "kubelet is active"
 TIES = ("Requires", "Requisite", "BindsTo", "PartOf")  # each passes a restart on
@@ -48,15 +49,14 @@ DISTRIBUTIONS = sorted({runtime.distribution for runtime in KNOWN})
 
 def detect(machine: Machine, distribution: str = "auto", config: str = "", socket: str = "") -> Runtime:
     candidates = [runtime for runtime in KNOWN if distribution in ("auto", runtime.distribution)]
-    units = _units(machine, [runtime.unit for runtime in candidates])
+    units = show(machine, [runtime.unit for runtime in candidates], "ActiveState", "UnitFileState", "MainPID")
     found = [runtime for runtime in candidates if units[runtime.unit].get("ActiveState") == "active"]
     if distribution != "auto":
         found += [runtime for runtime in candidates if units[runtime.unit].get("UnitFileState") == "enabled"]
         found += candidates
     if not found:
         raise Failure(
-            f"No supported container runtime is running: none of the units {', '.join(units)} is active. "
-            "Start it, or name it in kata_distribution."
+            f"No supported container runtime is running: none of the units {', '.join(units)} is active. Start it."
         )
     runtime = found[0]
     if runtime.distribution == "containerd":
@@ -68,18 +68,10 @@ def detect(machine: Machine, distribution: str = "auto", config: str = "", socke
 
 def vital_signs(machine: Machine, runtime: Runtime) -> set[str]:
     """What holds now of all that keeps the node Ready. A kubelet that restarts with the runtime is no sign."""
-    kubelet = _units(machine, ["kubelet"])["kubelet"]
+    kubelet = Unit(machine, "kubelet").show("ActiveState", *TIES)
     needs = " ".join(kubelet.get(kind, "") for kind in TIES).split()
     apart = kubelet.get("ActiveState") == "active" and f"{runtime.unit}.service" not in needs
     return cri.true_conditions(runtime.socket) | ({KUBELET_RUNS} if apart else set())
-
-
-def _units(machine: Machine, names: list[str]) -> dict[str, dict[str, str]]:
-    services = [f"{name}.service" for name in names]
-    properties = ",".join(["ActiveState", "UnitFileState", "MainPID", *TIES])
-    output = machine.must(["systemctl", "show", f"--property={properties}", *services])
-    blocks = output.strip().split("\n\n")
-    return {name: dict(line.partition("=")[::2] for line in block.splitlines()) for name, block in zip(names, blocks)}
 
 
 def _option(arguments: list[str], name: str) -> str:
@@ -88,16 +80,3 @@ def _option(arguments: list[str], name: str) -> str:
         if flag in (f"--{name}", f"-{name}", f"-{name[0]}"):
             return value if equals else following
     return ""
-
-
-def restart(machine: Machine, runtime: Runtime) -> None:
-    # After a bad config the unit may have reached its start limit.
-    machine.run(["systemctl", "reset-failed", runtime.unit])
-    if machine.run(["systemctl", "restart", runtime.unit])[0]:
-        raise Failure(f"{runtime.unit} did not restart. {last_words(machine, runtime)}")
-
-
-def last_words(machine: Machine, runtime: Runtime) -> str:
-    log = machine.run(["journalctl", "--unit", runtime.unit, "--lines=200", "--output=cat", "--no-pager"])[1]
-    lines = [line[:400] for line in log.splitlines() if "error" in line.lower() or "fail" in line.lower()]
-    return f"See 'journalctl -u {runtime.unit}'. " + " | ".join(lines[-4:])
