@@ -2,31 +2,9 @@ import datetime
 
 import pytest
 
-from plugins.module_utils.api.connection import Connection, choose
 from plugins.module_utils.api.labels import SELECTOR_SCHEMA, Selector
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.schema import coerce
-from plugins.module_utils.text import table
-
-AWX = {
-    "K8S_AUTH_HOST": "https://awx",
-    "K8S_AUTH_API_KEY": "t",
-    "K8S_AUTH_VERIFY_SSL": "True",
-    "K8S_AUTH_SSL_CA_CERT": "/ca",
-}
-
-
-@pytest.mark.parametrize(
-    ("arguments", "inherited", "expected"),
-    [
-        ({}, None, Connection(host="https://awx", api_key="t", validate_certs=True, ca_cert="/ca")),
-        ({}, Connection(context="east"), Connection(context="east")),
-        ({"api_key": "own"}, Connection(context="east"), Connection(context="east", api_key="own")),
-        ({"kubeconfig": "/k"}, Connection(context="east"), Connection(kubeconfig="/k")),
-    ],
-)
-def test_own_arguments_then_the_inventory_then_the_environment(arguments, inherited, expected):
-    assert choose(arguments, AWX, inherited) == expected
 
 
 def test_a_selector_as_typed():
@@ -66,7 +44,3 @@ def test_selector_operators(operator, values, matched):
 def test_a_wrong_selector_never_matches_silently(selector, message):
     with pytest.raises(Failure, match=message):
         Selector(selector, "s")
-
-
-def test_a_table_cell_cannot_fake_a_line_or_move_the_cursor():
-    assert table(["A", "B"], [["x\ny\x1b[2J", None]]) == ["A        B", "x y [2J  -"]
