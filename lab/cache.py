@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .process import DOWNLOAD_SECONDS, LabError
+
 CONDA_PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*"]
 
 
@@ -33,7 +35,16 @@ def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
 
 def kubernetes_programs() -> Path:
     """The folder with etcd, kubectl, kubelet and the control plane's programs."""
-    return cached("kubernetes", CONDA_PACKAGES, lambda folder: asyncio.run(_install_from_conda_forge(folder))) / "bin"
+    return cached("kubernetes", CONDA_PACKAGES, _download) / "bin"
+
+
+def _download(folder: Path) -> None:
+    try:
+        asyncio.run(asyncio.wait_for(_install_from_conda_forge(folder), DOWNLOAD_SECONDS))
+    except TimeoutError:
+        raise LabError(
+            f"Kubernetes did not come from conda-forge in {DOWNLOAD_SECONDS} s. Check the network."
+        ) from None
 
 
 async def _install_from_conda_forge(folder: Path) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 from . import access, image, vm
 from .container import Container
-from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, Identity
+from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, LOG, Identity
 from .machine import Machine
-from .process import LabError, run, wait_until
+from .process import COMMAND_SECONDS, LabError, run, wait_until
 
 
 class Lab:
@@ -53,8 +53,8 @@ class Lab:
             raise LabError(f"The files of {node} are inside its disk image. Use exec() or SSH.")
         return machine.root
 
-    def exec(self, node: str, shell_command: str, check: bool = True) -> str:
-        return self.machine(node).execute(shell_command, check)
+    def exec(self, node: str, shell_command: str, check: bool = True, seconds: float | None = None) -> str:
+        return self.machine(node).execute(shell_command, check, seconds)
 
     def kubectl(self, *args: str | Path, stdin: str | None = None) -> str:
         options = [f"--kubeconfig={KUBECONFIG}", f"--cache-dir={FOLDER / 'kubectl-cache'}"]
@@ -206,6 +206,8 @@ class Lab:
     def _ask_supervisor(self, request: str) -> None:
         with Client(str(CONTROL_SOCKET)) as supervisor:
             supervisor.send(request)
+            if not supervisor.poll(COMMAND_SECONDS):
+                raise LabError(f"The lab did not {request} the API server within {COMMAND_SECONDS} s. See {LOG}.")
             if error := supervisor.recv():
                 raise LabError(error)
 

@@ -34,11 +34,14 @@ class Container(Machine):
         while self._boot() == REBOOT:
             pass
 
-    def execute(self, command: str, check: bool) -> str:
+    def execute(self, command: str, check: bool, seconds: float | None = None) -> str:
         namespaces = ["--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup", "--root", "--wd"]
         drop = ["setpriv", f"--bounding-set={','.join(f'-{name}' for name in HOST_ONLY_CAPABILITIES)}"]
-        enter = ["nsenter", f"--target={self._init()}", *namespaces]
-        return run(*drop, *enter, "sh", "-c", command, check=check, env=ROOT_ENVIRONMENT)
+        enter = ["nsenter", "--no-fork", f"--target={self._init()}", *namespaces]
+        # A shell is the parent, since nsenter stops when its child does. A shutdown stops every process for a moment,
+        # and would then wait for ever for the stopped nsenter to reap that child.
+        shell = ["sh", "-c", 'sh -c "$1"; exit $?', "sh", command]
+        return run(*drop, *enter, *shell, check=check, env=ROOT_ENVIRONMENT, seconds=seconds or self.command_seconds)
 
     def _boot(self) -> int:
         """Every boot gets a new network namespace, so links and routes are lost as on a real machine."""

@@ -8,7 +8,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from .process import LabError, run
+from .process import DOWNLOAD_SECONDS, LabError, run
 
 PACKAGES = [
     "apt-utils",
@@ -40,7 +40,8 @@ def install(packages: Sequence[str]) -> None:
     missing = [name for name in packages if f"{name} installed" not in listing.splitlines()]
     if missing:
         print(f"lab: installing {', '.join(missing)}", file=sys.stderr, flush=True)
-        run("apt-get", "update", check=False)  # an unrelated source may be broken; the next command decides
+        # An unrelated source may be broken; the next command decides.
+        run("apt-get", "update", check=False, seconds=DOWNLOAD_SECONDS)
         environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         options = ["--yes", "--no-install-recommends", "--option=DPkg::Lock::Timeout=300"]
-        run("apt-get", "install", *options, *missing, env=environment)
+        run("apt-get", "install", *options, *missing, env=environment, seconds=DOWNLOAD_SECONDS)

@@ -11,7 +11,7 @@ import tarfile
 from pathlib import Path
 
 from .cache import cached, kubernetes_programs
-from .process import DIE_WITH_PARENT, run
+from .process import DIE_WITH_PARENT, DOWNLOAD_SECONDS, run
 
 SUITES = {12: "bookworm", 13: "trixie"}
 INSTALLED = [
@@ -65,7 +65,7 @@ def layers(release: int) -> list[Path]:
 def mmdebstrap(*args: str | Path) -> None:
     # In a mount namespace of its own, so that an interrupted build leaves no mounts in the cache.
     isolate = [*DIE_WITH_PARENT, "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"]
-    run(*isolate, "mmdebstrap", "--mode=root", '--aptopt=Acquire::Retries "3"', *args)
+    run(*isolate, "mmdebstrap", "--mode=root", '--aptopt=Acquire::Retries "3"', *args, seconds=DOWNLOAD_SECONDS)
 
 
 def _build_debian(folder: Path, suite: str) -> None:

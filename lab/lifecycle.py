@@ -66,7 +66,7 @@ def started(settings: Settings, *, keep: bool = False) -> Iterator[None]:
     finally:
         keeper.stdin.close()
         if not kept:
-            keeper.wait()
+            wait_until(lambda: keeper.poll() is not None, "the lab to stop", interval=0.05)
 
 
 def stop() -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import access, image
 from .layout import Identity, Settings
-from .process import LabError, is_locked, python_module, run, tail, wait_until
+from .process import COMMAND_SECONDS, LabError, is_locked, python_module, run, tail, wait_until
 from .provision import provision
 
 
@@ -22,6 +22,7 @@ class Machine(ABC):
     """A handle with no state of its own, so any process in the lab can operate any machine."""
 
     boot_seconds = 180
+    command_seconds = COMMAND_SECONDS
 
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
@@ -35,7 +36,7 @@ class Machine(ABC):
         """Run the machine, through any reboots, until it powers off or an exception arrives."""
 
     @abstractmethod
-    def execute(self, command: str, check: bool) -> str:
+    def execute(self, command: str, check: bool, seconds: float | None = None) -> str:
         """Run a shell command as root, without using the machine's network."""
 
     def layers(self) -> list[Path]:
@@ -77,6 +78,7 @@ class Machine(ABC):
                 stdout=lock,
                 stderr=console,
                 check=True,
+                timeout=COMMAND_SECONDS,
             )
         wait_until(lambda: self._power.read_text() or not self.running, f"{self.identity.name} to start", interval=0.05)
 

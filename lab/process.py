@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 DIE_WITH_PARENT = ["setpriv", "--pdeathsig=KILL"]
+COMMAND_SECONDS = 300
+DOWNLOAD_SECONDS = 1800
 
 
 class LabError(Exception):
@@ -18,16 +23,29 @@ class LabError(Exception):
 
 
 def run(
-    *command: str | Path, stdin: str | None = None, check: bool = True, env: Mapping[str, str] | None = None
+    *command: str | Path,
+    stdin: str | None = None,
+    check: bool = True,
+    env: Mapping[str, str] | None = None,
+    seconds: float = COMMAND_SECONDS,
 ) -> str:
-    """Return what a command prints; if it fails, raise with everything it said."""
-    words = [str(word) for word in command]
-    done = subprocess.run(
-        words, input=stdin or "", capture_output=True, text=True, errors="replace", env=env, check=False
-    )
-    if check and done.returncode:
-        raise LabError(f"{shlex.join(words)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return done.stdout
+    """Return what a command prints; if it fails, raise with everything it said. An overrun raises in any case."""
+    words, pipe = [str(word) for word in command], subprocess.PIPE
+    with subprocess.Popen(
+        words, stdin=pipe, stdout=pipe, stderr=pipe, text=True, errors="replace", env=env, start_new_session=True
+    ) as process:
+        try:
+            output, errors = process.communicate(stdin, timeout=seconds)
+        except BaseException as error:  # also Ctrl-C, which does not reach another session
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            said = ((error.stdout or b"") + (error.stderr or b"")).decode(errors="replace")
+            raise LabError(f"{shlex.join(words)} did not end within {seconds:g} s:\n{said}") from None
+    if check and process.returncode:
+        raise LabError(f"{shlex.join(words)} exited with {process.returncode}:\n{output}{errors}")
+    return output
 
 
 def spawn(*command: str | Path, log: Path, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -16,7 +17,7 @@ from . import access, host, image
 from .cache import cached
 from .layout import BRIDGE, HOST_NETWORK, Settings
 from .machine import Machine
-from .process import LabError, python_module, run
+from .process import DOWNLOAD_SECONDS, LabError, python_module, run
 
 PACKAGES = ["e2fsprogs", "kmod", "qemu-system-x86"]
 KERNEL_ARGUMENTS = [
@@ -43,7 +44,13 @@ def prepare(release: int) -> Path:
 def prepare_from_inside_the_lab() -> None:
     """The lab has no route out, so the downloads use the network that it was started from."""
     command = [*python_module("__main__"), "prepare", "--vm", f"--debian={Settings.load().debian}"]
-    run("nsenter", f"--net={HOST_NETWORK}", *command, env={**os.environ, **access.host_proxies()})
+    run(
+        "nsenter",
+        f"--net={HOST_NETWORK}",
+        *command,
+        env={**os.environ, **access.host_proxies()},
+        seconds=DOWNLOAD_SECONDS,
+    )
 
 
 def _build_kernel(folder: Path, suite: str) -> None:
@@ -60,7 +67,7 @@ def _build_kernel(folder: Path, suite: str) -> None:
 
 
 class VirtualMachine(Machine):
-    boot_seconds = 600
+    boot_seconds = command_seconds = 600
 
     def layers(self) -> list[Path]:
         return [prepare(Settings.load().debian) / "root", *super().layers()]
@@ -100,18 +107,21 @@ class VirtualMachine(Machine):
         finally:
             run("ip", "link", "delete", machine.port, check=False)
 
-    def execute(self, command: str, check: bool) -> str:
+    def execute(self, command: str, check: bool, seconds: float | None = None) -> str:
         if not self.running:
             raise LabError(f"{self.identity.name} is not running.")
         ticket = uuid.uuid4().hex  # an interrupted caller may have left its reply behind
+        seconds = seconds or self.command_seconds
+        # The machine runs one command at a time, so it must end one that nobody waits for any more.
+        limited = shlex.join(["timeout", "--signal=KILL", str(seconds + 1), "sh", "-c", command])
         try:
             with socket.socket(socket.AF_UNIX) as port, port.makefile() as replies:
+                port.settimeout(seconds)
                 port.connect(str(self.identity.folder / "exec.sock"))
-                port.settimeout(self.boot_seconds)
-                port.sendall(f"{json.dumps({'id': ticket, 'command': command})}\n".encode())
+                port.sendall(f"{json.dumps({'id': ticket, 'command': limited})}\n".encode())
                 reply = json.loads(next(line for line in replies if ticket in line))
         except (OSError, StopIteration) as error:
-            raise LabError(f"{self.identity.name} gave no answer to: {command}") from error
+            raise LabError(f"{self.identity.name} gave no answer within {seconds:g} s to: {command}") from error
         if check and reply["code"]:
             raise LabError(
                 f"On {self.identity.name}, {command} exited with {reply['code']}:\n{reply['stdout']}{reply['stderr']}"

@@ -6,12 +6,31 @@ import uuid
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from lab import Lab
 from lab.apiserver import ApiServer
+from lab.cache import kubernetes_programs
 from plugins.module_utils.api import connection
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.module import Task
 from tests.support.cluster import Cluster
 from tests.support.commands import Project
+
+
+def pytest_collection_modifyitems(items):
+    """A test's time limit includes its fixtures. pyproject.toml has the usual one."""
+    for item in items:
+        if "lab" in item.fixturenames:
+            item.add_marker(pytest.mark.timeout(1800 if item.get_closest_marker("slow") else 900))
+
+
+def pytest_collection_finish(session):
+    if not session.config.option.collectonly and any("server" in item.fixturenames for item in session.items):
+        kubernetes_programs()  # the first download is no test's time
+
+
+@pytest.fixture(scope="session")
+def lab():
+    return Lab.attach()
 
 
 @pytest.fixture(scope="session")

@@ -2,13 +2,7 @@
 
 import pytest
 
-from lab import Lab
 from tests.support import accounts
-
-
-@pytest.fixture(scope="session")
-def lab():
-    return Lab.attach()
 
 
 @pytest.fixture(scope="module", autouse=True)

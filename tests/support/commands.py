@@ -57,7 +57,10 @@ class Project:
 
     def run(self, *command):
         process = self.start(*command)
-        output = process.communicate()[0]
+        try:
+            output = process.communicate()[0]
+        finally:
+            process.kill()  # after the test's time limit, it must not run on among later tests
         return Finished(process.returncode, output)
 
     def playbook(self, name, *arguments, **variables):

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lab import LabError
+from tests.support.watching import eventually
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
@@ -63,6 +65,31 @@ def test_reboot_keeps_files_and_loses_links(lab):
     lab.reset(node)
 
 
+def test_a_command_that_is_stopped_and_continued_returns(lab):
+    command = "(sleep 1; kill -CONT $$) & kill -STOP $$; echo back"
+    assert lab.exec(lab.nodes[0], command, seconds=20) == "back\n"
+
+
+def test_a_shutdown_ends_a_running_command_and_is_not_held_up_by_it(lab):
+    node = lab.nodes[0]
+    before = lab.exec(node, BOOT_ID)
+    with ThreadPoolExecutor() as beside:
+        running = beside.submit(lab.exec, node, "touch /root/running; sleep 600", seconds=120)
+        eventually((lab.root(node) / "root/running").exists)
+        lab.exec(node, "systemctl reboot --force", check=False)
+        with pytest.raises(LabError, match="exited with"):
+            running.result()
+    lab.machine(node).wait_for_ssh()
+    assert lab.exec(node, BOOT_ID) != before
+    lab.reset(node)
+
+
+def test_a_command_that_overruns_is_ended(lab):
+    with pytest.raises(LabError, match="did not end within 1 s"):
+        lab.exec(lab.nodes[0], "flock /run/overrun sleep 600", check=False, seconds=1)
+    lab.exec(lab.nodes[0], "flock --wait 10 /run/overrun true")
+
+
 def test_stopped_node_comes_back(lab):
     node = lab.nodes[-1]
     lab.stop_node(node)
@@ -110,5 +137,8 @@ def test_vm_has_a_kernel_of_its_own(lab):
         assert lab.exec("own-kernel", "ip link set eth0 down; lab-motd") == "lab-motd 2.0\n"
         with pytest.raises(LabError, match="exited with 3"):
             lab.exec("own-kernel", "exit 3")
+        with pytest.raises(LabError, match="no answer within 1 s"):
+            lab.exec("own-kernel", "sleep 600", check=False, seconds=1)
+        assert lab.exec("own-kernel", "echo free", seconds=60) == "free\n"
     finally:
         lab.remove("own-kernel")
