@@ -18,10 +18,10 @@ GRANTS = sorted(file.stem for file in (RBAC / "grants").glob("*.yml"))
 
 
 @contextmanager
-def granted(cluster, *grants):
+def granted(cluster, *grants, rbac=RBAC):
     """`cluster` is the lab or an API server. The accounts stay afterwards, and the grants' bindings go."""
-    files = [RBAC / f"grants/{name}.yml" for name in grants]
-    _apply(cluster, RBAC / "read.yml", RBAC / "rollout.yml", *files)
+    files = [rbac / f"grants/{name}.yml" for name in grants]
+    _apply(cluster, rbac / "read.yml", rbac / "rollout.yml", *files)
     try:
         yield
     finally:

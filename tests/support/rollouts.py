@@ -22,9 +22,9 @@ class Rollouts:
     def run(self, *arguments, **variables):
         return self.project.run(*self.command(*arguments, **variables))
 
-    def start(self, until, **variables):
+    def start(self, until, seconds=120, **variables):
         process = self.project.start(*self.command(**variables))
-        eventually(lambda: process.poll() is not None or until(), 120)
+        eventually(lambda: process.poll() is not None or until(), seconds)
         assert process.poll() is None, process.communicate()[0]
         return process
 
