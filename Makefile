@@ -12,31 +12,37 @@ export ANSIBLE_COLLECTIONS_PATH := $(WORK)/collections
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
 IN_LAB := python -m lab run --
-PYTEST := pytest --quiet --durations=5
+# Each test has a time limit of its own. This one ends what hangs outside a test, or after that limit.
+WITHIN := timeout --foreground --verbose --kill-after=30
+PYTEST := $(WITHIN) 60m pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
 VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
 
-.PHONY: help tools demo test test-quick lint sanity test-package test-versions test-playbooks test-lab test-slow faults bench lab-up lab-shell lab-down
+.PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
+.PHONY: test-upgrade test-slow faults bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
-	@echo "make demo        start the lab and roll changes out on it (root, Debian or Ubuntu)"
-	@echo "make test        every check (root, Debian or Ubuntu)"
-	@echo "make test-quick  linters, unit tests and API tests (no root)"
-	@echo "make test-versions   a subset on the newest ansible-core and the oldest kubernetes client"
-	@echo "make faults      the whole fault suite, of which make test runs a sample"
-	@echo "make test-slow   every lab test that make test leaves out"
-	@echo "make bench       the benchmarks, beside the peers (root; half an hour)"
+	@echo "make demo           start the lab and roll changes out on it (root, Debian or Ubuntu)"
+	@echo "make test           linters, unit tests and API tests (no root)"
+	@echo "make test-all       those, then sanity, the package, the playbooks and the lab (root, Debian or Ubuntu)"
+	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
+	@echo "make test-versions  a subset on the newest ansible-core and the oldest kubernetes client"
+	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
+	@echo "make test-slow      every test of tests/e2e that make test-all leaves out (root)"
+	@echo "make bench          the benchmarks, beside the peers (root; half an hour)"
 	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
 
 demo: tools
-	@PYTHONUNBUFFERED=1 $(IN_LAB) python -m lab.demo
+	@PYTHONUNBUFFERED=1 $(IN_LAB) $(WITHIN) 20m python -m lab.demo
 
-test: test-quick sanity test-package test-playbooks test-lab
-
-test-quick: lint
+test: lint
 	$(PYTEST) --numprocesses=auto --dist=loadfile tests/unit tests/apiserver
+
+test-all: test test-rest
+
+test-rest: sanity test-package test-playbooks test-lab
 
 lint: tools
 	ruff check
@@ -45,7 +51,7 @@ lint: tools
 	ansible-lint
 
 sanity: tools
-	tests/sanity/run.sh
+	$(WITHIN) 20m tests/sanity/run.sh
 
 test-package: tools $(IMPORTER)/installed
 	IMPORTER=$(IMPORTER) $(PYTEST) --numprocesses=auto tests/package
@@ -64,7 +70,10 @@ test-playbooks: tools
 	$(PYTEST) --numprocesses=auto tests/playbooks
 
 test-lab: tools
-	$(IN_LAB) sh -c 'python -m tests.support.accounts molecule test --all && $(PYTEST) tests/e2e'
+	$(IN_LAB) sh -c 'python -m tests.support.accounts $(WITHIN) 30m molecule test --all && $(PYTEST) tests/e2e'
+
+test-upgrade: tools
+	python -m lab run --nodes 3 -- $(PYTEST) --verbosity=1 --exitfirst tests/upgrade
 
 test-slow: tools
 	$(IN_LAB) $(PYTEST) -m slow tests/e2e
