@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..module_utils.api.client import Client
+from ..module_utils.cluster import journal
+from ..module_utils.cluster.fleet import FIELD_MANAGER
+from ..module_utils.devices.check import Devices
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import show, task_client
 from ..plugin_utils.internals import Action, plain, playbook_folder
+from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
 from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component, Wanted
-from ..plugin_utils.rollout.plan.limits import FIELD_MANAGER
-from ..plugin_utils.rollout.plan.run import HostFailure, Run
+from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
 from ..plugin_utils.rollout.runner import keeper
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
@@ -23,6 +26,7 @@ from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_argument
 from ..plugin_utils.rollout.steps import access, batch, closing, gate, planning
 from ..plugin_utils.rollout.steps.step import Step
 
+CHECKS = (Heartbeat, Devices)
 STEPS: dict[str, Callable[[Step], object]] = {
     "lock": planning.narrow_for_recovery,
     "select": planning.select,
@@ -33,6 +37,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "applied": batch.applied,
     "verified": batch.verified,
     "soak": batch.soak,
+    "committed": batch.committed,
     "undo": batch.undo,
     "undone": batch.undone,
     "report": lambda step: report.write_progress(step.run),
@@ -70,6 +75,7 @@ class ActionModule(Action, connects=False):
     def _begin(self) -> Json:
         project = Project(self.playbook)
         run = open_run(self, project)
+        run.checks = [check(run.settings.effective()) for check in CHECKS]
         run.stop_request = self._folder.earlier_stop()
         self._folder.create()
         self._folder.save(run)
@@ -94,6 +100,7 @@ class ActionModule(Action, connects=False):
         step = self._prepare(run, client)
         touched = _progress(run)
         STEPS[name](step)
+        step.publish()
         self._folder.save(run)
         self._folder.assign(step.assignments)
         if step.inspected:
@@ -104,7 +111,7 @@ class ActionModule(Action, connects=False):
     def _prepare(self, run: Run, client: Client) -> Step:
         hostvars, failures = self.variables["hostvars"], self._folder.take_failures()
         if whole_run := failures.pop(WHOLE_RUN, None):
-            run.errors.append(whole_run.message)
+            run.fail(None, whole_run.message)
 
         def variable(host: str, name: str) -> Any:
             return plain(hostvars[host].get(name))
@@ -141,7 +148,7 @@ def _outline(step: Step, backwards: bool) -> Json:
     needs_hosts = not run.in_use or any(run.wanted.get(one.name, Wanted()).needs_hosts for one in run.in_use)
     return {
         "stopped": run.halted,
-        "undo_is_due": batch.undo_is_due(step),
+        "undo_is_due": bool(run.in_phase(journal.ROLLBACK)),
         "reach": needs_hosts and bool(step.assignments),
         "needs_hosts": needs_hosts,
         "due": _roles(run, reversed(due) if backwards else due),
@@ -156,7 +163,7 @@ def _roles(run: Run, components: Iterable[Component]) -> list[Json]:
 
 
 def _progress(run: Run) -> int:
-    return sum(len(node.timeline) for node in run.nodes.values())
+    return sum(event.kind == Happened.PHASE for event in run.events)
 
 
 def _stats(run: Run) -> Json:

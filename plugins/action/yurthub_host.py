@@ -20,7 +20,8 @@ from ..module_utils.yurt.settings import SCHEMA, parse
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
-from ..plugin_utils.rollout.checks.heartbeat import await_healthy
+from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
+from ..plugin_utils.rollout.steps.judging import await_check
 
 
 class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
@@ -78,7 +79,8 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
             mode.stage(goal)
             try:
                 mode.apply(goal, change)
-                if change.get("drain") and (sick := await_healthy(client, [name], self.settings.timeout)):
+                heartbeat = Heartbeat({"rollout_ready_timeout": self.settings.timeout})
+                if change.get("drain") and (sick := await_check(client, heartbeat, {name: {}}, display.warning)):
                     raise Failure(sick[name])
                 mode.verify(goal)
             except Failure as failure:

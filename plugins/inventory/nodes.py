@@ -77,6 +77,7 @@ from ansible.template import Templar
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
+from ..module_utils.cluster.hosts import static_hosts_by_node, two_hosts_message
 from ..module_utils.cluster.nodes import read_nodes
 from ..module_utils.errors import Failure
 from ..module_utils.inventory import names
@@ -122,7 +123,7 @@ class InventoryModule(ClusterInventory):
             for host, variables in existing.items()
             if "k8s_node_name" in variables and variables.get("k8s_cluster", cluster) == cluster
         }
-        claimed = names.static_hosts_by_node(claims)
+        claimed = static_hosts_by_node(claims)
         hosts: dict[str, Json] = {}
         for record in records:
             node = record["name"]
@@ -134,7 +135,7 @@ class InventoryModule(ClusterInventory):
                 and own_name not in claims
                 and "k8s_cluster" not in existing[own_name]
             ):
-                raise Failure(names.two_hosts_message(node, own_name, host))
+                raise Failure(two_hosts_message(node, own_name, host))
             other_cluster = existing.get(host, {}).get("k8s_cluster", cluster)
             if other_cluster != cluster:
                 raise Failure(

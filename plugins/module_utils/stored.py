@@ -13,14 +13,14 @@ def encode(record: Json, version: int) -> str:
     return json.dumps({"format": version, **record}, separators=(",", ":"))
 
 
-def parse(content: str | bytes, version: int, subject: str, remedy: str, earlier: tuple[int, ...] = ()) -> Json:
-    """The record without its format. `remedy` is for a damaged one. The caller can also read the `earlier` formats."""
+def parse(content: str | bytes, version: int, subject: str, remedy: str) -> Json:
+    """The record without its format, which may be an earlier one. `remedy` is for a damaged one."""
     try:
         record = json.loads(content)
         found = record.pop("format")
     except (ValueError, AttributeError, TypeError, KeyError):
         raise Failure(f"{subject} is damaged. {remedy}") from None
-    if found not in (version, *earlier):
+    if found not in range(1, version + 1):
         raise Failure(f"{subject} has format {found!r}, and this release reads {version}. Upgrade nodesmith.kube.")
     return record
 

@@ -19,6 +19,11 @@ JOURNAL_1 = (
     '"after":"3.21.0","drain":true}],"cordoned":true,"updated":"2026-12-25T12:00:00+00:00","message":"",'
     '"finished":["own@v1#v1"]}'
 )
+JOURNAL_2 = (
+    '{"format":2,"change":"c1","run":"r2","phase":"apply","components":[{"name":"kata","hash":"h","before":"3.20.0",'
+    '"after":"3.21.0","drain":true}],"cordoned":true,"updated":"2026-12-25T12:00:00+00:00","message":"",'
+    '"finished":["own@v1#v1"],"baselines":{"devices":{"working":["default/camera-8120fe"]}}}'
+)
 
 
 def annotated(key, value):
@@ -34,7 +39,11 @@ def test_journal_format_1():
 def test_journal_format_1_with_devices():
     stored = JOURNAL_1.removesuffix("}") + ',"supplies":["default/camera-8120fe"]}'
     record = journal.read(annotated("nodesmith.kube/journal", stored))
-    assert (record.supplies, record.encode()) == (("default/camera-8120fe",), stored)
+    assert (record.baselines, record.encode()) == ({"devices": {"working": ["default/camera-8120fe"]}}, JOURNAL_2)
+
+
+def test_journal_format_2():
+    assert journal.read(annotated("nodesmith.kube/journal", JOURNAL_2)).encode() == JOURNAL_2
 
 
 def test_open_changes_format_1():
@@ -101,7 +110,7 @@ def test_yurthub_records_format_1(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "message"),
     [
-        ('{"format":2}', "Upgrade nodesmith.kube"),
+        ('{"format":3}', "Upgrade nodesmith.kube"),
         *((text, "of n is damaged") for text in ("", "[]", "7", "{}", '{"format":1}')),
     ],
 )

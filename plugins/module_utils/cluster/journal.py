@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from .. import stored
 from ..api.annotations import damaged, decode
 from ..schema import Json
 
 ANNOTATION = "nodesmith.kube/journal"
-FORMAT = 1
+FORMAT = 2
 
-DRAIN, APPLY, VERIFY, SOAK, ROLLBACK = IN_PROGRESS = ("drain", "apply", "verify", "soak", "rollback")
+DRAIN, APPLY, VERIFY, SOAK, COMMIT, ROLLBACK = IN_PROGRESS = ("drain", "apply", "verify", "soak", "commit", "rollback")
 FAILED = "failed"  # left cordoned, and possibly half-changed
 DONE, ROLLED_BACK, DRAIN_FAILED = CLOSED = ("done", "rolled_back", "drain_failed")
 
@@ -37,7 +37,7 @@ class Journal:
     updated: str = ""
     message: str = ""  # why it failed
     finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
-    supplies: tuple[str, ...] = ()  # what the node had before, and must have again; only while unfinished
+    baselines: dict[str, Json] = field(default_factory=dict)  # by check: how the node was before; only while unfinished
 
     @property
     def unfinished(self) -> bool:
@@ -52,9 +52,10 @@ class Journal:
 
     def encode(self) -> str:
         record = asdict(self)
-        if not self.supplies:
-            del record["supplies"]
-        return stored.encode(record, FORMAT)
+        if self.baselines or self.phase == COMMIT:
+            return stored.encode(record, FORMAT)
+        del record["baselines"]  # format 1 holds it, and the inventory of a control host that lags behind can read that
+        return stored.encode(record, 1)
 
 
 def read(node: Json) -> Journal | None:
@@ -63,7 +64,8 @@ def read(node: Json) -> Journal | None:
         return None
     try:
         components = tuple(Entry(**entry) for entry in record.pop("components"))
-        finished, supplies = tuple(record.pop("finished")), tuple(record.pop("supplies", ()))
-        return Journal(components=components, finished=finished, supplies=supplies, **record)
+        if supplies := record.pop("supplies", None):  # format 1
+            record["baselines"] = {"devices": {"working": supplies}}
+        return Journal(components=components, finished=tuple(record.pop("finished")), **record)
     except (KeyError, TypeError):
         raise damaged(node, ANNOTATION) from None

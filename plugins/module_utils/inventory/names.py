@@ -30,22 +30,6 @@ def group_names(spellings: Iterable[str], prefix: str, renamed: Mapping[str, str
     return names
 
 
-def static_hosts_by_node(claims: Mapping[str, str]) -> dict[str, str]:
-    """From each static host's k8s_node_name to the host of each Node."""
-    hosts: dict[str, str] = {}
-    for host, node in claims.items():
-        if hosts.setdefault(node, host) != host:
-            raise Failure(two_hosts_message(node, hosts[node], host))
-    return hosts
-
-
-def two_hosts_message(node: str, first: str, second: str) -> str:
-    return (
-        f"The hosts {first} and {second} both stand for the Node {node}. Keep one. To join a static host with its "
-        "Node, load the static inventory before nodesmith.yml, or map the Node to it with the hostnames option."
-    )
-
-
 def address_of(record: Json, address_types: Sequence[str]) -> str | None:
     matches = (entry["address"] for kind in address_types for entry in record["addresses"] if entry["type"] == kind)
     return next(matches, None)

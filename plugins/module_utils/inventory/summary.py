@@ -28,9 +28,15 @@ def _summary(node: Json, record: Json) -> Json:
         "groups": [group_name(group) for group in record["groups"]],
         "addresses": record["addresses"],
         "system": node.get("status", {}).get("nodeInfo", {}),
-        "rollout": decode(node, journal.ANNOTATION, journal.FORMAT),
+        "rollout": _journal(node),
         **{key.removeprefix("k8s_"): value for key, value in record["variables"].items() if key != "k8s_node_name"},
     }
+
+
+def _journal(node: Json) -> Json | None:
+    record = decode(node, journal.ANNOTATION, journal.FORMAT)
+    devices = (record or {}).get("baselines", {}).get("devices")
+    return {**record, "supplies": devices["working"]} if record and devices else record  # as format 1 named them
 
 
 def node_table(summaries: Sequence[Json]) -> list[str]:

@@ -9,16 +9,13 @@ from ..api.client import Client, in_parallel
 from ..api.objects import presentable
 from ..api.resources import labels_of, name_of
 from ..cluster.families import CLUSTER, Family
-from ..cluster.supplies import Supplier
 from ..devices.family import DEVICES
-from ..devices.supplier import AKRI
 from ..kata.family import KATA
 from ..network.family import NETWORK
 from ..schema import Json
 from ..yurt.family import YURT
 
 FAMILIES: Sequence[Family] = (CLUSTER, KATA, NETWORK, YURT, DEVICES)
-SUPPLIERS: Sequence[Supplier] = (AKRI,)  # every rollout asks these
 
 
 def survey(client: Client, read_nodes: Callable[[Client], Sequence[Json]]) -> list[Json]:

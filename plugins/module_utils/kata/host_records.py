@@ -23,7 +23,7 @@ REMEDY = "Remove it, then run with kata_adopt=true."
 def installed(machine: Machine) -> Json:
     """Empty without Kata."""
     content = machine.read(STATE)
-    return stored.parse(content, FORMAT, STATE, REMEDY, earlier=(1,)) if content else {}
+    return stored.parse(content, FORMAT, STATE, REMEDY) if content else {}
 
 
 def released_undo(machine: Machine, shelf: Shelf) -> Record | None:

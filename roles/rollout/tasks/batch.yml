@@ -75,6 +75,17 @@
   when: _rollout_step.undo_is_due
   run_once: "{{ not _rollout_step.undo_is_due }}"
 
+- name: Commit
+  ansible.builtin.import_tasks: each_component.yml
+  vars:
+    _rollout_file: commit
+
+- name: Finish the nodes that are committed
+  nodesmith.kube.rollout_step:
+    step: committed
+  when: _rollout_step.due is truthy
+  run_once: true
+
 - name: Publish the end of the batch
   ansible.builtin.import_tasks: once.yml
   vars:

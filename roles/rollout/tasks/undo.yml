@@ -14,3 +14,4 @@
   nodesmith.kube.rollout_step:
     step: undone
   run_once: true
+  register: _rollout_step

@@ -8,15 +8,15 @@ import yaml
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.module import Task
+from plugins.module_utils.cluster.checks import View
 from plugins.module_utils.devices import slots
+from plugins.module_utils.devices.check import Devices, read_supplies
 from plugins.module_utils.devices.configurations import SOURCES
 from plugins.module_utils.devices.instances import CONFIGURATIONS, INSTANCES
-from plugins.module_utils.devices.supplier import AKRI
 from plugins.module_utils.errors import Failure
 from plugins.modules import device_slot_repair
-from plugins.plugin_utils.rollout.checks.supplies import await_return
-from plugins.plugin_utils.rollout.plan.run import NodeRecord, Run
 from plugins.plugin_utils.rollout.plan.settings import Settings
+from plugins.plugin_utils.rollout.steps.judging import await_check
 from tests.support.akri import AKRI_CRDS, AgentStandIn, add_agent_pod
 
 CAMERA = "camera-aaaaaa"
@@ -36,7 +36,7 @@ def test_without_akri_there_are_no_devices(cluster, client, call):
     assert (call("device_config_info")["instances"], call("node_info")["nodes"][0]["devices"]) == ([], [])
     assert not call("device_node_release")["changed"]
     assert not call("device_config", name="camera", state="absent")["changed"]
-    assert AKRI.read(client, None) is None
+    assert read_supplies(View(client, ())) is None
     with pytest.raises(Failure, match=r"no CRD configurations\.akri\.sh"):
         call("device_config", name="camera", spec=udev(RULE))
 
@@ -324,9 +324,9 @@ class TestWithAkri:
             (CAMERA, True),
             ("serial.usb-bbbbbb", False),
         ]
-        assert [supply.working for supply in AKRI.read(client, None)] == [{"a", "b"}, {"b"}]
+        assert [supply.working for supply in read_supplies(View(client, "ab")).values()] == [{"a", "b"}, {"b"}]
         akri.offer("b", CAMERA, 0)
-        assert AKRI.read(client, None)[0].working == {"a"}
+        assert read_supplies(View(client, "ab"))[f"default/{CAMERA}"].working == {"a"}
         assert "is not offered on b" in call("device_config_info")["problems"][0]
 
     def test_a_rollout_does_not_trust_the_status_from_before_a_kubelets_restart(self, akri, client, monkeypatch):
@@ -339,9 +339,8 @@ class TestWithAkri:
             return outcome
 
         monkeypatch.setattr(client, "wait_for", wait_for)
-        run = Run("run", None, Settings(), {}, {}, [], "cluster")
-        node = NodeRecord("a", "a", supplies=(f"default/{CAMERA}",))
-        assert "did not return" in await_return(client, run, [node])["a"]
+        before = {"a": {"working": [f"default/{CAMERA}"]}}
+        assert "did not return" in await_check(client, Devices(Settings().effective()), before, print)["a"]
 
     def test_missing_and_stale_instances(self, akri, client, call):
         call("device_config", name="camera", spec=udev(RULE))

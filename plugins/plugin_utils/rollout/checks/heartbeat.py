@@ -5,51 +5,48 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ....module_utils.api import watches
-from ....module_utils.api.client import Client
 from ....module_utils.api.resources import LEASES, NODES, condition_of
+from ....module_utils.cluster.checks import WAIT, Check, Verdict, View
 from ....module_utils.cluster.nodes import slim
 from ....module_utils.schema import Json
 
 HEARTBEAT_NAMESPACE = "kube-node-lease"
-HEARTBEATS = watches.Source(LEASES, HEARTBEAT_NAMESPACE)
-HEARTBEAT_SECONDS = 12  # kubelet renews its Lease every 10
+SOAKED_SECONDS = 40  # a node that was healthy gets no time to recover, only time for a heartbeat
 
 
-def await_healthy(
-    client: Client, names: Collection[str], seconds: float, pause: float = 0, undisturbed: Collection[str] = ()
-) -> dict[str, str]:
-    """After the pause, wait until each node is Ready by a heartbeat newer than this call. Returns those that fail.
+class Heartbeat(Check):
+    name = "heartbeat"
+    unmet = "The node was not healthy"
+    before_verify = True
+    watches = (watches.OF_NODES, watches.Source(LEASES, HEARTBEAT_NAMESPACE))
 
-    For the `undisturbed`, whose kubelets the change cannot have stopped or cut off, Ready is enough.
-    """
-    if not names:
-        return {}
-    # Heartbeats are compared with each other, never with our clock.
-    baseline = {name: beat for name, (beat, _ready) in _observe(client, set(names) - set(undisturbed)).items()}
-    waiting = dict.fromkeys(names, "")
+    def __init__(self, settings: Json) -> None:
+        self._seconds = settings["rollout_ready_timeout"]
+        self._first: dict[str, object] = {}
 
-    def all_healthy(changed: set[str]) -> bool:
-        due = changed & waiting.keys()
-        seen = _observe(client, due)
-        for name in due:
-            beat, ready = seen.get(name, (None, {"message": "its Node object is gone"}))
-            if ready.get("status") != "True":
-                waiting[name] = f"It is not Ready: {ready.get('message') or 'no cause is given'}"
-            elif name not in undisturbed and beat == baseline.get(name):
-                waiting[name] = "Its kubelet has sent no heartbeat"
-            else:
-                del waiting[name]
-        return not waiting
+    def admit(self, view: View, node: str) -> Verdict:
+        return Verdict() if view.fleet[node].ready else Verdict(WAIT, "NotReady")
 
-    client.wait_for(lambda: False, pause)
-    watches.follow(client, names, [watches.OF_NODES, HEARTBEATS], all_healthy, seconds)
-    return {name: f"The node was not healthy within {seconds:g} s. {cause}." for name, cause in waiting.items()}
+    def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
+        return min(SOAKED_SECONDS, self._seconds) if soaked else self._seconds
+
+    def begin(self, view: View) -> float:
+        # Heartbeats are compared with each other, never with our clock.
+        disturbed = View(view.client, set(view.names) - set(view.undisturbed))
+        self._first = {name: beat for name, (beat, _ready) in _observe(disturbed).items()}
+        return 0
+
+    def judge(self, view: View, node: str, before: Json) -> Verdict:
+        beat, ready = view.once(_observe).get(node, (None, {"message": "its Node object is gone"}))
+        if ready.get("status") != "True":
+            return Verdict(WAIT, f"It is not Ready: {ready.get('message') or 'no cause is given'}.")
+        return Verdict(WAIT, "Its kubelet has sent no heartbeat.") if beat == self._first.get(node) else Verdict()
 
 
-def _observe(client: Client, names: Collection[str]) -> dict[str, tuple[object, Json]]:
-    leases = client.find_many(LEASES, names, HEARTBEAT_NAMESPACE)
+def _observe(view: View) -> dict[str, tuple[object, Json]]:
+    leases = view.client.find_many(LEASES, view.names, HEARTBEAT_NAMESPACE)
     seen: dict[str, tuple[object, Json]] = {}
-    for name, node in client.find_many(NODES, names, keep=slim).items():
+    for name, node in view.client.find_many(NODES, view.names, keep=slim).items():
         ready = condition_of(node, "Ready")
         seen[name] = (leases.get(name, {}).get("spec", {}).get("renewTime"), ready.get("lastHeartbeatTime")), ready
     return seen

@@ -26,7 +26,7 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem } dd
 .track i { position: absolute; top: 0; bottom: 0; min-width: 2px }
 .key { display: inline-block; width: .8rem; height: .8rem; margin: 0 .3rem 0 .8rem }
 .drain { background: #e69f00 } .apply { background: #0072b2 } .verify { background: #56b4e9 }
-.soak { background: #009e73 } .rollback { background: #d55e00 }
+.soak { background: #009e73 } .commit { background: #cc79a7 } .rollback { background: #d55e00 }
 summary { cursor: pointer; font-size: .85rem }
 """
 

@@ -92,6 +92,8 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
             yield f"{name} has no rollback.yml: a node on which it fails stays cordoned."
         if name in applied and "verify" not in component.files:
             yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
+        if name in applied and component.own_commit:
+            yield f"{name} includes its commit.yml itself, so the rollout does not run that file after the soak."
     yield from run.warnings
     if run.taken_back:
         yield f"This takes back the change {run.taken_back}."

@@ -10,10 +10,11 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
+from ....module_utils.cluster import journal
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.text import one_line, table
-from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, NodeRecord, Run
+from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, Happened, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED
 from .page import page
 from .plan_text import grouped_by_reason, versions
@@ -25,6 +26,10 @@ Words = tuple[str, ...]
 
 
 def report(run: Run) -> Json:
+    timelines: dict[str, list[Json]] = {name: [] for name in run.nodes}
+    for event in run.events:
+        if event.kind == Happened.PHASE:
+            timelines[event.node].append({"time": _timestamp(event.time), "phase": event.text})
     return {
         "format": FORMAT,
         "run": run.id,
@@ -42,7 +47,7 @@ def report(run: Run) -> Json:
         "warnings": run.warnings,
         "settings": run.settings.effective(),
         "counts": dict(Counter(node.outcome for node in run.nodes.values())),
-        "nodes": [_node(run, node) for node in _in_order(run)],
+        "nodes": [{**_node(run, node), "timeline": timelines[node.name]} for node in _in_order(run)],
     }
 
 
@@ -113,6 +118,8 @@ def next_step(run: Run, node: NodeRecord) -> str:
     mine = own and any(entry.name == own.name for entry in node.entries)
     recover = "nodesmith.kube.recover with the same variables" + " (rollout_role and rollout_id too)" * bool(mine)
     can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
+    if node.outcome == STRANDED and node.phase == journal.COMMIT:
+        return f"It is in service, and its change works. To repeat commit.yml, run {recover}."
     if node.outcome == STRANDED:
         where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
         back = ", or add rollout_recover=rollback to go back" * can_undo
@@ -138,7 +145,6 @@ def _node(run: Run, node: NodeRecord) -> Json:
         "components": [{"name": entry.name, "before": entry.before, "after": entry.after} for entry in node.entries],
         "cordoned": node.cordoned_since is not None,
         "cordoned_seconds": round(_cordoned(run, node), 1),
-        "timeline": [{"time": _timestamp(moment), "phase": phase} for moment, phase in node.timeline],
     }
 
 

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .limits import NodeState, Room
+from ....module_utils.cluster.fleet import NodeState
+from .limits import Room
 from .settings import Settings
 from .work import Work
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ....module_utils import stored
 from ....module_utils.cluster import journal
+from ....module_utils.cluster.fleet import NodeState
 from .contract import Component, Findings
-from .limits import NodeState
 from .settings import Settings
 from .work import Work
 

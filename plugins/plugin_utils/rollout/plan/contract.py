@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ....module_utils.cluster.checks import Domain
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json, coerce
 from .settings import POLICIES
 
-TASK_FILES = ("load", "inspect", "stage", "main", "verify", "rollback", "publish")
+TASK_FILES = ("load", "inspect", "stage", "main", "verify", "commit", "rollback", "publish")
 
 _TEXT: Json = {"type": "string"}
 _SHORT: Json = {"type": "string", "maxLength": 200}  # goes into each node's journal
@@ -49,20 +50,12 @@ class Component:
     files: frozenset[str]
     is_rollout_role: bool = False
     rollout_id: str = ""  # only that role has one
+    own_commit: bool = False  # it has a commit.yml that its other files include
     configured: bool = False  # some host has one of its variables
 
     def mark(self, wanted_hash: str) -> str:
         """What a node's journal remembers once it has finished this id. An id that is used again may mean more."""
         return f"{self.name}@{self.rollout_id}#{wanted_hash}" if self.rollout_id else ""
-
-
-@dataclass(frozen=True)
-class Domain:
-    name: str
-    nodes: frozenset[str]
-    max_unavailable: int
-    lacking: frozenset[str] = frozenset()  # members that are of no use to it now, however healthy they are
-    counts_running: bool = True  # it guards what runs on the nodes, which a cordon does not stop
 
 
 @dataclass(frozen=True)

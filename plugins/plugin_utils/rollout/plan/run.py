@@ -1,19 +1,52 @@
-"""Everything that one run knows. Each step loads it and saves it; the report is made from it."""
+"""Everything that one run knows. Each step loads it and saves it.
+
+Whatever anyone is told of a run comes from its events: only `Run.hear` sets what they can see.
+"""
 
 from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
 
 from ....module_utils.cluster import journal
+from ....module_utils.cluster.checks import Check, Domain
+from ....module_utils.cluster.journal import Entry, Journal
 from ....module_utils.cluster.lock import Lock
-from ....module_utils.cluster.supplies import Supply
-from .contract import Component, Domain, Wanted
+from .contract import Component, Wanted
 from .settings import Settings
 from .work import DEFERRED, Pass, Work
 
 PENDING, IN_PROGRESS, CHANGED, ROLLED_BACK = "pending", "in_progress", "changed", "rolled_back"
 FAILED, STRANDED = "failed", "stranded"  # before the host was touched, and after
+UNADMITTED = Journal("", "", "", ())
+
+
+class Happened(Enum):
+    """To the run, and from ADMITTED on to one node. The comments say what the event's text is."""
+
+    SAID = auto()  # the plan, or what a step waits for
+    BATCH = auto()  # its nodes
+    WARNING = auto()
+    ERROR = auto()  # of the run as a whole
+    STOPPED = auto()  # why
+    ENDED = auto()
+    ADMITTED = auto()  # what for
+    PHASE = auto()  # as the journal now has it
+    CORDONED = auto()
+    UNCORDONED = auto()
+    FAULT = auto()  # the cause; `more` is the same without what a task printed
+    CLOSED = auto()  # the outcome of an admitted node
+    PASSED_OVER = auto()  # the outcome of another; `more` is the reason
+
+
+class Event(NamedTuple):
+    time: float
+    kind: Happened
+    text: str
+    node: str
+    more: str
 
 
 @dataclass(eq=False)
@@ -24,21 +57,20 @@ class NodeRecord:
     reason: str = ""
     public_reason: str = ""  # for the journal and Events, which anyone who reads nodes can see
     failed: bool = False
-    work: Work | None = None
     batch: int | None = None
-    change: str = ""  # the one that its journal names
     phase: str = ""  # as last written to the journal by this run
-    found_in: str = ""  # the journal's phase when the gate admitted the node
-    to_undo: tuple[str, ...] | None = None  # components, once a rollback is due
-    supplies: tuple[str, ...] = ()  # those that it had before its change
     cordoned_since: float | None = None
     cordoned_seconds: float = 0
-    timeline: list[tuple[float, str]] = field(default_factory=list)
+    work: Work | None = None
+    journal: Journal = UNADMITTED
+    found_in: str = ""  # the journal's phase when the gate admitted the node
+    to_evict: bool = False
+    last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
 
     @property
-    def entries(self) -> tuple[journal.Entry, ...]:
+    def entries(self) -> tuple[Entry, ...]:
         return self.work.entries if self.work else ()
 
     @property
@@ -50,25 +82,29 @@ class NodeRecord:
         """The phase with which its work begins, if it has any."""
         return self.work.start if self.work else ""
 
-    def note(self, event: str) -> None:
-        self.timeline.append((time.time(), event))
+    @property
+    def begun(self) -> tuple[Entry, ...]:
+        names = [entry.name for entry in self.entries]
+        return self.entries[: names.index(self.last_begun) + 1] if self.last_begun else self.entries
 
-    def note_cordon(self, ours: bool) -> None:
-        if ours and self.cordoned_since is None:
-            self.cordoned_since = time.time()
-        elif not ours and self.cordoned_since is not None:
-            self.cordoned_seconds += time.time() - self.cordoned_since
+    def hear(self, event: Event, batch: int) -> None:
+        if event.kind == Happened.ADMITTED:
+            self.outcome, self.batch = IN_PROGRESS, batch
+        elif event.kind == Happened.PHASE:
+            self.phase = event.text
+        elif event.kind == Happened.CORDONED:
+            self.cordoned_since = event.time
+        elif event.kind == Happened.UNCORDONED:
+            self.cordoned_seconds += event.time - (self.cordoned_since or event.time)
             self.cordoned_since = None
-
-    def pass_over(self, passed: Pass) -> None:
-        self.outcome, self.reason = passed.outcome, passed.reason
-
-    def fail(self, reason: str, public: str = "") -> None:
-        self.reason = f"{self.reason} Then: {reason}" if self.failed else reason
-        self.public_reason = " Then: ".join(filter(None, [self.public_reason, public or reason]))
-        self.failed = True
-        if self.outcome != IN_PROGRESS:
-            self.outcome = FAILED
+        elif event.kind == Happened.FAULT:
+            self.reason = f"{self.reason} Then: {event.text}" if self.failed else event.text
+            self.public_reason = " Then: ".join(filter(None, [self.public_reason, event.more or event.text]))
+            self.failed, self.outcome = True, IN_PROGRESS if self.outcome == IN_PROGRESS else FAILED
+        elif event.kind == Happened.CLOSED:
+            self.outcome = event.text
+        else:
+            self.outcome, self.reason = event.text, event.more
 
 
 @dataclass(frozen=True)
@@ -94,7 +130,7 @@ class Run:
     locked: bool = False
     wanted: dict[str, Wanted] = field(default_factory=dict)
     domains: list[Domain] = field(default_factory=list)
-    supplies: dict[str, Supply] | None = field(default_factory=dict)  # all seen so far; None: no supplier is in use
+    checks: list[Check] = field(default_factory=list)
     offline: frozenset[str] = frozenset()
     digest: str = ""
     change: str = ""
@@ -108,6 +144,8 @@ class Run:
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
     warnings: list[str] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    published: int = 0  # of those, to the terminal and the cluster
 
     @property
     def in_use(self) -> list[Component]:
@@ -127,8 +165,9 @@ class Run:
 
     @property
     def must_roll_back(self) -> bool:
-        """Whether rollback_all applies. A node that failed before it was touched says nothing against the change."""
-        tried = any(node.phase not in ("", journal.DRAIN, journal.DRAIN_FAILED) for node in self.failed_nodes)
+        """Whether rollback_all applies. A node that failed before it was touched, or in commit.yml, says nothing."""
+        silent = ("", journal.DRAIN, journal.DRAIN_FAILED, journal.COMMIT)
+        tried = any(node.phase not in silent for node in self.failed_nodes)
         return self.settings.on_failure == "rollback_all" and self.over_budget and tried and not self.settings.undoing
 
     @property
@@ -157,12 +196,46 @@ class Run:
     def having(self, *outcomes: str) -> list[NodeRecord]:
         return [node for node in self.nodes.values() if node.outcome in outcomes]
 
+    def in_phase(self, *phases: str) -> list[NodeRecord]:
+        return [node for node in self.having(IN_PROGRESS) if node.phase in phases]
+
+    def tell(self, kind: Happened, text: str = "", node: NodeRecord | None = None, more: str = "") -> None:
+        self.hear(Event(time.time(), kind, text, node.name if node else "", more))
+
+    def hear(self, event: Event) -> None:
+        self.events.append(event)
+        if event.node:
+            self.nodes[event.node].hear(event, self.batches_begun)
+        elif event.kind == Happened.BATCH:
+            self.batches_begun += 1
+        elif event.kind in (Happened.WARNING, Happened.ERROR):
+            (self.errors if event.kind == Happened.ERROR else self.warnings).append(event.text)
+        elif event.kind == Happened.STOPPED:
+            self.stopped = event.text
+        elif event.kind == Happened.ENDED:
+            self.ended = event.time
+
+    def warn(self, text: str) -> None:
+        self.tell(Happened.WARNING, text)
+
+    def fail(self, node: NodeRecord | None, reason: str, public: str = "") -> None:
+        """Without a node it is the run's failure."""
+        self.tell(Happened.FAULT if node else Happened.ERROR, reason, node, public)
+
+    def note_cordon(self, node: NodeRecord, ours: bool) -> None:
+        if ours == (node.cordoned_since is None):
+            self.tell(Happened.CORDONED if ours else Happened.UNCORDONED, node=node)
+
+    def pass_over(self, node: NodeRecord, passed: Pass) -> None:
+        self.tell(Happened.PASSED_OVER, passed.outcome, node, passed.reason)
+
     def end(self, error: str = "") -> None:
-        self.ended = time.time()
-        self.errors += [error] * bool(error)
+        self.tell(Happened.ENDED)
+        if error:
+            self.fail(None, error)
         for node in self.having(IN_PROGRESS):
-            node.fail(f"The run ended in the phase {node.phase or 'gate'}.")
-            node.outcome = STRANDED
+            self.fail(node, f"The run ended in the phase {node.phase or 'gate'}.")
+            self.tell(Happened.CLOSED, STRANDED, node)
         if not self.check_mode:
             self.defer_pending()
 
@@ -171,4 +244,4 @@ class Run:
             self.defer(node, self.stopped or "the run ended early")
 
     def defer(self, node: NodeRecord, why: str) -> None:
-        node.pass_over(Pass(CHANGED, f"not rolled back: {why}") if self.rolling_back else Pass(DEFERRED, why))
+        self.pass_over(node, Pass(CHANGED, f"not rolled back: {why}") if self.rolling_back else Pass(DEFERRED, why))

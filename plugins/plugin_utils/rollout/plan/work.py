@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ....module_utils.cluster import journal
+from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.errors import listing
 from .contract import Change, Component
-from .limits import NodeState
 from .settings import Settings
 
 UNCHANGED, SKIPPED, DEFERRED = "unchanged", "skipped", "deferred"
@@ -99,7 +99,7 @@ def _resume(
     if not entries:
         return undo(record, components, settings)
     # Applying again could mean a second reboot.
-    applied = record.phase in (journal.VERIFY, journal.SOAK) and all(
+    applied = record.phase in (journal.VERIFY, journal.SOAK, journal.COMMIT) and all(
         entry.name in begun
         and entry.hash == begun[entry.name].hash
         and not (changes[entry.name].needed and "inspect" in components[entry.name].files)

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ....module_utils.api.client import Client
 from ....module_utils.api.connection import Connection
+from ....module_utils.cluster.fleet import FIELD_MANAGER
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure
-from ..plan.limits import FIELD_MANAGER
 from ..steps import closing
 from . import presence
 from .folder import WHOLE_RUN, RunFolder
@@ -78,7 +78,7 @@ def _clean_up_after(folder: RunFolder, client: Client, lock: Lock) -> None:
     failures = folder.take_failures()
     for node in run.nodes.values():
         if node.host in failures:
-            node.fail(failures[node.host].message, failures[node.host].public)
+            run.fail(node, failures[node.host].message, failures[node.host].public)
     client.patience, client.guard, client.field_manager = lock.seconds, lock.check, FIELD_MANAGER
     text = closing.close(run, client, failures[WHOLE_RUN].message if WHOLE_RUN in failures else ABORTED)
     with suppress(OSError):  # the terminal may have gone with the playbook

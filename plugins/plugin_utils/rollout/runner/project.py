@@ -59,7 +59,7 @@ class Project:
     def refuse_skipped_tasks(self, skipped_tags: Iterable[str]) -> None:
         """The node would be recorded as changed without its change."""
         for name, path in self._paths.items():
-            text = " ".join(file.read_text("utf-8", "replace") for file in path.glob("tasks/**/*") if file.is_file())
+            text = _tasks_text(path)
             for tag in skipped_tags:
                 if "tags" in text and (tag == "tagged" or re.search(rf"(?<![\w-]){re.escape(tag)}(?![\w-])", text)):
                     raise Failure(f"--skip-tags {tag} would leave out tasks of {name}. Run without it.")
@@ -75,13 +75,18 @@ class Project:
                 f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}. "
                 "Correct the name, or give the role's path."
             )
+        # A role that was written before the engine knew this name may use it for something else.
+        own_commit = "commit" in files and not role.startswith("nodesmith.kube.") and _includes_commit(path)
+        files -= {"commit"} if own_commit else set()
         if len(files) > 1 and self._meta(path, "main").get("dependencies"):
             raise Failure(
                 f"The role {role} has dependencies in meta/main.yml, which Ansible would run before each of its task "
                 "files, also before the drain. Call them with include_role from tasks/main.yml instead."
             )
         self._paths[name := re.sub(r"\W", "_", path.name)] = path
-        return Component(name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id)
+        return Component(
+            name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id, own_commit
+        )
 
     def _places(self, role: str) -> list[Path]:
         starts = [*home.folders(self._playbook), Path.cwd()] if "/" in role else []
@@ -114,6 +119,14 @@ def _in_collection(role: str) -> list[Path]:
         ]
     except ImportError:
         return []
+
+
+def _tasks_text(role: Path) -> str:
+    return "\n".join(file.read_text("utf-8", "replace") for file in role.glob("tasks/**/*") if file.is_file())
+
+
+def _includes_commit(role: Path) -> bool:
+    return bool(re.search(r"""(?m)^[^#\n]*(_tasks|file|tasks_from)[:=] *["']?commit(?![\w-])""", _tasks_text(role)))
 
 
 def _file(folder: Path, name: str) -> Path | None:

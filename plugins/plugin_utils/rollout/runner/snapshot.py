@@ -26,7 +26,7 @@ def mark_outdated(run: Run, client: Client, hostvars: Mapping[str, Any], all_hos
     if unlisted := live.keys() - run.nodes.keys() - set(all_hosts):
         unlisted -= {plain(hostvars[host].get("k8s_node_name")) for host in all_hosts}
     if unlisted:
-        run.warnings.append(f"The inventory lacks the Nodes {listing(sorted(unlisted))}. If they are new, {REMEDY}.")
+        run.warn(f"The inventory lacks the Nodes {listing(sorted(unlisted))}. If they are new, {REMEDY}.")
 
 
 def _moved(listed: Json, node: Json) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ....module_utils.cluster.hosts import static_hosts_by_node
 from ....module_utils.errors import Failure
-from ....module_utils.inventory.names import static_hosts_by_node
 from ...internals import plain
 from ..plan.run import NodeRecord
 from ..plan.settings import VARIABLES

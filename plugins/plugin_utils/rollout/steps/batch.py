@@ -1,213 +1,122 @@
-"""The steps that take an admitted batch from its drain to done, rolled back or stranded."""
+"""The steps of an admitted batch. Each gathers what has happened to its nodes, and gives their hosts the next file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
-from ....module_utils.api.client import in_parallel
-from ....module_utils.api.errors import NotFound
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
-from ....module_utils.cluster import journal
+from ....module_utils.cluster.journal import APPLY, CLOSED, COMMIT, DRAIN, ROLLBACK, SOAK, VERIFY
 from ....module_utils.cluster.nodes import is_cordoned, slim
-from ....module_utils.errors import listing
-from ..checks import supplies
-from ..checks.heartbeat import HEARTBEAT_SECONDS, await_healthy
-from ..plan.run import CHANGED, FAILED, IN_PROGRESS, ROLLED_BACK, STRANDED, NodeRecord
+from ..plan.run import FAILED, IN_PROGRESS, HostFailure, NodeRecord
 from ..plan.settings import drain_rules
-from ..plan.work import needs_drain
-from . import marks
+from . import transition
+from .judging import await_check
+from .moves import fail, move
 from .step import LEFT_THE_PLAY, Step
 
-SOAK_HEALTH_SECONDS = 40  # a node that was healthy gets no time to recover, only time for a heartbeat
+SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubelet renews its Lease once
 
 
 def drain(step: Step) -> None:
-    nodes = step.run.having(IN_PROGRESS)
-    for node in _evict(step, [node for node in nodes if node.drains]):
-        _give_up_drain(step, node)
-    drained = {node.name: node for node in step.run.having(IN_PROGRESS) if node.drains}
+    run = step.run
+    nodes = [node for node in run.having(IN_PROGRESS) if node.to_evict]
+    stuck = _evict(step, nodes)
+    drained = {node.name: node for node in nodes if node not in stuck}
     for name, current in step.client.find_many(NODES, drained, keep=slim).items():
         if not is_cordoned(current):
-            drained[name].fail("Someone uncordoned the node during its drain, so new pods may run on it.")
-            _give_up_drain(step, drained[name])
-    for node in _starting_with(step, journal.ROLLBACK):
-        node.to_undo = _components(node)
-    for_each(_starting_with(step, journal.APPLY), lambda node: marks.enter(step.client, step.run, node, journal.APPLY))
-    step.assign(_starting_with(step, journal.APPLY), "main")
+            run.fail(drained[name], "Someone uncordoned the node during its drain, so new pods may run on it.")
+            stuck.append(drained[name])
+    move(step, stuck, transition.NOT_DRAINED)
+    for node in stuck:
+        if run.rolling_back and node.outcome == FAILED:
+            run.defer(node, node.reason)
+    move(step, run.in_phase(DRAIN), transition.DRAINED)
+    step.assign(run.in_phase(APPLY), "main")
 
 
 def applied(step: Step) -> None:
-    _take_host_failures(step, during_apply=True)
-    _finish_removals(step)
-    for_each(_going_forward(step), lambda node: marks.enter(step.client, step.run, node, journal.VERIFY))
-    undisturbed = {node.name for node in _going_forward(step) if node.work and not node.work.heartbeat}
-    _fail_unhealthy(step, step.run.settings.ready_timeout, undisturbed=undisturbed)
-    step.assign(_going_forward(step), "verify")
+    run = step.run
+    for node in run.in_phase(APPLY):
+        failure = step.failure_of(node)
+        if failure and failure.component and node.found_in in ("", DRAIN, *CLOSED):  # the later ones never began
+            node.last_begun = failure.component
+    _take_host_failures(step, APPLY, VERIFY)
+    removed = {node.name: node for node in run.in_phase(APPLY) if node.work and node.work.removes}
+    left = step.client.find_many(NODES, removed, keep=slim)
+    still_there = HostFailure("The change was to remove the node, but its Node still exists.")
+    fail(step, {removed[name]: still_there for name in left})
+    move(step, [node for name, node in removed.items() if name not in left], transition.REMOVED)
+    move(step, run.in_phase(APPLY), transition.APPLIED)
+    undisturbed = {node.name for node in run.in_phase(VERIFY) if node.work and not node.work.heartbeat}
+    _check(step, [VERIFY], before_verify=True, undisturbed=undisturbed)
+    step.assign(run.in_phase(VERIFY), "verify")
 
 
 def verified(step: Step) -> None:
-    """After each round of verify.yml: uncordon the nodes that passed, and after the soak, finish them."""
-    _take_host_failures(step)
-    _fail(step, supplies.await_return(step.client, step.run, _going_forward(step)))
-
-    def advance(node: NodeRecord) -> None:
-        if node.phase == journal.VERIFY and step.run.settings.soak_seconds:
-            marks.enter(step.client, step.run, node, journal.SOAK, cordon=False)
-        else:
-            _close(step, node, journal.DONE, CHANGED)
-
-    for_each(_going_forward(step), advance)
+    """After each round of verify.yml."""
+    _take_host_failures(step, VERIFY, SOAK)
+    _check(step, [VERIFY, SOAK], before_verify=False)
+    move(step, step.run.in_phase(VERIFY, SOAK), transition.VERIFIED)
+    step.assign(step.run.in_phase(COMMIT), "commit")
 
 
 def soak(step: Step) -> None:
-    if not _going_forward(step):
-        return
-    seconds = step.run.settings.soak_seconds
-    # A heartbeat from the soak's last seconds will do, so a healthy node costs no further wait.
-    step.client.wait_for(lambda: False, seconds - HEARTBEAT_SECONDS)
-    _fail_unhealthy(step, min(SOAK_HEALTH_SECONDS, step.run.settings.ready_timeout), min(seconds, HEARTBEAT_SECONDS))
-    step.assign(_going_forward(step), "verify")
+    if step.run.in_phase(SOAK):
+        seconds = step.run.settings.soak_seconds
+        step.client.wait_for(lambda: False, seconds - SOAK_END_SECONDS)
+        _check(step, [SOAK], before_verify=True, soaking=min(seconds, SOAK_END_SECONDS))
+        step.assign(step.run.in_phase(SOAK), "verify")
+
+
+def committed(step: Step) -> None:
+    _take_host_failures(step, COMMIT)
+    move(step, step.run.in_phase(COMMIT), transition.COMMITTED)
 
 
 def undo(step: Step) -> None:
-    """Before rollback.yml: take the failed nodes out of service, and leave there those that cannot go back."""
-    run = step.run
-    for node in _to_undo(step):
-        without = [name for name in node.to_undo or () if "rollback" not in run.components[name].files]
-        if node.host not in step.hosts or (node.failed and run.settings.on_failure == "leave"):
-            _strand(step, node)
-        elif without:
-            _strand(step, node, f"{listing(without)} has no rollback.yml.")
-    # Pods may have come back during the soak.
-    refilled = [node for node in _to_undo(step) if node.failed and needs_drain(node.entries, run.settings)]
-    for_each(
-        _to_undo(step),
-        lambda node: marks.enter(step.client, run, node, journal.ROLLBACK, cordon=node in refilled or None),
-    )
-    for node in _evict(step, refilled):
-        _strand(step, node)
-    step.assign(_to_undo(step), "rollback")
+    """Before rollback.yml."""
+    run, lost = step.run, HostFailure("Ansible lost the host before its rollback.")
+    fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
+    move(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]), transition.NOT_DRAINED)
+    step.assign(run.in_phase(ROLLBACK), "rollback")
 
 
 def undone(step: Step) -> None:
-    for node in _to_undo(step):
-        if failure := step.failure_of(node):
-            node.fail(failure.message, failure.public)
-            _strand(step, node)
-    names = [node.name for node in _to_undo(step)]
-    for name, cause in await_healthy(step.client, names, step.run.settings.ready_timeout).items():
-        _strand(step, step.run.nodes[name], f"After the rollback: {cause}")
-    for name, cause in supplies.await_return(step.client, step.run, _to_undo(step)).items():
-        _strand(step, step.run.nodes[name], f"After the rollback: {cause}")
-    for_each(_to_undo(step), lambda node: _close(step, node, journal.ROLLED_BACK, ROLLED_BACK))
+    _take_host_failures(step, ROLLBACK)
+    for before_verify in (True, False):
+        _check(step, [ROLLBACK], before_verify=before_verify)
+    move(step, step.run.in_phase(ROLLBACK), transition.RESTORED)
+    step.assign(step.run.in_phase(COMMIT), "commit")
 
 
 def strand_leftovers(step: Step) -> None:
     """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
-    for node in step.run.having(IN_PROGRESS):
-        _strand(step, node, LEFT_THE_PLAY)
-
-
-def undo_is_due(step: Step) -> bool:
-    return bool(_to_undo(step))
-
-
-def for_each(nodes: Sequence[NodeRecord], write: Callable[[NodeRecord], None]) -> None:
-    in_parallel(lambda node: _unless_deleted(node, write), nodes)
-
-
-def _unless_deleted(node: NodeRecord, write: Callable[[NodeRecord], None]) -> None:
-    try:
-        write(node)
-    except NotFound:
-        node.fail("Its Node was deleted during the change.")
-        node.outcome = STRANDED
-
-
-def _going_forward(step: Step) -> list[NodeRecord]:
-    return [node for node in step.run.having(IN_PROGRESS) if node.to_undo is None]
-
-
-def _to_undo(step: Step) -> list[NodeRecord]:
-    return [node for node in step.run.having(IN_PROGRESS) if node.to_undo is not None]
-
-
-def _starting_with(step: Step, start: str) -> list[NodeRecord]:
-    return [node for node in step.run.having(IN_PROGRESS) if node.start == start]
-
-
-def _components(node: NodeRecord) -> tuple[str, ...]:
-    return tuple(entry.name for entry in node.entries)
+    fail(step.without_hosts(), dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY)))
 
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
     """Returns the nodes that could not be drained, marked as failed."""
     settings = step.run.settings
-    names, touched = [node.name for node in nodes], {node.name for node in nodes if node.phase != journal.DRAIN}
-    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.show, touched)
+    names, touched = [node.name for node in nodes], {node.name for node in nodes if node.phase != DRAIN}
+    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.say, touched)
     for node, result in zip(nodes, drains):
+        node.to_evict = False
         if result.failure:
-            node.fail(result.failure)
+            step.run.fail(node, result.failure)
     return [node for node, result in zip(nodes, drains) if result.failure]
 
 
-def _give_up_drain(step: Step, node: NodeRecord) -> None:
-    if node.phase == journal.DRAIN:
-        _close(step, node, journal.DRAIN_FAILED, FAILED)
-    elif node.found_in == journal.DONE:  # it was to be rolled back, and works as it is
-        _close(step, node, journal.DONE, FAILED)
-        if step.run.rolling_back:
-            step.run.defer(node, node.reason)
-    else:
-        _strand(step, node)
+def _take_host_failures(step: Step, *phases: str) -> None:
+    fail(step, {node: failure for node in step.run.in_phase(*phases) if (failure := step.failure_of(node))})
 
 
-def _take_host_failures(step: Step, *, during_apply: bool = False) -> None:
-    for node in _going_forward(step):
-        if failure := step.failure_of(node):
-            node.fail(failure.message, failure.public)
-            names = node.to_undo = _components(node)
-            resumed = node.found_in and node.found_in not in (*journal.CLOSED, journal.DRAIN)
-            if during_apply and failure.component and not resumed:  # the later ones never began
-                node.to_undo = names[: names.index(failure.component) + 1]
-
-
-def _finish_removals(step: Step) -> None:
-    """A Node that is gone has no journal, heartbeat or cordon."""
-    removed = {node.name: node for node in _going_forward(step) if node.work and node.work.removes}
-    left = step.client.find_many(NODES, removed, keep=slim)
-    _fail(step, dict.fromkeys(left, "The change was to remove the node, but its Node still exists."))
-    for node in (node for name, node in removed.items() if name not in left):
-        node.outcome = CHANGED
-        node.note_cordon(False)
-        node.note("removed")
-        marks.announce(step.client, step.run, node, "RolloutChanged", f"Removed by {listing(_components(node))}")
-
-
-def _fail_unhealthy(step: Step, seconds: int, pause: int = 0, undisturbed: Collection[str] = ()) -> None:
-    names = [node.name for node in _going_forward(step)]
-    _fail(step, await_healthy(step.client, names, seconds, pause, undisturbed))
-
-
-def _fail(step: Step, causes: Mapping[str, str]) -> None:
-    for name, cause in causes.items():
-        node = step.run.nodes[name]
-        node.fail(cause)
-        node.to_undo = _components(node)
-
-
-def _strand(step: Step, node: NodeRecord, reason: str = "") -> None:
-    if reason or not node.failed:
-        node.fail(reason or "Ansible lost the host before its rollback.")
-    _close(step, node, journal.FAILED, STRANDED)
-
-
-def _close(step: Step, node: NodeRecord, phase: str, outcome: str) -> None:
-    def write(node: NodeRecord) -> None:
-        marks.enter(step.client, step.run, node, phase, cordon=phase == journal.FAILED)
-        node.outcome, node.to_undo = outcome, None
-        event = "Rollout" + outcome.title().replace("_", "")
-        marks.announce(step.client, step.run, node, event, node.public_reason or listing(_components(node)))
-
-    _unless_deleted(node, write)
+def _check(
+    step: Step, phases: Sequence[str], *, before_verify: bool, soaking: float = 0, undisturbed: Collection[str] = ()
+) -> None:
+    run, when = step.run, "After the rollback: " * (ROLLBACK in phases)
+    for check in (check for check in run.checks if check.before_verify == before_verify):
+        baselines = {node.name: node.journal.baselines.get(check.name, {}) for node in run.in_phase(*phases)}
+        causes = await_check(step.client, check, baselines, run.warn, soaking=soaking, undisturbed=undisturbed)
+        fail(step, {run.nodes[name]: HostFailure(when + cause) for name, cause in causes.items()})
+        soaking = 0

@@ -5,26 +5,24 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ....module_utils.api.client import Client
-from ....module_utils.api.errors import NotFound
-from ....module_utils.cluster import journal
 from ....module_utils.errors import Failure, listing
-from ..output import report
+from ..output import events, report
 from ..plan.run import IN_PROGRESS, Run
-from . import marks
-
-HALF_CHANGED = (journal.APPLY, journal.VERIFY, journal.ROLLBACK)
+from .moves import abandon
 
 
 def close(run: Run, client: Client, error: str) -> str:
     """Returns the closing text."""
     with suppress(Failure):  # the lock may be lost, or the API server gone; the report says which nodes are in service
         for node in run.having(IN_PROGRESS):
-            if node.cordoned_since is None and (node.failed or node.phase in HALF_CHANGED):
-                with suppress(NotFound):
-                    marks.cordon_as_it_is(client, run, node)
+            if node.cordoned_since is None:
+                abandon(client, run, node)
     run.end(error)
+    lines: list[str] = []
+    with suppress(Failure):
+        events.publish(run, client, lines.append)
     if run.must_roll_back and not run.rolling_back and run.with_change:
-        run.warnings.append(
+        run.warn(
             f"rollback_all did not run, so the change stays on {listing(node.name for node in run.with_change)}. "
             "To undo it, run nodesmith.kube.recover with the same variables and rollout_recover=rollback_all."
         )
@@ -32,10 +30,10 @@ def close(run: Run, client: Client, error: str) -> str:
         written = report.write_files(run)
     except OSError as problem:
         written = []
-        run.errors.append(f"The report cannot be written to {run.settings.report_dir}: {problem.strerror}.")
+        run.fail(None, f"The report cannot be written to {run.settings.report_dir}: {problem.strerror}.")
     client.guard = None
     try:
         run.lock.release(client)
     except Failure as failure:
-        run.warnings.append(f"The lock stays until it expires, within {run.lock.seconds} s: {failure}")
-    return "\n".join([report.closing_text(run), *(f"Report: {path}" for path in written)])
+        run.warn(f"The lock stays until it expires, within {run.lock.seconds} s: {failure}")
+    return "\n".join([*lines, report.closing_text(run), *(f"Report: {path}" for path in written)])

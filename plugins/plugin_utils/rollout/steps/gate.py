@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 
 from ....module_utils.api import watches
 from ....module_utils.cluster import journal, lock
+from ....module_utils.cluster.checks import PASS, WAIT, Check, View
 from ....module_utils.errors import listing
-from ..plan.limits import IN_THIS_BATCH, NodeState, Room
-from ..plan.run import CHANGED, IN_PROGRESS, PENDING, NodeRecord, Run
-from . import marks
-from .batch import for_each, strand_leftovers
+from ..plan.limits import IN_THIS_BATCH, Room
+from ..plan.run import CHANGED, PENDING, UNADMITTED, Happened, NodeRecord, Run
+from .batch import strand_leftovers
+from .moves import move
 from .planning import fail_untouched
 from .step import Step
+from .transition import TO_APPLY, TO_UNDO, TO_VERIFY
 
 
 @dataclass
@@ -24,15 +26,18 @@ class Admission:
     in_the_way: set[str] = field(default_factory=set)  # nodes whose recovery would admit more
 
 
-def admit(candidates: Sequence[NodeRecord], fleet: Mapping[str, NodeState], room: Room, most: int) -> Admission:
-    result = Admission()
+def admit(candidates: Sequence[NodeRecord], view: View, checks: Sequence[Check], room: Room, most: int) -> Admission:
+    result, fleet = Admission(), view.fleet
     for node in candidates:
         state = fleet.get(node.name)
+        # A node that is half-changed, or is to go back, may fail a check for that very reason.
+        asked = checks if state and not (state.unfinished or node.start == journal.ROLLBACK) else ()
+        verdicts = (check.admit(view, node.name) for check in asked)
         if not state:
             result.refused[node.name] = "its Node was deleted"
-        elif not (state.ready or state.unfinished or node.start == journal.ROLLBACK):
-            result.refused[node.name] = "NotReady"
-            result.in_the_way.add(node.name)
+        elif verdict := next((verdict for verdict in verdicts if verdict.state != PASS), None):
+            result.refused[node.name] = verdict.reason
+            result.in_the_way.update([node.name] if verdict.state == WAIT else [])
         elif len(result.admitted) >= most:
             result.refused[node.name] = "no canary had passed yet"
         elif blocker := room.blocker(node.name, node.drains):
@@ -71,21 +76,20 @@ def gate(step: Step) -> None:
     run, client = step.run, step.client
     strand_leftovers(step)
     candidates = _current_batch(step)
-    fleet: dict[str, NodeState] = {}
-    admission = Admission()
+    view, admission = View(client, ()), Admission()
 
     def settled(changed: Collection[str]) -> bool:
-        nonlocal fleet, admission
+        nonlocal view, admission
         note_stop_request(step)
         if _stops(run):
             return True
-        if fleet and not changed:
+        if view.fleet and not changed:
             return False
-        fleet, waiting = step.fleet(), admission.in_the_way
-        admission = admit(candidates, fleet, step.room(fleet), _most_at_once(run))
+        view, waiting = step.view(), admission.in_the_way
+        admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(run))
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
         if (awaited := admission.in_the_way - run.waited_out) and admission.in_the_way != waiting:
-            step.show(
+            step.say(
                 f"Waiting up to {run.settings.gate_timeout} s for room, which depends on {listing(sorted(awaited))}"
             )
         return not awaited
@@ -102,13 +106,16 @@ def gate(step: Step) -> None:
             fail_untouched(run, node, failure)
     starting = [node for node in admission.admitted if node.outcome == PENDING]
     if not _stops(run) and starting:
-        run.batches_begun += 1
-        step.show(f"Batch {run.batches_begun}: {listing((node.name for node in starting), 50)}")
-        for_each(starting, lambda node: _begin(step, node, fleet[node.name]))
+        step.say(listing((node.name for node in starting), 50), Happened.BATCH)
+        for node in starting:
+            _take_on(run, node, view)
+        for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
+            move(step, [node for node in starting if node.start == start], kind)
 
 
 def _stops(run: Run) -> bool:
-    run.stopped = run.stopped or stop_reason(run, datetime.now(timezone.utc))
+    if not run.stopped and (reason := stop_reason(run, datetime.now(timezone.utc))):
+        run.tell(Happened.STOPPED, reason)
     return run.halted
 
 
@@ -123,13 +130,15 @@ def _most_at_once(run: Run) -> int:
     return len(run.nodes) if proved else run.settings.serial[0].of(len(run.all_hosts))
 
 
-def _begin(step: Step, node: NodeRecord, state: NodeState) -> None:
-    node.outcome, node.batch = IN_PROGRESS, step.run.batches_begun
-    node.found_in = state.journal.phase if state.journal else ""
-    # "drain" promises that the host is untouched, which does not hold for a node that an earlier run left.
-    untouched = node.start == journal.APPLY and (not state.unfinished or node.found_in == journal.DRAIN)
-    marks.enter(step.client, step.run, node, journal.DRAIN if untouched else node.start, cordon=node.drains or None)
-    doing = "Rolling back" if node.start == journal.ROLLBACK else "Changing"
-    marks.announce(
-        step.client, step.run, node, "RolloutStarted", f"{doing} {listing(one.name for one in node.entries)}"
+def _take_on(run: Run, node: NodeRecord, view: View) -> None:
+    """Make its journal that of this run. The phase is for the transition to change."""
+    earlier = view.fleet[node.name].journal or UNADMITTED
+    node.found_in = earlier.phase
+    node.journal = replace(
+        earlier,
+        change=(run.settings.undoing and earlier.change) or run.change,
+        run=run.id,
+        components=node.entries,
+        baselines={check.name: found for check in run.checks if (found := check.baseline(view, node.name))},
     )
+    run.tell(Happened.ADMITTED, "Rolling back" if node.start == journal.ROLLBACK else "Changing", node)

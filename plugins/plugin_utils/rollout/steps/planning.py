@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from ....module_utils.api.resources import BUDGETS, PODS
 from ....module_utils.cluster import eviction, journal, lock
+from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json
-from ..checks import supplies
 from ..output import plan_text
 from ..plan import batches, changes
 from ..plan.contract import Change, Findings, read_change, read_wanted
-from ..plan.limits import NodeState, Room
+from ..plan.limits import Room
 from ..plan.run import PENDING, HostFailure, NodeRecord, Run
 from ..plan.settings import drain_rules
 from ..plan.work import DEFERRED, SKIPPED, Pass, Work, before_contact, decide, undo
@@ -56,11 +56,11 @@ def select(step: Step) -> None:
         state = fleet.get(node.name)
         unfinished = bool(state and state.unfinished)
         if not (run.in_use or unfinished or run.settings.recover):
-            node.pass_over(Pass(SKIPPED, "no component is in use"))
+            run.pass_over(node, Pass(SKIPPED, "no component is in use"))
         elif passed := before_contact(state, run.settings, run.taken_back):
-            node.pass_over(passed)
+            run.pass_over(node, passed)
         elif node.moved:
-            node.pass_over(Pass(DEFERRED, node.moved))
+            run.pass_over(node, Pass(DEFERRED, node.moved))
         else:
             # An unfinished node may be in the middle of a reboot.
             patience = run.settings.ready_timeout if unfinished else 0
@@ -70,7 +70,8 @@ def select(step: Step) -> None:
 
 def plan(step: Step) -> None:
     """After inspect.yml: decide, show the plan, and have the hosts stage."""
-    run, fleet = step.run, step.fleet()
+    run, view = step.run, step.view()
+    fleet = view.fleet
     found = _decide_nodes(step, fleet)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     applied = {entry.name for one in work.values() for entry in one.entries}
@@ -80,10 +81,13 @@ def plan(step: Step) -> None:
     step.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
     _join_change(step, fleet, found, work)
     approved = _name_plan(run, found)
-    room = step.room(fleet)
+    room = step.room(view)
     no_room = _put_into_batches(run, fleet, work, room)
-    supplies.warn_of_only_nodes(run, fleet)
-    step.show("\n".join(plan_text.describe(run, room, found, _drain_obstacles(step), detail=step.diff)))
+    planned = {name for batch in run.batches for name in batch}
+    for check in run.checks:
+        for warning in check.warnings(view, planned):
+            run.warn(warning)
+    step.say("\n".join(plan_text.describe(run, room, found, _drain_obstacles(step), detail=step.diff)))
     if not approved:
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, the "
@@ -119,17 +123,18 @@ def plan_rollback(step: Step) -> None:
         return
     run.defer_pending()
     run.rolling_back = True
-    fleet, work = step.fleet(), {}
+    view, work = step.view(), {}
+    fleet = view.fleet
     for node in run.with_change:
         record = fleet[node.name].journal if node.name in fleet else None
         if record and record.phase == journal.DONE:
             decision = undo(record, run.components, run.settings)
             if isinstance(decision, Work):
                 node.work = work[node.name] = decision
-                node.outcome, node.reason = PENDING, "The change failed on another node (rollback_all)."
+                run.pass_over(node, Pass(PENDING, "The change failed on another node (rollback_all)."))
             else:
                 run.defer(node, decision.reason)
-    _put_into_batches(run, fleet, work, step.room(fleet))
+    _put_into_batches(run, fleet, work, step.room(view))
 
 
 def finish(step: Step) -> None:
@@ -138,7 +143,7 @@ def finish(step: Step) -> None:
     if not run.locked:
         return
     if run.settings.recover and (left := [node.name for node in run.having(DEFERRED, PENDING)]):
-        run.errors.append(f"Not recovered: {listing(left)}.")
+        run.fail(None, f"Not recovered: {listing(left)}.")
     # Under --limit, the hosts that were not looked at may still lack the change, or have it.
     whole = run.complete and len(run.nodes) == len(run.all_hosts)
     if whole and (run.taken_back or not run.settings.recover):
@@ -152,7 +157,7 @@ def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
     if skipped or keeps_change:
         run.defer(node, failure.message)
     else:
-        node.fail(failure.message, failure.public)
+        run.fail(node, failure.message, failure.public)
 
 
 def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, work: Mapping[str, Work]) -> None:
@@ -164,7 +169,7 @@ def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, wo
     if overwritten := [
         name for name, one in records.items() if one and one.phase == journal.DONE and one.change in others
     ]:
-        run.warnings.append(
+        run.warn(
             f"Another change is open on {listing(overwritten)}. After this one, rollback_all cannot undo it there."
         )
 
@@ -198,7 +203,7 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
     for node in run.having(PENDING):
         failure = step.failure_of(node)
         if passed := before_contact(fleet.get(node.name), run.settings, run.taken_back):
-            node.pass_over(passed)
+            run.pass_over(node, passed)
             continue
         # A half-changed host may well fail its inspection, and needs its rollback all the more.
         if failure and not (run.settings.undoing and failure.component):
@@ -212,9 +217,9 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
         }
         decision = decide(fleet[node.name], found, run.components, run.settings)
         if isinstance(decision, Pass):
-            node.pass_over(decision)
+            run.pass_over(node, decision)
         elif node.relabelled and not (fleet[node.name].unfinished or run.settings.undoing):
-            node.pass_over(Pass(DEFERRED, node.relabelled))
+            run.pass_over(node, Pass(DEFERRED, node.relabelled))
         else:
             node.work = decision
     return findings

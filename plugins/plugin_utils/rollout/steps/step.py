@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ....module_utils.api.client import Client
 from ....module_utils.api.resources import NODES
+from ....module_utils.cluster.checks import View
+from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import slim
 from ....module_utils.schema import Json
-from ..checks import supplies
-from ..plan.limits import NodeState, Room
-from ..plan.run import HostFailure, NodeRecord, Run
+from ..output import events
+from ..plan.limits import Room
+from ..plan.run import Happened, HostFailure, NodeRecord, Run
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
 
@@ -33,9 +35,23 @@ class Step:
         key = self.run.settings.topology_key
         return {node.name: node for node in self.client.list(NODES, keep=lambda item: NodeState.of(slim(item), key))}
 
-    def room(self, fleet: Mapping[str, NodeState]) -> Room:
-        domains = [*self.run.domains, *supplies.look(self.client, self.run, fleet)]
-        return Room(fleet, self.run.settings, domains, self.run.offline)
+    def view(self) -> View:
+        fleet = self.fleet()
+        return View(self.client, fleet, fleet)
+
+    def room(self, view: View) -> Room:
+        domains = [*self.run.domains, *(domain for check in self.run.checks for domain in check.limits(view))]
+        return Room(view.fleet, self.run.settings, domains, self.run.offline)
+
+    def say(self, text: str, kind: Happened = Happened.SAID) -> None:
+        self.run.tell(kind, text)
+        self.publish()
+
+    def publish(self) -> None:
+        events.publish(self.run, self.client, self.show)
+
+    def without_hosts(self) -> Step:
+        return replace(self, hosts=())
 
     def failure_of(self, node: NodeRecord) -> HostFailure | None:
         lost = None if node.host in self.hosts else HostFailure(LEFT_THE_PLAY, unreachable=True)
@@ -44,11 +60,14 @@ class Step:
     def assign(self, nodes: Iterable[NodeRecord], task_file: str) -> None:
         """Have each host run this file of its node's components."""
         for node in nodes:
-            names = node.to_undo if task_file == "rollback" else [entry.name for entry in node.entries]
             entries = {
-                entry.name: {**asdict(entry), "change": node.change, **self.run.wanted[entry.name].of(node.name)}
-                for entry in node.entries
-                if entry.name in (names or ()) and task_file in self.run.components[entry.name].files
+                entry.name: {
+                    **asdict(entry),
+                    "change": node.journal.change,
+                    **self.run.wanted[entry.name].of(node.name),
+                }
+                for entry in node.begun
+                if task_file in self.run.components[entry.name].files
             }
             if entries:
                 self.assignments[node.host] = {"components": entries}

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from plugins.module_utils.cluster.checks import Domain, View
+from plugins.module_utils.cluster.fleet import NodeState
 from plugins.module_utils.cluster.journal import Entry, Journal
+from plugins.plugin_utils.rollout.checks.heartbeat import Heartbeat
 from plugins.plugin_utils.rollout.plan import batches, changes
-from plugins.plugin_utils.rollout.plan.contract import Change, Component, Domain
-from plugins.plugin_utils.rollout.plan.limits import NodeState, Room
+from plugins.plugin_utils.rollout.plan.contract import Change, Component
+from plugins.plugin_utils.rollout.plan.limits import Room
 from plugins.plugin_utils.rollout.plan.run import NodeRecord
 from plugins.plugin_utils.rollout.plan.settings import read_settings
 from plugins.plugin_utils.rollout.plan.work import Pass, Work, before_contact, decide
@@ -146,7 +149,8 @@ def test_the_gate_admits_each_planned_batch_if_nothing_else_happens():
     for seed, case in enumerate(CASES):
         for batch, fleet in case.states():
             nodes = [NodeRecord(name, name, work=case.work[name]) for name in batch]
-            assert admit(nodes, fleet, case.room(fleet), len(batch)).refused == {}, seed
+            checks = [Heartbeat({"rollout_ready_timeout": 1})]
+            assert admit(nodes, View(None, fleet, fleet), checks, case.room(fleet), len(batch)).refused == {}, seed
 
 
 @pytest.mark.parametrize(

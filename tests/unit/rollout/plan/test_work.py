@@ -1,9 +1,9 @@
 import pytest
 
+from plugins.module_utils.cluster.fleet import NodeState
 from plugins.module_utils.cluster.journal import Entry, Journal
 from plugins.module_utils.errors import Failure
 from plugins.plugin_utils.rollout.plan.contract import Change, Component, read_change
-from plugins.plugin_utils.rollout.plan.limits import NodeState
 from plugins.plugin_utils.rollout.plan.settings import read_settings
 from plugins.plugin_utils.rollout.plan.work import Work, decide
 

@@ -1,0 +1,91 @@
+"""What a rollout asks of the cluster before a batch, and of a node that it has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+from ..api.client import Client
+from ..api.watches import Source
+from ..schema import Json
+from .fleet import NodeState
+
+T = TypeVar("T")
+PASS, WAIT, FAIL = "pass", "wait", "fail"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: str = PASS
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Of these nodes, at most so many may be unavailable at once."""
+
+    name: str
+    nodes: frozenset[str]
+    max_unavailable: int
+    lacking: frozenset[str] = frozenset()  # members that are of no use to it now, however healthy they are
+    counts_running: bool = True  # it guards what runs on the nodes, which a cordon does not stop
+
+
+@dataclass
+class View:
+    """One look at the cluster, for these nodes."""
+
+    client: Client
+    names: Collection[str]
+    fleet: Mapping[str, NodeState] = field(default_factory=dict)  # only before a batch
+    undisturbed: Collection[str] = ()  # those whose kubelets the change cannot have stopped or cut off
+    _seen: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, read: Callable[[View], T]) -> T:
+        """So that a check reads for all nodes together, and judges them one by one."""
+        if read not in self._seen:
+            self._seen[read] = read(self)
+        return self._seen[read]
+
+
+class Check:
+    """It has the methods that it needs. A run keeps one instance, so it may remember what it has seen."""
+
+    name: ClassVar[str]
+    unmet: ClassVar[str]  # begins the message, which goes on with "within 30 s" and the verdict's reason
+    before_verify: ClassVar[bool] = False  # whether verify.yml waits for it, or it for verify.yml
+    watches: ClassVar[Sequence[Source]] = ()  # where news of a node shows; with none, the check is polled
+
+    def __init__(self, settings: Json) -> None:
+        """`settings` has the rollout's variables."""
+
+    def limits(self, view: View) -> Iterable[Domain]:
+        """For the plan, and before each batch."""
+        return ()
+
+    def warnings(self, view: View, planned: Collection[str]) -> Iterable[str]:
+        return ()
+
+    def admit(self, view: View, node: str) -> Verdict:
+        """Before a batch: may this node's change begin?"""
+        return Verdict()
+
+    def baseline(self, view: View, node: str) -> Json:
+        """Before the change. It is kept in the journal, which every watcher of Nodes receives: keep it small."""
+        return {}
+
+    def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
+        """How long changed nodes with these baselines get to pass; 0 skips the check."""
+        return 0
+
+    def begin(self, view: View) -> float:
+        """At the start of that wait. Returns the seconds before which no verdict can be trusted."""
+        return 0
+
+    def judge(self, view: View, node: str, before: Json) -> Verdict:
+        return Verdict()
+
+    def nudge(self, client: Client, node: str) -> str:
+        """For a node that is slow to pass. Says what it did, if anything."""
+        return ""

@@ -1,0 +1,104 @@
+"""Tell the transition function what has happened to nodes, and carry its answers out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ....module_utils.api.client import Client, in_parallel
+from ....module_utils.api.errors import NotFound
+from ....module_utils.api.resources import NODES
+from ....module_utils.cluster import journal
+from ....module_utils.cluster.fleet import owns_cordon
+from ....module_utils.cluster.nodes import is_cordoned
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+from ..output.events import MOST_MESSAGE
+from ..plan.run import Happened, HostFailure, NodeRecord, Run
+from ..plan.work import needs_drain
+from .step import Step
+from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REMOVED, Event, advance
+
+
+def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
+    in_parallel(lambda node: _move(step, node, kind), nodes)
+
+
+def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
+    for node, cause in causes.items():
+        step.run.fail(node, cause.message, cause.public)
+        without = _without_rollback(step.run, node)
+        if without and _may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
+            step.run.fail(node, f"{listing(without)} has no rollback.yml.")
+    move(step, list(causes), FAILURE)
+
+
+def abandon(client: Client, run: Run, node: NodeRecord) -> None:
+    """For a run that died. Its last step may have moved the journal on, so the Node's own counts."""
+
+    def decide(current: Json) -> Json | None:
+        record = journal.read(current)
+        if is_cordoned(current) or not (record and record.run == run.id):
+            return None
+        record, effects = advance(record, Event(ABANDONED, failed=node.failed))
+        return _patch(current, record, effects.cordon) if effects.write else None
+
+    with suppress(NotFound):
+        run.note_cordon(node, owns_cordon(client.update(NODES, node.name, decide)))
+
+
+def _move(step: Step, node: NodeRecord, kind: str) -> None:
+    run, client = step.run, step.client
+    record, effects = advance(node.journal, _event(step, node, kind))
+    if effects.write:
+        record = replace(record, updated=client.now().isoformat(), message=node.public_reason[:MOST_MESSAGE])
+        try:
+            written = client.update(NODES, node.name, lambda current: _patch(current, record, effects.cordon))
+        except NotFound:
+            run.fail(node, "Its Node was deleted during the change.")
+            record, effects = advance(node.journal, Event(DELETED))
+        else:
+            run.note_cordon(node, owns_cordon(written))
+            if record.phase != node.phase:
+                run.tell(Happened.PHASE, record.phase, node)
+    node.journal, node.to_evict = record, effects.evict
+    if kind == REMOVED:
+        run.note_cordon(node, False)
+        run.tell(Happened.PHASE, REMOVED, node)
+    if effects.outcome:
+        run.tell(Happened.CLOSED, effects.outcome, node)
+
+
+def _event(step: Step, node: NodeRecord, kind: str) -> Event:
+    run = step.run
+    components = [run.components[entry.name] for entry in node.entries]
+    return Event(
+        kind,
+        # Pods may have come back during the soak.
+        drains=node.drains if kind in ADMISSIONS else needs_drain(node.entries, run.settings),
+        soaks=bool(run.settings.soak_seconds),
+        commits=any("commit" in one.files for one in components),
+        undoable=_may_go_back(step, node) and not _without_rollback(run, node),
+        works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,
+        marks=tuple(filter(None, (one.mark(entry.hash) for one, entry in zip(components, node.entries)))),
+    )
+
+
+def _may_go_back(step: Step, node: NodeRecord) -> bool:
+    return node.host in step.hosts and step.run.settings.on_failure != "leave"
+
+
+def _without_rollback(run: Run, node: NodeRecord) -> list[str]:
+    return [entry.name for entry in node.begun if "rollback" not in run.components[entry.name].files]
+
+
+def _patch(current: Json, record: journal.Journal, cordon: bool | None) -> Json:
+    """An administrator's cordon is neither claimed nor lifted."""
+    ours = owns_cordon(current)
+    spec: Json = {}
+    if cordon and not is_cordoned(current):
+        spec, ours = {"unschedulable": True}, True
+    elif cordon is False and ours:
+        spec, ours = {"unschedulable": None}, False
+    return {"metadata": {"annotations": {journal.ANNOTATION: replace(record, cordoned=ours).encode()}}, "spec": spec}

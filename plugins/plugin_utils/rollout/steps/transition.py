@@ -1,0 +1,106 @@
+"""A node's way through a change, as one pure function. The state diagram in docs/architecture.md is drawn from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ....module_utils.cluster import journal
+from ....module_utils.cluster.journal import APPLY, COMMIT, DONE, DRAIN, ROLLBACK, SOAK, VERIFY, Journal
+from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED
+
+TO_APPLY, TO_VERIFY, TO_UNDO = ADMISSIONS = ("to apply", "to verify", "to undo")
+DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, DELETED, ABANDONED = PROGRESS = (
+    "drained",
+    "not drained",
+    "applied",
+    "removed",  # by the change, on purpose
+    "verified",
+    "committed",
+    "restored",
+    "failure",
+    "Node deleted",
+    "run died",
+)
+MOST_FINISHED_IDS = 50
+
+
+@dataclass(frozen=True)
+class Event:
+    """What has happened to a node, and the terms of its change."""
+
+    kind: str
+    drains: bool = False
+    soaks: bool = False
+    commits: bool = False  # a component has a commit.yml
+    undoable: bool = False  # the host can be reached, each component has a rollback.yml, and the user wants it
+    failed: bool = False  # earlier in this run
+    works: bool = False  # it has finished the change that this run takes back
+    marks: tuple[str, ...] = ()  # what it remembers once the change is done
+
+
+@dataclass(frozen=True)
+class Effects:
+    write: bool = True  # the journal, before anything else
+    cordon: bool | None = None  # set or lift the rollout's cordon in that same write
+    evict: bool = False  # before the work of the new phase
+    outcome: str = ""  # this run is through with the node
+
+
+NOTHING = Effects(write=False)
+
+
+def advance(record: Journal, event: Event) -> tuple[Journal, Effects]:
+    """An event that does not fit the phase changes nothing."""
+    phase, effects = _next(record.phase, event)
+    if not effects.write:
+        return record, effects
+    baselines = {} if phase in journal.CLOSED else record.baselines
+    return replace(record, phase=phase, baselines=baselines, finished=_finished(record, phase, event)), effects
+
+
+def _next(phase: str, event: Event) -> tuple[str, Effects]:
+    out_of_service = Effects(cordon=event.drains or None, evict=event.drains)
+    if event.kind in ADMISSIONS:
+        # "drain" promises that the host is untouched, which does not hold for a node that an earlier run left.
+        untouched = phase in ("", DRAIN, *journal.CLOSED)
+        return {TO_APPLY: DRAIN if untouched else APPLY, TO_VERIFY: VERIFY, TO_UNDO: ROLLBACK}[
+            event.kind
+        ], out_of_service
+    if event.kind == DELETED:
+        return phase, Effects(write=False, outcome=STRANDED)
+    if phase not in journal.IN_PROGRESS:
+        return phase, NOTHING
+    if event.kind == ABANDONED:
+        half_changed = phase in (APPLY, VERIFY, ROLLBACK) or (event.failed and phase != COMMIT)
+        return phase, Effects(cordon=True) if half_changed else NOTHING
+    stranded = journal.FAILED, Effects(cordon=True, outcome=STRANDED)
+    if event.kind == FAILURE:
+        if phase == COMMIT:  # the change works, and part of its way back may be gone
+            return COMMIT, Effects(outcome=STRANDED)
+        return (ROLLBACK, out_of_service) if event.undoable and phase not in (DRAIN, ROLLBACK) else stranded
+    in_service, done = Effects(cordon=False), (DONE, Effects(cordon=False, outcome=CHANGED))
+    soaked = (COMMIT, in_service) if event.commits else done
+    return {
+        (DRAIN, DRAINED): (APPLY, Effects()),
+        (DRAIN, NOT_DRAINED): (journal.DRAIN_FAILED, Effects(cordon=False, outcome=FAILED)),
+        (APPLY, NOT_DRAINED): stranded,
+        (APPLY, APPLIED): (VERIFY, Effects()),
+        (APPLY, REMOVED): (APPLY, Effects(write=False, outcome=CHANGED)),
+        (VERIFY, VERIFIED): (SOAK, in_service) if event.soaks else soaked,
+        (SOAK, VERIFIED): soaked,
+        (COMMIT, COMMITTED): done,
+        (ROLLBACK, NOT_DRAINED): (DONE, Effects(cordon=False, outcome=FAILED)) if event.works else stranded,
+        (ROLLBACK, RESTORED): (journal.ROLLED_BACK, Effects(cordon=False, outcome=ROLLED_BACK)),
+    }.get((phase, event.kind), (phase, NOTHING))
+
+
+def _finished(record: Journal, phase: str, event: Event) -> tuple[str, ...]:
+    if phase == DONE:
+        return tuple(dict.fromkeys([*record.finished, *event.marks]))[-MOST_FINISHED_IDS:]
+    # By hash, since recover.yml undoes a change without being told its id.
+    undone = record.components if phase in (ROLLBACK, journal.ROLLED_BACK) else ()
+    return tuple(
+        mark
+        for mark in record.finished
+        if not any(mark.startswith(f"{entry.name}@") and mark.endswith(f"#{entry.hash}") for entry in undone)
+    )
