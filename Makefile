@@ -48,6 +48,7 @@ lint: tools
 	ruff check
 	ruff format --check --quiet
 	mypy
+	lint-imports --no-logo --no-cache
 	ansible-lint
 
 sanity: tools
