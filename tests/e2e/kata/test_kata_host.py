@@ -31,8 +31,10 @@ def role(lab, tmp_path):
     defaults = {**kata_standin.variables(tmp_path / "archives", ["3.20.0", "3.21.0"]), "kata_version": "3.21.0"}
     defaults["kata_probe_namespace"] = "nodesmith-probe"
 
-    def run(host=NODE, *arguments, **variables):
-        play = project.write("play.yml", [{"hosts": host, "gather_facts": False, "roles": ["nodesmith.kube.kata"]}])
+    def run(host=NODE, *arguments, files=(), **variables):
+        tasks = [{"include_role": {"name": "nodesmith.kube.kata", "tasks_from": name}} for name in files]
+        work = {"tasks": tasks} if files else {"roles": ["nodesmith.kube.kata"]}
+        play = project.write("play.yml", [{"hosts": host, "gather_facts": False, **work}])
         return project.playbook(play, *arguments, **{**defaults, **variables})
 
     yield run
@@ -90,6 +92,26 @@ def test_a_rollback_that_cannot_bring_the_earlier_version_back_says_so(lab, tmp_
     assert f"Kata on {NODE} is absent, not 3.20.0 as before the change" in run.text
 
 
+def test_a_committed_uninstall_is_undone_once_its_release_can_be_staged_again(lab, role, node, tmp_path):
+    role().ok()
+    uninstall = {"before": "3.21.0", "hash": "absent", "change": "c"}
+    role(files=["load", "inspect", "apply", "verify", "commit"], kata_state="absent", rollout_component=uninstall).ok()
+    removed = node(f"ls -A /opt; cat {CONFIG}")
+    assert "kata" not in removed
+
+    back = {
+        "files": ["rollback"],
+        "rollout_component": uninstall,
+        "kata_cache_dir": tmp_path / "new",
+        "kata_checksums": {},
+    }
+    role(**back, kata_source="/nowhere").failed("needs Kata 3.21.0", "nothing was changed", "Cannot fetch /nowhere")
+    assert node(f"ls -A /opt; cat {CONFIG}") == removed
+    role(**back).ok()
+    assert node("cat /opt/kata/VERSION") == "3.21.0\n"
+    assert "kata-runtime=true" in labels(lab)
+
+
 def test_settings_in_an_import_survive_and_a_host_can_fetch_for_itself(lab, role, node, tmp_path):
     registry = f'[plugins."{CRI}".registry.configs."registry.invalid".auth]\npassword = "hush-hush"\n'
     runc = f'[plugins."{CRI}".containerd.runtimes.systemd]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -138,7 +160,7 @@ def test_a_run_that_died_before_the_restart_is_finished(lab, role, node):
     wrapper.write_text('#!/bin/sh\n[ "$1" = restart ] && kill -9 $PPID && exit 1\nexec /bin/systemctl "$@"\n')
     wrapper.chmod(0o755)
     role().failed()
-    node("rm /usr/local/bin/systemctl; grep -q 'finished.: false' /var/lib/nodesmith/kata/undo.json")
+    node("rm /usr/local/bin/systemctl; grep -q 'phase.:.activated' /var/lib/nodesmith/undo/kata/record.json")
     role(kata_probe_image=lab.pod_image).ok()
     assert "kata-runtime=true" in labels(lab)
 

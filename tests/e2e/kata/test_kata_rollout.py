@@ -102,7 +102,7 @@ def story(lab, tmp_path_factory):
         lab.kubectl("patch", "kataconfig", "cluster", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
     lab.kubectl("delete", "crd", "kataconfigs.kataconfiguration.openshift.io")
     lab.kubectl("delete", "runtimeclass", "--all")
-    lab.reset(*NODES)
+    lab.reset(*NODES, "worker-3")
 
 
 def test_install(story, lab):
@@ -155,6 +155,21 @@ def test_uninstall_refuses_while_a_sandbox_runs(story, lab):
     lab.kubectl("delete", "daemonset", "stays", "--cascade=foreground")
 
 
+def test_rollback_all_brings_back_a_kata_whose_release_was_deleted(story, lab):
+    """worker-2 is to lose Kata, and has passed its soak when the next node fails."""
+    note = {"shell": "ls /opt > /run/opt-before-rollback", "become": True}
+    story.project.write(
+        "roles/own/tasks/main.yml", [{"fail": {"msg": "Not here."}, "when": "rollout_node == 'worker-3'"}]
+    )
+    story.project.write("roles/own/tasks/rollback.yml", [note])
+    own = {"rollout_role": "own", "rollout_id": "v1", "rollout_hosts": "worker-2,worker-3", "rollout_serial": [1]}
+    story.roll_out(**own, rollout_on_failure="rollback_all", kata_source="/nowhere").failed("Not here.")
+    assert "kata" not in lab.exec("worker-2", "cat /run/opt-before-rollback")
+    assert story.releases("worker-2") == ["4.1.0"]
+    story.start_pod("back", "worker-2", "kata-qemu")
+    assert "/4.1.0-" in story.last_sandbox("worker-2")["shim"]
+
+
 def test_narrowing_uninstalls_and_widening_installs(story, lab):
     story.roll_out().ok()
     assert story.inventory() == ["kata_installed 4.1.0", "kata_not_installed"]
@@ -177,7 +192,8 @@ def test_deleting_the_kataconfig_uninstalls_everywhere(story, lab):
     assert lab.exec("worker-1", f"cat {CONFIG}") == "imports = []\n" + story.original
     assert lab.exec("worker-2", f"cat {CONFIG}") == story.original
     for node in NODES:
-        assert lab.exec(node, "find /opt /var/lib/nodesmith -name '*kata*'") == ""
+        # Only the way back stays.
+        assert lab.exec(node, "find /opt /var/lib/nodesmith -name '*kata*'") == "/var/lib/nodesmith/undo/kata\n"
         assert "kata-runtime" not in lab.kubectl("get", "node", node, "--show-labels")
     lab.exec("worker-1", "systemctl restart containerd")
     story.assert_steady(kata_state="absent")
