@@ -80,7 +80,7 @@ class ActionModule(HostAction):
         member, template = self._folder.get("wanted", self.args["node"])
         if not template:
             return self._released(self._worker(member.claim).remove())
-        self._worker(member.claim).apply(template)
+        self._worker(member.claim).apply(template, self.args["change"])
         return {"changed": True}
 
     def _step_verify(self) -> Json:
@@ -88,11 +88,16 @@ class ActionModule(HostAction):
         self._worker(member.claim).verify(template)
         return {"changed": False}
 
+    def _step_commit(self) -> Json:
+        if claim := self._folder.get("claim", self.args["node"]):
+            self._worker(claim).commit(self.args["change"])
+        return {"changed": False}
+
     def _step_rollback(self) -> Json:
-        claim, change = self._folder.get("claim", self.args["node"]), self.args["change"]
+        claim = self._folder.get("claim", self.args["node"])
         if not claim:
             raise Failure("No pool has a claim on this node any more, so it is left as it is.")
-        self._worker(claim).roll_back(change["before"], change["after"])
+        self._worker(claim).roll_back(self.args["change"])
         return {"changed": True}
 
     def _released(self, untouched: str) -> Json:

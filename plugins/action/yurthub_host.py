@@ -62,9 +62,12 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
         self._mode().verify(self._goal())
         return {}
 
+    def commit(self) -> Json:
+        self._mode_of_change().commit(self.args["change"])
+        return {}
+
     def rollback(self) -> Json:
-        change = self.args["change"]
-        self._mode("delegate" if change["hash"].startswith(delegate_mode.PREFIX) else "host").rollback(change)
+        self._mode_of_change().rollback(self.args["change"])
         return {"changed": True}
 
     def converge(self) -> Json:
@@ -89,7 +92,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
                 except Failure as second:
                     raise Failure(f"{failure} The rollback failed too: {second}") from None
                 raise Failure(f"{failure} The change was rolled back.") from None
-            mode.finish()
+            mode.commit(change)
         return {"changed": change["needed"], "msg": change.get("summary", "")}
 
     def _inspect(self, mode: str, pool_types: dict[str, str], view: View) -> Json:
@@ -106,6 +109,10 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
         if (mode or self.args["found"]["mode"]) == "delegate":
             return DelegateMode(self.task, self.settings, self.args["node"])
         return HostMode(self.task, self.settings, self.args["node"], self.on_host, self._send)
+
+    def _mode_of_change(self) -> HostMode | DelegateMode:
+        """Also in a later run, which has inspected nothing."""
+        return self._mode("delegate" if self.args["change"]["hash"].startswith(delegate_mode.PREFIX) else "host")
 
     def _send(self, source: str, sha256: str) -> Json:
         if self.settings.fetch_on == "host":

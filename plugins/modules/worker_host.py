@@ -26,7 +26,7 @@ options:
     description: The name of the host's Node, in a rollout.
     type: str
   change:
-    description: The C(before) and C(after) of the change to roll back.
+    description: The C(rollout_component) of the change to apply, to commit or to roll back.
     type: dict
   work:
     description: The step's arguments as encoded JSON, from the action plugin. They may hold a token.
@@ -41,16 +41,10 @@ EXAMPLES = r"""
       timeout: 300
 """
 
-import base64
-import json
-import os
-from functools import partial
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import Failure
-from ..module_utils.host.machine import Machine, run_here
-from ..module_utils.workers import host
+from ..module_utils.host.subject import serve
+from ..module_utils.workers.host import WorkerHost
 
 
 def main() -> None:
@@ -65,16 +59,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    os.umask(0o022)
-    work = json.loads(base64.b64decode(module.params["work"]))
-    if "token" in work:  # kubeadm might repeat it
-        module.no_log_values.add(work["token"])
-    if os.geteuid() != 0:
-        module.fail_json(msg="This needs root on the host. Do not turn ansible_become off.")
-    try:
-        module.exit_json(result=host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work))
-    except (Failure, OSError) as failure:
-        module.fail_json(msg=str(failure))
+    serve(module, WorkerHost)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ author: The nodesmith.kube maintainers (!UNKNOWN)
 options:
   step:
     description:
-      - The role uses V(load), V(inspect), V(stage), V(apply), V(verify) and V(rollback) in a rollout,
+      - The role uses V(load), V(inspect), V(stage), V(apply), V(verify), V(commit) and V(rollback) in a rollout,
         and V(converge) in a plain play.
     type: str
     required: true
@@ -34,7 +34,7 @@ options:
     description: The result of V(inspect).
     type: dict
   change:
-    description: The C(hash), C(before) and C(after) of the change to apply or to roll back.
+    description: The C(rollout_component) of the change to apply, to commit or to roll back.
     type: dict
   work:
     description: The step's arguments as encoded JSON, from the action plugin. They may hold a token.
@@ -55,19 +55,10 @@ needed:
   type: bool
 """
 
-import base64
-import json
-import os
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import Failure
-from ..module_utils.host.downloads import fetch
-from ..module_utils.host.machine import Machine, run_here
-from ..module_utils.yurt import host
+from ..module_utils.host.subject import serve
+from ..module_utils.yurt.host import Hub
 
 
 def main() -> None:
@@ -84,17 +75,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    os.umask(0o022)
-    work = json.loads(base64.b64decode(module.params["work"]))
-    try:
-        # Ansible clears its own folder as the login user, who may not remove what root has put there.
-        with TemporaryDirectory(dir=module.tmpdir) as folder:
-            if "source" in work:
-                work["path"] = str(fetch(work.pop("source"), work.pop("sha256"), Path(folder)))
-            result = host.STEPS[module.params["step"]](Machine(partial(run_here, seconds=None)), **work)
-        module.exit_json(result=result)
-    except (Failure, OSError) as failure:
-        module.fail_json(msg=str(failure))
+    serve(module, Hub)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+import uuid
 
 from plugins.module_utils.api.module import Task
 from plugins.module_utils.api.resources import NODES, name_of
@@ -16,19 +17,15 @@ from plugins.module_utils.yurt.states import EDGE_LABEL, pool_of, state_of
 from tests.support.commands import ROOT
 
 RUN_STEP = """
-import json, subprocess
+import json
 from pathlib import Path
 from module_utils.errors import Failure
-from module_utils.host_files import Machine
-from module_utils.yurt import host
-
-def run(command):
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return done.returncode, done.stdout
+from module_utils.host.machine import Machine
+from module_utils.yurt.host import Hub
 
 step, work = json.loads(Path("/opt/steps/call").read_text())
 try:
-    print(json.dumps(host.STEPS[step](Machine(run), **work)))
+    print(json.dumps(Hub(Machine()).take(step, **work)))
 except Failure as failure:
     print(json.dumps({"failure": str(failure)}))
 """
@@ -48,11 +45,13 @@ class DirectChange:
         self.mode = HostMode(Task({}, client, warn=self.warnings.append), settings, node, self._call, self._send)
         self.goal = goal_of(found.views[node], settings, found.pool_types)
         self.plan = self.mode.inspect(self.goal, found.views[node], found.pool_types)
+        self.plan["change"] = uuid.uuid4().hex  # as in a rollout
 
     def apply(self):
         self.mode.stage(self.goal)
         self.mode.apply(self.goal, self.plan)
         self.mode.verify(self.goal)
+        self.mode.commit(self.plan)
         return self
 
     def roll_back(self):
@@ -60,7 +59,7 @@ class DirectChange:
 
     def _send(self, source, sha256):
         shutil.copy(source, self.folder / "release")
-        return {"path": "/opt/steps/release"}
+        return {"source": "/opt/steps/release", "sha256": sha256}
 
     def _call(self, step, **work):
         (self.folder / "call").write_text(json.dumps([step, work]))

@@ -4,15 +4,11 @@ import pytest
 
 from plugins.module_utils.cluster import journal, lock
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.host_agent import state
 from plugins.module_utils.kata import records
 from plugins.module_utils.network import status
 from plugins.module_utils.stored import digest
 from plugins.module_utils.workers import claims, templates
-from plugins.module_utils.workers import host as worker_host
-from plugins.module_utils.yurt import host as hub_host
-from plugins.module_utils.yurt import records as hub_records
 
 JOURNAL_1 = (
     '{"format":1,"change":"c1","run":"r2","phase":"apply","components":[{"name":"kata","hash":"h","before":"3.20.0",'
@@ -62,7 +58,7 @@ def test_network_record_format_1():
     assert status.record_of(annotated("nodesmith.kube/network", record)).encode() == record
 
 
-def test_pool_records_format_1(tmp_path):
+def test_pool_records_format_1():
     record = '{"format":1,"pool":"edge","host":"h","node":"n","phase":"joining","tokens":["abc123"]}'
     stored = annotated("nodesmith.kube/claim", record)
     stored["metadata"].update(name="host-0a", uid="u", creationTimestamp="2026-12-25T12:00:00Z")
@@ -76,11 +72,6 @@ def test_pool_records_format_1(tmp_path):
     applied = '{"format":1,"template":"edge-1","labels":["a"],"taints":["k:NoSchedule"]}'
     assert templates.applied_to(annotated("nodesmith.kube/worker-template", applied)).taints == ["k:NoSchedule"]
 
-    machine = Machine(None, tmp_path)
-    on_host = b'{"format":1,"claim":"u","pool":"edge","cluster":"c","socket":"/run/s","kubelet":{"maxPods":50}}'
-    machine.write("/var/lib/nodesmith/worker.json", on_host)
-    assert worker_host.load(machine).kubelet == {"maxPods": 50}
-
 
 def test_agent_state_format_1(tmp_path):
     (tmp_path / "state.json").write_text(
@@ -89,22 +80,6 @@ def test_agent_state_format_1(tmp_path):
     )
     loaded = state.load(tmp_path / "state.json")
     assert (loaded.good.parse().network.layer2[0].vni, loaded.pending.hash) == (2, "p")
-
-
-def test_yurthub_records_format_1(tmp_path):
-    machine = Machine(lambda command: (1 if "is-active" in command else 0, ""), tmp_path)
-    earlier = (
-        '{"format":1,"pool":"north","version":"v1.7.0","source":"aa","identity":"i","pod_address":"169.254.2.1:10268",'
-        '"addresses":["127.0.0.1","169.254.2.1"],"firewall":[["10.244.1.0/24","10268"]],"program":"bb"}'
-    )
-    undo = '{"format":1,"change":"c1:north v1.7.0>host:h","open":false,"hub":true,"labels":{"a":null},"pods":true}'
-    files = {"undo.json": undo, "undo/state.json": earlier, "undo/yurthub": "program", "undo/10-yurthub.conf": "flags"}
-    for name, text in files.items():
-        machine.write(f"/var/lib/nodesmith/yurthub/{name}", text.encode())
-    restored = hub_host.restore(machine, "c1:north v1.7.0>host:h")
-    assert (restored["undo"]["labels"], restored["state"]["pool"]) == ({"a": None}, "north")
-    assert machine.text("/var/lib/nodesmith/yurthub/state.json") == earlier
-    assert machine.text("/usr/local/bin/yurthub") == "program"
 
 
 @pytest.mark.parametrize(
@@ -117,25 +92,6 @@ def test_yurthub_records_format_1(tmp_path):
 def test_a_journal_that_cannot_be_read_is_never_taken_for_none(stored, message):
     with pytest.raises(Failure, match=message):
         journal.read(annotated("nodesmith.kube/journal", stored))
-
-
-@pytest.mark.parametrize(
-    ("name", "read"),
-    [
-        (worker_host.STATE, worker_host.load),
-        (hub_records.UNDO, hub_records.amend_undo),
-    ],
-)
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [(b'{"format":2}', "Upgrade nodesmith.kube"), *((text, "json is damaged") for text in (b"{", b"[1]", b"7", b"{}"))],
-)
-def test_a_hosts_record_that_cannot_be_read_is_named_and_kept(tmp_path, name, read, content, message):
-    machine = Machine(None, tmp_path)
-    machine.write(name, content)
-    with pytest.raises(Failure, match=message):
-        read(machine)
-    assert machine.read(name) == content
 
 
 def test_digests_stay_the_same():

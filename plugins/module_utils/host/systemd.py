@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import Failure
@@ -28,12 +30,27 @@ class Unit:
     def show(self, *properties: str) -> dict[str, str]:
         return show(self.machine, [self.name], *properties)[self.name]
 
+    def values(self, name: str) -> list[str]:
+        """Of a property that can have several. None if systemd cannot be asked."""
+        said = self.machine.run(["systemctl", "show", f"--property={name}", self.name])[1]
+        return re.findall(rf"^{name}=(.*)", said, re.MULTILINE)
+
+    def definition(self) -> str:
+        """Its unit file and its drop-ins."""
+        return self.machine.run(["systemctl", "cat", self.name])[1]
+
     def pid(self) -> int:
         """0 if it does not run."""
-        return int(self.show("MainPID").get("MainPID", 0))
+        return int(next(iter(self.values("MainPID")), 0))
 
     def arguments(self) -> list[str]:
-        return self.machine.text(f"/proc/{self.pid()}/cmdline").split("\0")
+        with suppress(OSError):  # it has just ended
+            return self.machine.text(f"/proc/{self.pid()}/cmdline").split("\0")
+        return []
+
+    def flag(self, name: str) -> str:
+        """Of the process that runs."""
+        return flag(self.arguments(), name)
 
     def attempt(self, verb: str) -> bool:
         return self.machine.succeeds(["systemctl", verb, self.name])
@@ -68,6 +85,17 @@ def show(machine: Machine, units: list[str], *properties: str) -> dict[str, dict
     """The properties of several units, in one call."""
     blocks = machine.must(["systemctl", "show", f"--property={','.join(properties)}", *units]).strip().split("\n\n")
     return {unit: dict(line.partition("=")[::2] for line in block.splitlines()) for unit, block in zip(units, blocks)}
+
+
+def flag(arguments: Sequence[str], name: str) -> str:
+    """The value of --name=value or of --name value. The last one counts."""
+    value = ""
+    for argument, following in zip(arguments, [*arguments[1:], ""]):
+        if argument == f"--{name}":
+            value = following
+        elif argument.startswith(f"--{name}="):
+            value = argument.partition("=")[2]
+    return value
 
 
 def daemon_reload(machine: Machine) -> None:

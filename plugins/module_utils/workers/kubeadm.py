@@ -15,7 +15,6 @@ MOST_KUBELET_LAG = 3
 MOST_PHASE_SECONDS = 120  # four of them must fit into a token's life
 # Unlike a patch to config.yaml, a drop-in outlives kubeadm upgrade.
 DROP_IN_FOLDER = "/etc/kubernetes/nodesmith.conf.d"
-FLAGS_FILE = "/var/lib/kubelet/kubeadm-flags.env"
 PROVIDER = "nodesmith://"
 OWN_FLAGS = ("--config-dir", "--provider-id", "--hostname-override", "--register-with-taints")
 

@@ -97,8 +97,10 @@ class Worker:
             raise Failure(f"{self.claim.host} did not join: {failure} {self._undo_join()}") from None
         return True
 
-    def apply(self, template: Template) -> None:
-        self.on_host("configure", claim=self.claim.uid, kubelet=template.kubelet, seconds=self.settings.timeout)
+    def apply(self, template: Template, change: Json) -> None:
+        self.on_host(
+            "activate", change=change, claim=self.claim.uid, kubelet=template.kubelet, seconds=self.settings.timeout
+        )
         self._label(template)
 
     def verify(self, template: Template) -> None:
@@ -108,11 +110,19 @@ class Worker:
             lacking = ", ".join(templates.differences(template, node, template.kubelet))
             raise Failure(f"Something else has changed the Node, which needs again: {lacking}. Find and stop that.")
 
-    def roll_back(self, before: str, after: str) -> None:
+    def commit(self, change: Json) -> None:
+        self.on_host("commit", change=change, claim=self.claim.uid)
+
+    def roll_back(self, change: Json) -> None:
         if self._now().claim.phase == LEAVING:
             raise Failure("A reset cannot be undone. Remove the cause, and run nodesmith.kube.workers to finish it.")
-        if after != REMOVED:
-            self.apply(templates.read(self.client, before))
+        if change["after"] == REMOVED:
+            return
+        self.on_host("undo", change=change, claim=self.claim.uid)
+        # The host has no record if its settings were not known to work, or if the first release changed them.
+        template = templates.read(self.client, change["before"])
+        self.on_host("configure", claim=self.claim.uid, kubelet=template.kubelet, seconds=self.settings.timeout)
+        self._label(template)
 
     def remove(self) -> str:
         """After the drain. Returns why the host was left untouched, if it was."""

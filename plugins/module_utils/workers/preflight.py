@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
 from ..host import cri
+from ..host.kubelet import FLAGS, KUBECONFIG, Kubelet, listening_ports
 from ..host.machine import Machine
 from ..host.system import system_problems
 from ..schema import Json
 from . import kubeadm
 
-KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 CRI_SOCKETS = ("/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/cri-dockerd.sock")
 EXTRA_FLAGS = ("/etc/default/kubelet", "/etc/sysconfig/kubelet")  # of the deb, and of the rpm
 # kubeadm reset would delete these.
@@ -50,8 +50,8 @@ def cri_socket(machine: Machine, chosen: str) -> str:
 
 def occupation(machine: Machine) -> str:
     """What shows that Kubernetes, of whatever cluster and distribution, has this host."""
-    if server := re.search(r"^\s*server:\s*(\S+)", machine.text(KUBECONFIG), re.MULTILINE):
-        return f"it is a node already, of {server[1]}"
+    if servers := Kubelet(machine).api_servers():
+        return f"it is a node already, of {servers[0]}"
     for pattern in IN_USE:
         if found := next(machine.root.glob(pattern[1:]), None):
             return f"it has Kubernetes files, such as /{found.relative_to(machine.root)}"
@@ -61,13 +61,12 @@ def occupation(machine: Machine) -> str:
 def has_foreign_kubelet(machine: Machine) -> bool:
     """One that no pool set up. kubeadm writes the flags before a kubelet starts, and deletes them after it stops."""
     listens, enrolled = _kubelet_listens(machine), machine.path(KUBECONFIG).exists()
-    flags = machine.text(kubeadm.FLAGS_FILE)
+    flags = machine.text(FLAGS)
     return kubeadm.PROVIDER not in flags and (listens or (enrolled and bool(flags)))
 
 
 def _kubelet_listens(machine: Machine) -> bool:
-    sockets = machine.text("/proc/net/tcp") + machine.text("/proc/net/tcp6")
-    return bool(re.search(rf":{KUBELET_PORT:04X} \S+ 0A ", sockets))
+    return KUBELET_PORT in listening_ports(machine)
 
 
 def use_problems(machine: Machine, chosen_socket: str) -> list[str]:
@@ -103,7 +102,7 @@ def program_problems(machine: Machine, cluster_version: str) -> list[str]:
     if missing := [name for name, (code, _output) in answers.items() if code]:
         return [f"it lacks {' and '.join(missing)}; see worker_packages"]
     problems = kubeadm.skew_problems(cluster_version, answers["kubeadm"][1], answers["kubelet"][1])
-    if "kubeadm-flags.env" not in machine.run(["systemctl", "cat", "kubelet"])[1]:
+    if "kubeadm-flags.env" not in Kubelet(machine).definition():
         problems.append("it lacks kubelet.service with kubeadm's drop-in; see worker_packages")
     return problems
 

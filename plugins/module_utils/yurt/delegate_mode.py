@@ -85,7 +85,7 @@ class DelegateMode:
         self.apply(goal, change)
         self.verify(goal)
 
-    def finish(self) -> None:
+    def commit(self, change: Json) -> None:
         """The controller keeps all the records."""
 
     def _ask(self, labels: Json, types: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from ..api.errors import Unavailable
 from ..api.module import Task
@@ -79,7 +80,7 @@ class HostMode:
             raise Failure("The host has changed since the plan, and now needs a drain. Run again.")
         keys = NO_LABELS if goal.asked else goal.labels
         labels = {key: view.labels.get(key) for key in keys}
-        self.host("begin", change=_key(view, change), labels=labels, adopt=made.adopt)
+        self.host("activate", change=change, labels=labels, adopt=made.adopt)
         with self._noting_failure(goal):
             if made.revert:
                 self._revert(goal)
@@ -94,13 +95,11 @@ class HostMode:
             self.host("verify", node=self.name, on_hub=bool(goal.pool), seconds=self.settings.timeout)
 
     def rollback(self, change: Json) -> None:
-        view = self._view()
-        restored = self.host("restore", change=_key(view, change))
-        if not (undo := restored["undo"]):
-            self.host("finish", keep_undo=True)  # this change never began
+        if not (noted := self.host("reopen", component=change)):
             return
-        labels, cause = undo["labels"], view.message if view.state.endswith("_failed") else "It was rolled back."
-        back_on_hub = undo["hub"] and self._revive(restored, view)
+        view = self._view()
+        labels, cause = noted["labels"], view.message if view.state.endswith("_failed") else "It was rolled back."
+        back_on_hub = noted["hub"] and self._revive(view)
         if not back_on_hub:
             self._switch(to_hub=False)
             self.host("remove")
@@ -111,11 +110,10 @@ class HostMode:
             self._condition("Converted")  # an upgrade failed, not a conversion
         else:
             self._condition("ConvertFailed" if change["after"] else "RevertFailed", cause)
-        self.host("finish", keep_undo=False)
+        self.host("forget")
 
-    def finish(self) -> None:
-        """Outside a rollout nothing can ask for a later rollback."""
-        self.host("finish", keep_undo=False)
+    def commit(self, change: Json) -> None:
+        self.host("commit", change=change)
 
     @contextmanager
     def _noting_failure(self, goal: Goal) -> Iterator[None]:
@@ -137,19 +135,18 @@ class HostMode:
         if made.rewire:
             self._condition("Converting")
         if made.install:
-            self.host(
-                "install", state=made.state, arguments=made.arguments, staged=bool(made.release), fresh=made.fresh
-            )
-            self._start(made.state, view, made.needs_token)
+            work = {"state": made.state, "arguments": made.arguments, "staged": bool(made.release), "fresh": made.fresh}
+            self._start(partial(self.host, "install", **work), made.state, view, made.needs_token)
         else:
             self._approve(made.state, view)
         if made.rewire:
             self._switch(to_hub=True, restart=True)
 
-    def _revive(self, restored: Json, view: View) -> bool:
+    def _revive(self, view: View) -> bool:
         try:
-            self._start(restored["state"], view, restored["needs_token"])
-            self._switch(to_hub=True, restart=restored["undo"]["pods"])
+            restored = self.host("restore")
+            self._start(partial(self.host, "revive"), restored["state"], view, restored["needs_token"])
+            self._switch(to_hub=True)
         except (Interrupted, Unavailable):
             raise  # no fault of the hub, and an outage is the worst time to lose its cache
         except Failure as failure:
@@ -157,10 +154,10 @@ class HostMode:
             return False
         return True
 
-    def _start(self, state: Json, view: View, needs_token: bool) -> None:
+    def _start(self, step: Callable[..., Json], state: Json, view: View, needs_token: bool) -> None:
         settings = self.settings
         with self._token(needs_token) as token:
-            self.host("start", token=token)
+            step(token=token)
             deadline = time.monotonic() + settings.timeout
             while True:
                 waiting = self._approve(state, view, token)
@@ -243,7 +240,3 @@ class HostMode:
     def _plan(self, goal: Goal, view: View) -> tuple[Plan, Json]:
         facts = self.host("inspect", node=self.name, namespace=self.settings.namespace)
         return plan.make(goal, view, facts, self.settings, self.task.client.cluster_id), facts
-
-
-def _key(view: View, change: Json) -> str:
-    return f"{view.change}:{change['before']}>{change['hash']}"

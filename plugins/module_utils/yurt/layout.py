@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 
+SERVICE = "yurthub"
 PROGRAM = "/usr/local/bin/yurthub"
 UNIT = "/etc/systemd/system/yurthub.service"
 DROP_IN = f"{UNIT}.d/10-yurthub.conf"
@@ -18,11 +19,13 @@ HUB_KUBECONFIG = "/var/lib/openyurt/kubelet.conf"
 
 OWN = "/var/lib/nodesmith/yurthub"
 STATE = f"{OWN}/state.json"
+DOWNLOADS = f"{OWN}/downloads"
 ADOPTED = "/var/lib/nodesmith/yurthub-adopted"
 STAGED = "/usr/local/bin/.yurthub-staged"  # beside the program, since hardened hosts mount /var noexec
 
 PROXY_PORT, HEALTH_PORT, POD_PORT = 10261, 10267, 10268
 PORTS = (PROXY_PORT, HEALTH_PORT, POD_PORT, 10269)  # on the last, it serves the other hubs of its pool
+FIREWALL_PRIORITY = POD_PORT
 DUMMY_LINK, DUMMY_ADDRESS = "hub-dummy0", "169.254.2.1"
 SIGNATURE = "# Written by nodesmith.kube.yurthub."
 
@@ -55,15 +58,9 @@ def _word(argument: str) -> str:
     return json.dumps(argument, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
 
 
-def flag(arguments: Sequence[str], name: str) -> str:
-    """The value of --name=value or of --name value. The last one counts."""
-    value = ""
-    for argument, following in zip(arguments, [*arguments[1:], ""]):
-        if argument == f"--{name}":
-            value = following
-        elif argument.startswith(f"--{name}="):
-            value = argument.partition("=")[2]
-    return value
+def name_of_hub(pool: str, version: str) -> str:
+    """A change's `before` and `after`."""
+    return f"{pool} {version}".strip()
 
 
 def kubelet_kubeconfig() -> bytes:

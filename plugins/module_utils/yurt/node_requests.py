@@ -8,19 +8,20 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
-from ..api.resources import NODES, condition_of
 from ..errors import Failure
+from ..host import kubelet
 from ..host.machine import Machine
 from ..schema import Json
-from . import kubelet
+from . import redirect
 from .layout import HEALTH_PORT, PROXY_PORT
 
+NODES = "/api/v1/nodes"
 SECONDS = 10
 
 
 def as_node(machine: Machine, path: str, patch: Json | None = None) -> tuple[int, str]:
     """The status and the body; or 0 and the error."""
-    server = kubelet.api_server(machine)
+    server = redirect.api_server(machine)
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(machine.path(kubelet.AUTHORITY))
@@ -32,7 +33,7 @@ def as_node(machine: Machine, path: str, patch: Json | None = None) -> tuple[int
 
 def direct_trouble(machine: Machine, node: str) -> str:
     try:
-        status, said = as_node(machine, NODES.path(node))
+        status, said = as_node(machine, f"{NODES}/{node}")
     except Failure as failure:
         return str(failure)
     return "" if status == 200 else f"kubelet's own credential cannot read the Node {node} ({message(said)})"
@@ -55,10 +56,11 @@ def hub_trouble() -> str:
 
 
 def trouble_through_hub(node: str) -> str:
-    status, said = _send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), NODES.path(node))
+    status, said = _send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), f"{NODES}/{node}")
     if status != 200:
         return f"the hub does not pass on a read of the Node ({message(said)})"
-    ready = condition_of(json.loads(said), "Ready")
+    conditions = json.loads(said).get("status", {}).get("conditions") or ()
+    ready: Json = next((one for one in conditions if one["type"] == "Ready"), {})
     return "" if ready.get("status") == "True" else f"the Node is not Ready ({ready.get('message')})"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import Failure, listing
+from ..host.systemd import flag
 from ..schema import Json
 from ..stored import digest
 from . import layout
@@ -82,7 +83,9 @@ def make(goal: Goal, view: View, facts: Json, settings: Settings, cluster: str) 
             f"Set yurthub_adopt=true to take it over, with a backup in {layout.ADOPTED}."
         )
     old = {} if facts["foreign"] else facts["state"]
-    present = _name(old.get("pool") or view.pool or "unknown", old.get("version", "")) if facts["on_hub"] else ""
+    present = (
+        layout.name_of_hub(old.get("pool") or view.pool or "unknown", old.get("version", "")) if facts["on_hub"] else ""
+    )
     plan = Plan(present, adopt=facts["foreign"])
     if goal.pool:
         _convert(plan, goal, view, facts, settings, old, cluster)
@@ -115,7 +118,7 @@ def _convert(plan: Plan, goal: Goal, view: View, facts: Json, settings: Settings
         "identity": digest([cluster, facts["authority"], view.name, settings.bootstrap_mode, servers * by_token]),
         **_pods_way_in(plan, view, facts, settings),
     }
-    plan.after, plan.hash = _name(goal.pool, plan.state["version"]), digest([plan.state, plan.arguments])
+    plan.after, plan.hash = layout.name_of_hub(goal.pool, plan.state["version"]), digest([plan.state, plan.arguments])
     moves_from = old.get("pool", view.pool) if facts["on_hub"] else ""
     plan.revert = moves_from not in ("", goal.pool)
     plan.fresh = plan.revert or old.get("identity") != plan.state["identity"]
@@ -202,8 +205,8 @@ def _arguments(pool: str, node: str, servers: list[str], node_ip: str, settings:
 
 
 def _pods_way_in(plan: Plan, view: View, facts: Json, settings: Settings) -> Json:
-    dummy = layout.flag(plan.arguments, "dummy-if-ip") or layout.DUMMY_ADDRESS
-    port = layout.flag(plan.arguments, "proxy-secure-port") or str(layout.POD_PORT)
+    dummy = flag(plan.arguments, "dummy-if-ip") or layout.DUMMY_ADDRESS
+    port = flag(plan.arguments, "proxy-secure-port") or str(layout.POD_PORT)
     rules = []
     if facts["firewalld"] and settings.dummy_interface:
         rules = [[pods, port] for pods in settings.pod_ranges or view.pod_ranges if (":" in pods) == (":" in dummy)]
@@ -211,14 +214,10 @@ def _pods_way_in(plan: Plan, view: View, facts: Json, settings: Settings) -> Jso
             plan.warnings.append(f"firewalld may keep pods from {dummy}:{port}. Set yurthub_pod_ranges.")
     return {
         "pod_address": f"{dummy if settings.dummy_interface else '127.0.0.1'}:{port}",
-        "addresses": list(filter(None, ["127.0.0.1", dummy, layout.flag(plan.arguments, "node-ip")])),
+        "addresses": list(filter(None, ["127.0.0.1", dummy, flag(plan.arguments, "node-ip")])),
         "firewall": rules,
     }
 
 
 def _in_cloud_pool(view: View, pool_types: Mapping[str, str]) -> bool:
     return view.state == "cloud" or pool_types.get(view.pool) == "Cloud"
-
-
-def _name(pool: str, version: str) -> str:
-    return f"{pool} {version}".strip()

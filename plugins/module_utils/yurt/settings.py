@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from ..api.labels import DNS_SUBDOMAIN
 from ..errors import Failure, listing
 from ..host.downloads import ARCHITECTURES, checksum_table
+from ..host.systemd import flag
 from ..schema import Json, coerce
-from .layout import flag
 
 RELEASES = "https://github.com/openyurtio/openyurt/releases/download/{version}/{file}"
 OLDEST = (1, 7)  # the first release with a yurthub archive, and with today's flags

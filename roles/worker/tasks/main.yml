@@ -9,3 +9,4 @@
     step: apply
     settings: "{{ _worker_settings }}"
     node: "{{ rollout_node }}"
+    change: "{{ rollout_component }}"

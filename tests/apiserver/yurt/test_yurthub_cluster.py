@@ -116,7 +116,7 @@ def test_the_wait_approves_the_hubs_request_and_leaves_the_others(cluster, clien
     settings = parse({"approve_certificates": True, "timeout": 1})
 
     def never_ready(step, **work):
-        undo = {"undo": {"hub": True, "labels": {}, "pods": False}, "state": {}, "needs_token": False}
+        undo = {"hub": True, "labels": {}, "pods": False, "state": {}, "needs_token": False}
         return {**undo, "trouble": "it does not listen", "missing_rights": [], "restarted": False}
 
     warnings = []

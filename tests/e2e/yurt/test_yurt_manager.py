@@ -17,7 +17,8 @@ import pytest
 
 from lab import LabError, yurthub_standin
 from plugins.module_utils.cluster.nodes import is_cordoned
-from plugins.module_utils.yurt import kubelet, layout
+from plugins.module_utils.host import kubelet
+from plugins.module_utils.yurt import layout
 from plugins.module_utils.yurt.states import EDGE_LABEL, pool_of, state_of
 from tests.support.commands import Project
 from tests.support.watching import eventually

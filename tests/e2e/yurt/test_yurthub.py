@@ -24,7 +24,8 @@ from plugins.module_utils.api.resources import LEASES, NODES, condition_of, labe
 from plugins.module_utils.cluster import bootstrap_tokens
 from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.yurt import certificates, kubelet, layout
+from plugins.module_utils.host import kubelet
+from plugins.module_utils.yurt import certificates, layout, redirect
 from plugins.module_utils.yurt.states import CONDITION, EDGE_LABEL, POOL_LABEL, STATES, state_of
 from tests.support.commands import Project
 from tests.support.watching import NodeWatcher, eventually
@@ -207,7 +208,7 @@ def test_convert_by_label_and_by_variable(story, lab):
     assert story.daemon() not in (None, container)
     assert story.on_both(temporary_files) == left_by_killed_runs
     assert token.secret not in run.output
-    on_host = f"ps -eo args; journalctl; grep -rs '' /etc/systemd {layout.DATA} {layout.OWN} -I; true"
+    on_host = f"ps -eo args; journalctl; grep -rs '' /etc/systemd {layout.DATA} /var/lib/nodesmith -I; true"
     assert token.secret not in lab.exec("worker-2", on_host)
     del story.odd["yurthub_token"]
     bootstrap_tokens.delete(story.admin, token.id)
@@ -335,7 +336,7 @@ def test_a_pending_certificate_and_missing_rbac_are_named_and_kubelet_is_untouch
         change.apply()
     change.roll_back()
 
-    take_away = {"begin": lambda: lab.kubectl("delete", "clusterrolebinding", "nodesmith-yurthub")}
+    take_away = {"activate": lambda: lab.kubectl("delete", "clusterrolebinding", "nodesmith-yurthub")}
     change = story.change(take_away, timeout=12 if yurthub_standin.REAL else 3)
     with pytest.raises(Failure, match=r"not ready within \d+ s: /v1/readyz says.*cannot list nodepools"):
         change.apply()
@@ -355,7 +356,7 @@ def test_old_certificates_are_replaced_and_a_label_removed_meanwhile_still_ends_
         assert story.inventory(THIRD) == ["pool_north yurt_converting"]
         story.label(THIRD, None)
 
-    change = story.change({"start": remove_the_label}).apply()
+    change = story.change({"install": remove_the_label}).apply()
     assert "replace the certificates" in change.plan["summary"]
     story.on_third(f"openssl verify -CAfile {kubelet.AUTHORITY} {SERVING_CERTIFICATE}")
     assert (story.state(), condition_of(story.node(THIRD), CONDITION)["reason"]) == ("revert_pending", "Converted")
@@ -377,7 +378,7 @@ def test_a_lost_marker_is_put_back_though_the_first_run_is_killed(story):
     change = story.change().apply()
     assert change.plan["summary"] == "finish an interrupted change, point kubelet and the pods at the hub"
     assert story.state() == "converted"
-    assert kubelet.MARKER.decode() in story.on_third(f"cat {kubelet.FLAGS}")
+    assert redirect.MARKER.decode() in story.on_third(f"cat {kubelet.FLAGS}")
 
 
 def test_a_failed_upgrade_brings_the_earlier_hub_back(story):

@@ -1,25 +1,51 @@
 """The host's side, on a folder of files. kubeadm is real; firewalls are stand-ins that answer as their manuals say."""
 
+import os
+import shutil
 import socket
 import subprocess
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from lab.cache import kubernetes_programs
 from plugins.module_utils.errors import Failure
+from plugins.module_utils.host.kubelet import CONFIG, FLAGS, KUBECONFIG
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.workers import firewall, host, kubeadm, preflight
+from plugins.module_utils.host.undo_record import HOME
+from plugins.module_utils.workers import firewall, host, kubeadm, preflight, templates
+from plugins.module_utils.workers.lifecycle import Worker
+from plugins.module_utils.workers.settings import HostSettings
+from tests.support.commands import ROOT
 
 LISTENING = {"/proc/net/tcp6": "0: 00000000:280A 00000000:0000 0A 0:0"}
-OURS = {kubeadm.FLAGS_FILE: 'KUBELET_KUBEADM_ARGS="--provider-id=nodesmith://m"'}
-BY_HAND = {kubeadm.FLAGS_FILE: 'KUBELET_KUBEADM_ARGS=""'}
-ENROLLED = {preflight.KUBECONFIG: "server: https://other:6443"}
+OURS = {FLAGS: 'KUBELET_KUBEADM_ARGS="--provider-id=nodesmith://m"'}
+BY_HAND = {FLAGS: 'KUBELET_KUBEADM_ARGS=""'}
+FIFTY = {"maxPods": 50}
+CHANGE = {"before": "edge-1", "after": "edge-2", "hash": "edge-2", "change": "a"}
+ENROLLED = {KUBECONFIG: "server: https://other:6443"}
 
 
 def machine_with(folder, files, run=None):
     for name, content in {"/run/.keep": "", "/etc/machine-id": "1", **files}.items():
         Machine(None, folder).write(name, content.encode())
     return Machine(run, folder)
+
+
+@pytest.fixture(autouse=True)
+def _as_root(monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+
+
+def take(machine, step, change=None, **work):
+    return host.WorkerHost(machine).take(step, change, **work)
+
+
+def reset(machine, claim, machine_id=""):
+    return take(machine, "reset", claim=claim, machine_id=machine_id or preflight.identity(machine))["untouched"]
 
 
 def real_kubeadm(command):
@@ -35,7 +61,7 @@ def real_kubeadm(command):
         ({}, ""),
         ({"/etc/kubernetes/manifests/.kubelet-keep": ""}, ""),
         (
-            {preflight.KUBECONFIG: "- cluster:\n    server: https://other:6443\n"},
+            {KUBECONFIG: "- cluster:\n    server: https://other:6443\n"},
             "a node already, of https://other:6443",
         ),
         ({"/etc/kubernetes/admin.conf": ""}, "such as /etc/kubernetes/admin.conf"),
@@ -46,35 +72,32 @@ def real_kubeadm(command):
 )
 def test_a_host_that_no_claim_joined_is_never_reset(tmp_path, files, why):
     machine = machine_with(tmp_path, files)  # it can run no command
-    untouched = host.reset(machine, "claim", preflight.identity(machine))["untouched"]
+    untouched = reset(machine, "claim")
     assert (why in untouched, bool(untouched)) == (True, bool(why))
 
 
 def test_another_claims_host_is_neither_reset_nor_changed_nor_joined(tmp_path):
     machine = machine_with(tmp_path, {})
     host.State("theirs", "gpu", "other-cluster", "/run/s").save(machine)
-    assert (
-        "the pool gpu of the cluster other-cluster"
-        in host.reset(machine, "ours", preflight.identity(machine))["untouched"]
-    )
-    assert "not the machine" in host.reset(machine, "theirs", "the original of this clone")["untouched"]
+    assert "the pool gpu of the cluster other-cluster" in reset(machine, "ours")
+    assert "not the machine" in reset(machine, "theirs", "the original of this clone")
     with pytest.raises(Failure, match="joined by the pool gpu"):
-        host.configure(machine, "ours", {}, 1)
+        take(machine, "activate", claim="ours", kubelet={}, seconds=1)
     rest = dict.fromkeys(("token", "pool", "target", "registration", "kubelet", "cri_socket", "ports", "seconds"))
     with pytest.raises(Failure, match="joined by the pool gpu"):
-        host.join(machine, claim="ours", machine_id=preflight.identity(machine), **rest)
+        take(machine, "join", claim="ours", machine_id=preflight.identity(machine), **rest)
     with pytest.raises(Failure, match="not the machine that was claimed"):
-        host.join(machine, claim="theirs", machine_id="another", **rest)
+        take(machine, "join", claim="theirs", machine_id="another", **rest)
 
 
 @pytest.mark.parametrize("files", [BY_HAND | ENROLLED, LISTENING], ids=["kubeadm", "k3s"])
 def test_a_host_that_was_moved_to_another_cluster_by_hand_is_not_reset(tmp_path, files):
     machine = machine_with(tmp_path, files)
     host.State("ours", "edge", "cluster", "/run/s").save(machine)
-    assert host.reset(machine, "ours", preflight.identity(machine))["untouched"]
-    assert host.inspect(machine, {})["claim"] == ""
+    assert reset(machine, "ours")
+    assert take(machine, "inspect", templates={})["claim"] == ""
     with pytest.raises(Failure, match="a kubelet that no pool set up"):
-        host.configure(machine, "ours", {}, 1)
+        take(machine, "activate", claim="ours", kubelet={}, seconds=1)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +106,90 @@ def test_a_host_that_was_moved_to_another_cluster_by_hand_is_not_reset(tmp_path,
 def test_a_record_holds_from_before_the_join_until_after_the_reset(tmp_path, files):
     machine = machine_with(tmp_path, files)
     host.State("ours", "edge", "cluster", "/run/s").save(machine)
-    assert host.inspect(machine, {})["claim"] == "ours"
+    assert take(machine, "inspect", templates={})["claim"] == "ours"
+
+
+@pytest.fixture
+def worker(tmp_path):
+    """As the first release left it. Its kubelet exits if maxPods is negative."""
+    shutil.copytree(ROOT / "tests/fixtures/ec7529d/hosts/pooled", tmp_path, dirs_exist_ok=True)
+
+    def runs():
+        return '"maxPods": -' not in machine.text(host.DROP_IN)
+
+    class Health(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200 if runs() else 500)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Health) as server:
+        files = {CONFIG: f"healthzPort: {server.server_port}", host.DROP_IN: kubeadm.kubelet_configuration(FIFTY)}
+        files["/proc/7/cmdline"] = f"kubelet\0--config-dir={kubeadm.DROP_IN_FOLDER}\0"
+        machine = machine_with(tmp_path, files, lambda words: (int("is-active" in words), f"MainPID={7 * runs()}"))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield machine
+        server.shutdown()
+
+
+def as_owner(machine, step, change=None, **work):
+    return take(machine, step, change, claim=host.load(machine).claim, **work)
+
+
+def in_effect(machine):
+    return take(machine, "inspect", templates={})["kubelet"]
+
+
+def test_committed_settings_are_undone_without_the_cluster_and_lose_their_checkpoint(worker):
+    static, (cpus, memory) = {"cpuManagerPolicy": "static"}, host.CHECKPOINTS
+    as_owner(worker, "activate", CHANGE, kubelet=static, seconds=1)
+    as_owner(worker, "verify", kubelet=static)
+    as_owner(worker, "commit", CHANGE)
+    for checkpoint in host.CHECKPOINTS:
+        worker.write(checkpoint, "written under the new settings")
+    assert as_owner(worker, "undo", {**CHANGE, "before": "edge-2", "hash": "labels only"}) == {"changed": False}
+    with pytest.raises(Failure, match="joined by the pool edge"):
+        take(worker, "undo", CHANGE, claim="another")
+    assert in_effect(worker) == static
+
+    as_owner(worker, "undo", CHANGE)
+    assert (in_effect(worker), worker.path(cpus).exists(), worker.path(memory).exists()) == (FIFTY, False, True)
+    assert not worker.path(HOME).exists()
+
+
+def test_settings_that_fail_twice_are_undone(worker):
+    for pods in (-1, -2):
+        with pytest.raises(Failure, match="does not start with these settings"):
+            as_owner(worker, "activate", CHANGE, kubelet={"maxPods": pods}, seconds=1)
+    assert in_effect(worker) is None
+    as_owner(worker, "undo", CHANGE)
+    assert in_effect(worker) == FIFTY
+
+
+def test_a_change_by_the_first_release_goes_back_to_the_stored_template(worker, monkeypatch):
+    earlier, labelled = templates.Template("edge", kubelet={"maxPods": 40}), []
+    monkeypatch.setattr(templates, "read", lambda _client, name: {CHANGE["before"]: earlier}[name])
+    monkeypatch.setattr(Worker, "_now", lambda self: self)
+    monkeypatch.setattr(Worker, "_label", lambda _self, template: labelled.append(template))
+    claim = SimpleNamespace(uid=host.load(worker).claim, phase="joined")
+    assert in_effect(worker) == FIFTY
+    Worker(None, claim, partial(take, worker), HostSettings(timeout=1)).roll_back(CHANGE)
+    assert (in_effect(worker), labelled) == ({"maxPods": 40}, [earlier])
+
+
+def test_pool_host_record_format_1(tmp_path):
+    on_host = '{"format":1,"claim":"u","pool":"edge","cluster":"c","socket":"/run/s","kubelet":{"maxPods":50}}'
+    assert host.load(machine_with(tmp_path, {"/var/lib/nodesmith/worker.json": on_host})).kubelet == FIFTY
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"format":2}', "Upgrade nodesmith.kube"), *((text, "json is damaged") for text in ("{", "[1]", "7", "{}"))],
+)
+def test_a_record_that_cannot_be_read_is_named_and_kept(tmp_path, content, message):
+    machine = machine_with(tmp_path, {host.STATE: content})
+    with pytest.raises(Failure, match=message):
+        reset(machine, "ours")
+    assert machine.text(host.STATE) == content
 
 
 def test_clones_of_one_image_are_different_machines(tmp_path):

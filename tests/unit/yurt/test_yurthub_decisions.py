@@ -7,9 +7,12 @@ import pytest
 import yaml
 
 from plugins.module_utils.errors import Failure
+from plugins.module_utils.host import kubelet
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.yurt import host, inspection, kubelet, layout, manager, plan
+from plugins.module_utils.host.undo_record import name_of
+from plugins.module_utils.yurt import layout, manager, plan, redirect
 from plugins.module_utils.yurt.cluster import View
+from plugins.module_utils.yurt.host import Hub
 from plugins.module_utils.yurt.plan import Goal
 from plugins.module_utils.yurt.settings import Settings, parse
 from plugins.module_utils.yurt.states import EDGE_LABEL, POOL_LABEL
@@ -51,6 +54,11 @@ def machine_with(root, files, answer=lambda command: (0, "")):
     return machine
 
 
+def activated(machine):
+    Hub(machine).take("activate", labels={}, adopt=False)
+    return Hub(machine)
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -68,8 +76,8 @@ def machine_with(root, files, answer=lambda command: (0, "")):
 )
 def test_the_redirect_is_upstreams_marker_and_comes_out_to_the_byte(before, after):
     after = after.replace(b"@", MARKER)
-    assert kubelet.redirected(before) == kubelet.redirected(after) == after
-    assert kubelet.direct(after) == kubelet.direct(before) == before
+    assert redirect.redirected(before) == redirect.redirected(after) == after
+    assert redirect.direct(after) == redirect.direct(before) == before
 
 
 def test_any_flags_survive_a_convert_and_a_revert():
@@ -78,7 +86,7 @@ def test_any_flags_survive_a_convert_and_a_revert():
         quote = chance.choice(['"', "'", ""])
         value = "".join(chance.choices(["--a=b", " ", "  ", "\t", "--kubeconfig=/x", "#", "=", "$X"], k=4))
         flags = f"KUBELET_KUBEADM_ARGS={quote}{value}{quote}{chance.choice(['', chr(10), chr(13) + chr(10)])}".encode()
-        assert kubelet.direct(kubelet.redirected(flags)) == flags
+        assert redirect.direct(redirect.redirected(flags)) == flags
 
 
 @pytest.mark.parametrize(
@@ -90,19 +98,19 @@ def test_any_flags_survive_a_convert_and_a_revert():
     ],
 )
 def test_a_redirect_that_was_edited_since_is_removed_too(value, left):
-    assert kubelet.direct(b'KUBELET_KUBEADM_ARGS="%s"' % value) == b'KUBELET_KUBEADM_ARGS="%s"' % left
+    assert redirect.direct(b'KUBELET_KUBEADM_ARGS="%s"' % value) == b'KUBELET_KUBEADM_ARGS="%s"' % left
 
 
 @pytest.mark.parametrize(
     "text", ["  server: https://[fd00::1]:6443\r\n", '{"server":"https://[fd00::1]:6443/","x":1}\n# server: https://b']
 )
 def test_the_api_address_is_kubelets_own(tmp_path, text):
-    assert kubelet.api_server(machine_with(tmp_path, {kubelet.KUBECONFIG: text})) == "https://[fd00::1]:6443"
+    assert redirect.api_server(machine_with(tmp_path, {kubelet.KUBECONFIG: text})) == "https://[fd00::1]:6443"
 
 
 def test_the_hubs_address_is_never_taken_for_the_api_servers(tmp_path):
     with pytest.raises(Failure, match="yurtadm join"):
-        kubelet.api_server(machine_with(tmp_path, {kubelet.KUBECONFIG: "server: http://127.0.0.1:10261"}))
+        redirect.api_server(machine_with(tmp_path, {kubelet.KUBECONFIG: "server: http://127.0.0.1:10261"}))
 
 
 @pytest.mark.parametrize("extra", ["/etc/default/kubelet", "/etc/sysconfig/kubelet"])
@@ -111,15 +119,13 @@ def test_extra_arguments_that_would_defeat_the_redirect_are_found_on_debian_and_
     files = dict.fromkeys([kubelet.KUBECONFIG, kubelet.AUTHORITY, kubelet.CERTIFICATE], "")
     files |= {kubelet.FLAGS: "KUBELET_KUBEADM_ARGS=", extra: "#KUBELET_EXTRA_ARGS=--kubeconfig=/x"}
     machine = machine_with(tmp_path, files, lambda command: (0, unit))
-    assert kubelet.layout_problems(machine) == []
+    assert redirect.layout_problems(machine) == []
     machine.write(extra, b"KUBELET_EXTRA_ARGS=--kubeconfig=/x")
-    assert extra in kubelet.layout_problems(machine)[0]
+    assert extra in redirect.layout_problems(machine)[0]
 
 
 def test_a_host_that_kubeadm_did_not_set_up_is_refused(tmp_path):
-    facts = inspection.inspect(
-        machine_with(tmp_path, {"/etc/os-release": "ID=ubuntu"}, lambda command: (1, "")), "n", "ns"
-    )
+    facts = Hub(machine_with(tmp_path, {"/etc/os-release": "ID=ubuntu"}, lambda command: (1, ""))).inspect("n", "ns")
     with pytest.raises(Failure, match=r"cannot be an edge node: kubeadm did not set it up \(it lacks /var/lib/kubelet"):
         make(facts=facts)
 
@@ -128,17 +134,22 @@ def test_the_program_gets_its_selinux_label_and_only_it_leaves_the_archive(tmp_p
     commands = []
     machine = machine_with(tmp_path, {}, lambda command: (commands.append(command) or 0, ""))
     machine.path("/sys/fs/selinux/enforce").mkdir(parents=True)
+
+    def stage():
+        Hub(machine).stage([], str(tmp_path / "release"), name_of(machine.read("/release")))
+
     with tarfile.open(tmp_path / "release", "w:gz") as archive:
         for name in ("../../outside", "linux-amd64/yurthub"):
             member = tarfile.TarInfo(name)
             member.size = 1
             archive.addfile(member, io.BytesIO(name[:1].encode()))
-    host.stage(machine, [], str(tmp_path / "release"))
+    stage()
     assert machine.read(layout.STAGED) == b"l"
     assert commands[0] == ["restorecon", str(machine.path(layout.STAGED))]
     (tmp_path / "release").write_bytes((tmp_path / "release").read_bytes()[:40])
     with pytest.raises(Failure, match=r"no tar\.gz archive"):
-        host.stage(machine, [], str(tmp_path / "release"))
+        stage()
+    assert not machine.path(layout.OWN).exists()
 
 
 def test_firewalld_lets_only_the_nodes_pods_reach_only_the_pods_port(tmp_path):
@@ -149,7 +160,7 @@ def test_firewalld_lets_only_the_nodes_pods_reach_only_the_pods_port(tmp_path):
         return (3 if command[1:] == ["is-active", "yurthub"] else 0), "public" * ("--get-default-zone" in command)
 
     made = make(facts={**BARE, "firewalld": True})
-    host.install(machine_with(tmp_path, {layout.PROGRAM: "x"}, answer), made.state, [], staged=False, fresh=False)
+    activated(machine_with(tmp_path, {layout.PROGRAM: "x"}, answer)).install(made.state, [], staged=False, fresh=False)
     rule = 'rule priority="10268" family="ipv4" source address="10.244.1.0/24" port port="10268" protocol="tcp" accept'
     assert [command[1:] for command in commands if "rich-rule" in command[-1]] == [
         [*scope, "--zone=public", f"--add-rich-rule={rule}"] for scope in ([], ["--permanent"])
@@ -307,5 +318,5 @@ def test_a_removal_deletes_the_dummy_link_that_the_hub_left(tmp_path, arguments,
         commands.append(command)
         return shown if "show" in command else (3 if "is-active" in command else 0, "")
 
-    host.remove(machine_with(tmp_path, {layout.DROP_IN: layout.drop_in(arguments)}, answer))
+    activated(machine_with(tmp_path, {layout.DROP_IN: layout.drop_in(arguments)}, answer)).remove()
     assert [command[-1] for command in commands if command[:3] == ["ip", "link", "delete"]] == deleted

@@ -1,20 +1,14 @@
-"""The kubelet of a kubeadm host: where it sends its requests, and how that is changed."""
+"""Where kubelet sends its requests, and how that is changed."""
 
 from __future__ import annotations
 
-import os
 import re
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from ..errors import Failure
+from ..host.kubelet import AUTHORITY, CERTIFICATE, FLAGS, KUBECONFIG, Kubelet
 from ..host.machine import Machine
-from .layout import HUB_KUBECONFIG, PROXY_PORT, flag
-
-FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
-KUBECONFIG = "/etc/kubernetes/kubelet.conf"
-AUTHORITY = "/etc/kubernetes/pki/ca.crt"
-CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+from .layout import HUB_KUBECONFIG, PROXY_PORT
 
 # OpenYurt's revert deletes exactly this, with both outer spaces. Its convert puts one more space in front.
 MARKER = f" --kubeconfig={HUB_KUBECONFIG} --bootstrap-kubeconfig= ".encode()
@@ -52,7 +46,7 @@ def direct(flags: bytes) -> bytes:
 
 def api_server(machine: Machine) -> str:
     """From the kubeconfig that kubeadm wrote, which a conversion never changes."""
-    servers = set(re.findall(r"""^[^#\n]*\bserver["']?:\s*["']?([^\s"',}]+)""", machine.text(KUBECONFIG), re.MULTILINE))
+    servers = Kubelet(machine).api_servers()
     if len(servers) != 1:
         raise Failure(f"{KUBECONFIG} names {len(servers)} API servers, and must name one")
     server = servers.pop().rstrip("/")
@@ -64,16 +58,12 @@ def api_server(machine: Machine) -> str:
     return server
 
 
-def port_of(server: str) -> int:
-    return urlsplit(server).port or 443
-
-
 def layout_problems(machine: Machine) -> list[str]:
     """Why a redirect would have no effect here."""
-    unit = machine.run(["systemctl", "show", "kubelet", "--property=ExecStart,EnvironmentFiles"])[1]
-    files = re.findall(r"^EnvironmentFiles=(\S+)", unit, re.MULTILINE)
+    kubelet = Kubelet(machine)
+    files = [value.partition(" ")[0] for value in kubelet.values("EnvironmentFiles")]
     lacking = [name for name in (FLAGS, KUBECONFIG, AUTHORITY, CERTIFICATE) if not machine.path(name).exists()]
-    if FLAGS not in files or "KUBELET_KUBEADM_ARGS" not in unit:
+    if FLAGS not in files or "KUBELET_KUBEADM_ARGS" not in " ".join(kubelet.values("ExecStart")):
         lacking.append("a kubelet.service that reads KUBELET_KUBEADM_ARGS")
     elif FLAGS not in lacking and not ASSIGNMENT.search(machine.read(FLAGS) or b""):
         lacking.append(f"KUBELET_KUBEADM_ARGS in {FLAGS}")
@@ -86,50 +76,21 @@ def layout_problems(machine: Machine) -> list[str]:
     ]
 
 
-def process(machine: Machine) -> str:
-    return machine.run(["systemctl", "show", "kubelet", "--property=MainPID", "--value"])[1].strip()
-
-
-def arguments(machine: Machine) -> list[str]:
-    """Of the kubelet that runs; none if none does."""
-    with suppress(OSError):
-        return machine.text(f"/proc/{process(machine)}/cmdline").split("\0")
-    return []
+def is_marked(machine: Machine) -> bool:
+    flags = machine.read(FLAGS) or b""
+    return direct(flags) != flags
 
 
 def uses_hub(machine: Machine) -> bool:
-    return flag(arguments(machine), "kubeconfig") == HUB_KUBECONFIG
-
-
-def runtime_socket(machine: Machine) -> str:
-    given = arguments(machine)
-    config = machine.text(flag(given, "config") or "/var/lib/kubelet/config.yaml")
-    configured = re.search(r"""^\s*"?containerRuntimeEndpoint"?:[ \t]*["']?([^\s"',]+)""", config, re.MULTILINE)
-    endpoint = flag(given, "container-runtime-endpoint") or (configured[1] if configured else "")
-    return endpoint.removeprefix("unix://") or "/run/containerd/containerd.sock"
+    return Kubelet(machine).flag("kubeconfig") == HUB_KUBECONFIG
 
 
 def trouble(machine: Machine, through_hub: bool) -> str:
     """Why kubelet is not seen talking to the hub, or to the API server."""
-    given = arguments(machine)
-    if not flag(given, "kubeconfig"):
+    kubelet = Kubelet(machine)
+    if not (kubeconfig := kubelet.flag("kubeconfig")):
         return "kubelet does not run"
-    if (flag(given, "kubeconfig") == HUB_KUBECONFIG) != through_hub:
-        return f"kubelet runs with --kubeconfig={flag(given, 'kubeconfig')}"
-    port = PROXY_PORT if through_hub else port_of(api_server(machine))
-    connections = {f"socket:[{row[9]}]" for row in _sockets(machine, "01") if int(row[2][-4:], 16) == port}
-    with suppress(OSError):
-        for descriptor in machine.path(f"/proc/{process(machine)}/fd").iterdir():
-            with suppress(OSError):
-                if os.readlink(descriptor) in connections:
-                    return ""
-    return f"kubelet has no connection to port {port}"
-
-
-def listening_ports(machine: Machine) -> set[int]:
-    return {int(row[1][-4:], 16) for row in _sockets(machine, "0A")}
-
-
-def _sockets(machine: Machine, state: str) -> list[list[str]]:
-    rows = (line.split() for table in ("tcp", "tcp6") for line in machine.text(f"/proc/net/{table}").splitlines())
-    return [row for row in rows if row[3] == state]
+    if (kubeconfig == HUB_KUBECONFIG) != through_hub:
+        return f"kubelet runs with --kubeconfig={kubeconfig}"
+    port = PROXY_PORT if through_hub else urlsplit(api_server(machine)).port or 443
+    return "" if kubelet.is_connected_to(port) else f"kubelet has no connection to port {port}"

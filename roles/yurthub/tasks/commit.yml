@@ -1,0 +1,7 @@
+---
+- name: Make the change final
+  nodesmith.kube.yurthub_host:
+    step: commit
+    node: "{{ _yurthub_node }}"
+    change: "{{ rollout_component }}"
+  become: true
