@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -25,6 +25,7 @@ from plugins.module_utils.cluster import bootstrap_tokens
 from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host import kubelet
+from plugins.module_utils.host.undo_record import HOME
 from plugins.module_utils.yurt import certificates, layout, redirect
 from plugins.module_utils.yurt.states import CONDITION, EDGE_LABEL, POOL_LABEL, STATES, state_of
 from tests.support.commands import Project
@@ -83,11 +84,11 @@ class Story:
         eventually(lambda: (node := self.admin.find(NODES, ODD)) and is_ready(node))
         bootstrap_tokens.delete(self.admin, token.id)
 
-    def roll_out(self, *arguments, hosts=(*MACHINES,)):
+    def roll_out(self, *arguments, hosts=(*MACHINES,), **more):
         self.project.write(f"host_vars/{ODD}.yml", self.odd)
         self.project.write("group_vars/all.yml", self.variables)
         limits = {"serial": 3, "max_unavailable": 3, "max_per_domain": 3, "soak_seconds": 0, "hosts": ",".join(hosts)}
-        variables = {f"rollout_{name}": value for name, value in limits.items()}
+        variables = {f"rollout_{name}": value for name, value in (limits | more).items()}
         return self.project.playbook("nodesmith.kube.yurt", *arguments, **variables)
 
     def assert_steady(self):
@@ -104,6 +105,16 @@ class Story:
 
     def on_third(self, command):
         return self.lab.exec(THIRD, command)
+
+    @contextmanager
+    def kubelet_starting_only(self, machine, on_hub):
+        fault = self.lab.root(machine) / "etc/systemd/system/kubelet.service.d/fault.conf"
+        fault.parent.mkdir(exist_ok=True)
+        condition = f"{'' if on_hub else '! '}grep -q bootstrap-kubeconfig {kubelet.FLAGS}"
+        fault.write_text(f'[Service]\nExecStartPre=sh -c "{condition}"\n')
+        self.lab.exec(machine, "systemctl daemon-reload")
+        yield
+        self.lab.exec(machine, "rm /etc/systemd/system/kubelet.service.d/fault.conf; systemctl daemon-reload")
 
     def label(self, node, pool):
         self.admin.patch(NODES, node, {"metadata": {"labels": {POOL_LABEL: pool}}})
@@ -268,17 +279,12 @@ def mixed(story, lab):
         certificate=lab.exec("worker-2", f"sha256sum {SERVING_CERTIFICATE}"),
         files=story.on_third(KUBELET_FILES),
     )
-    fault = lab.root(THIRD) / "etc/systemd/system/kubelet.service.d/fault.conf"
-    fault.parent.mkdir()
-    fault.write_text(f'[Service]\nExecStartPre=sh -c "! grep -q bootstrap-kubeconfig {kubelet.FLAGS}"\n')
-    story.on_third("systemctl daemon-reload")
     story.label(THIRD, "north")
     story.variables["yurthub_version"] = "v1.7.1"
     story.odd |= {"yurthub_pool": "south", "yurthub_version": ""}
     story.project.write(f"host_vars/{THIRD}.yml", {"yurthub_timeout": 20 if yurthub_standin.REAL else 6})
-    with NodeWatcher(lab.kubeconfig) as before.watcher:
+    with NodeWatcher(lab.kubeconfig) as before.watcher, story.kubelet_starting_only(THIRD, on_hub=False):
         before.run = story.roll_out(hosts=[PLAIN, ODD, THIRD])
-    story.on_third("rm /etc/systemd/system/kubelet.service.d/fault.conf; systemctl daemon-reload")
     before.states = story.inventory(PLAIN, ODD, THIRD)
     return before
 
@@ -307,7 +313,22 @@ def test_a_kubelet_that_fails_on_the_hub_goes_back_and_is_uncordoned(story, mixe
     assert (story.on_third(KUBELET_FILES), story.on_third(TRACES)) == (mixed.files, "")
 
 
+def test_a_revert_that_fails_on_the_second_node_is_taken_back_on_both(story):
+    hub = f"{KUBELET_FILES}; sha256sum {layout.PROGRAM} {layout.DROP_IN}; systemctl is-enabled yurthub"
+    before = story.on_both(hub)
+    short = story.project.write(f"host_vars/{PLAIN}.yml", {"yurthub_timeout": 20 if yurthub_standin.REAL else 8})
+    with story.kubelet_starting_only(PLAIN, on_hub=True):
+        run = story.roll_out("-e", "yurthub_state=absent", serial=1, on_failure="rollback_all")
+    short.unlink()
+    run.failed("kubelet did not work with the API server")
+    assert story.inventory(PLAIN, ODD) == ["pool_north yurt_revert_failed", "pool_south yurt_revert_failed"], run.output
+    assert story.on_both(hub) == before
+    assert all(layout.HUB_KUBECONFIG in line for line in story.on_both("pgrep --list-full --exact kubelet"))
+    assert not any(is_cordoned(story.node(name)) for name in MACHINES)
+
+
 def test_revert_restores_kubelets_files_and_a_second_one_changes_nothing(story):
+    story.change(node=PLAIN).apply()  # only its condition
     story.label(PLAIN, None)
     story.odd["yurthub_state"] = "absent"
     assert story.inventory(PLAIN) == ["yurt_revert_pending"]
@@ -400,7 +421,7 @@ def test_a_revert_can_be_rolled_back_even_after_its_end(story):
 
 
 def test_another_tools_half_converted_node_is_reverted_once_adopted(story):
-    story.on_third(f"systemctl stop yurthub; rm -r {layout.OWN} {layout.PROGRAM} {layout.DROP_IN}")
+    story.on_third(f"systemctl stop yurthub; rm -rf {layout.OWN} {HOME} {layout.PROGRAM} {layout.DROP_IN}")
     story.on_third(f"sed -i 1d {layout.UNIT}; sed -i 's/  --kubeconfig/ --kubeconfig/; s/= \"/=\"/' {kubelet.FLAGS}")
     with pytest.raises(Failure, match="yurthub_adopt"):
         story.change(state="absent")
