@@ -1,11 +1,4 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-
-from __future__ import annotations
-
 from ..modules.device_slot_repair import MODULE
-from ..plugin_utils.api_action import ApiAction
+from ..plugin_utils.api_action import action_of
 
-
-class ActionModule(ApiAction):
-    module = MODULE
+ActionModule = action_of(MODULE)

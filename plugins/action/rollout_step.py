@@ -20,6 +20,7 @@ from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component, Wanted
 from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
 from ..plugin_utils.rollout.runner import keeper
+from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
@@ -44,6 +45,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "plan_rollback": planning.plan_rollback,
 }
 ARTIFACT = "nodesmith_rollout"
+STOP = "nodesmith-stop"  # a request to stop also holds for the playbook's later rollouts
 
 
 class ActionModule(Action, connects=False):
@@ -76,7 +78,7 @@ class ActionModule(Action, connects=False):
         project = Project(self.playbook)
         run = open_run(self, project)
         run.checks = [check(run.settings.effective()) for check in CHECKS]
-        run.stop_request = self._folder.earlier_stop()
+        run.stop_request = Drawer(playbook_folder()).get(STOP)
         self._folder.create()
         self._folder.save(run)
         own = [component for component in run.components.values() if not component.role.startswith("nodesmith.kube.")]
@@ -103,8 +105,7 @@ class ActionModule(Action, connects=False):
         step.publish()
         self._folder.save(run)
         self._folder.assign(step.assignments)
-        if step.inspected:
-            self._folder.save_inspected(step.inspected)
+        self._folder.put_each("inspected", step.inspected)
         result = {"changed": _progress(run) != touched, **_outline(step, backwards=name == "undo")}
         return {**result, **_stats(run)} if name == "report" else result
 
@@ -128,7 +129,7 @@ class ActionModule(Action, connects=False):
 
     def _close(self, run: Run, client: Client, error: str = "") -> Json:
         if run.stop_request is not None:
-            self._folder.remember_stop(run.stop_request)
+            Drawer(playbook_folder()).put(STOP, run.stop_request)
         if run.locked:
             client.patience = 0 if error else client.patience
             show(closing.close(run, client, error))

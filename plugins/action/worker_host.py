@@ -16,17 +16,16 @@ from ..module_utils.workers.claims import Claim
 from ..module_utils.workers.lifecycle import Worker
 from ..module_utils.workers.plan import AGENT, Report
 from ..plugin_utils.api_action import guarded_client
-from ..plugin_utils.controller import display
+from ..plugin_utils.controller import display, pool_folder
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain
-from ..plugin_utils.pool_folder import PoolFolder
 
 
 class ActionModule(HostAction):
     module = "worker_host"
 
     def take(self, step: str) -> Json:
-        self._folder, self._host = PoolFolder(), plain(self.variables["inventory_hostname"])
+        self._folder, self._host = pool_folder(), plain(self.variables["inventory_hostname"])
         self._settings = settings.read_host(self.args["settings"])
         return getattr(self, f"_step_{step}")()
 

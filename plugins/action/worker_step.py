@@ -17,16 +17,15 @@ from ..module_utils.workers.claims import CLAIMED, Claim
 from ..module_utils.workers.members import Census, Member
 from ..module_utils.workers.plan import Plan, Report, Roster
 from ..module_utils.workers.settings import Pool
-from ..plugin_utils.controller import show, task_client
+from ..plugin_utils.controller import pool_folder, show, task_client
 from ..plugin_utils.internals import Action, plain, split_patterns
-from ..plugin_utils.pool_folder import PoolFolder
 
 SET_BY_THE_PLAYBOOK = ("rollout_hosts", "rollout_components", "rollout_role")
 
 
 class ActionModule(Action, connects=False):
     def act(self) -> Json:
-        self._folder = PoolFolder()
+        self._folder = pool_folder()
         steps = {"begin": self._begin, "claim": self._claim, "load": self._load, "finish": self._finish}
         return steps[self.args["step"]](settings.read_pools(self.args["pools"]))
 

@@ -55,7 +55,7 @@ class LookupModule(Lookup):
         if question == "work":
             return [folder.assignment(variables["inventory_hostname"])]
         if question == "inspected":
-            return [folder.inspected(*terms)]
+            return [folder.get("inspected", *terms) or {}]
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
         if question in ("hosts", "serial"):
             return _batches(folder, question)

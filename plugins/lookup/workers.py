@@ -32,8 +32,8 @@ from typing import Any
 
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
+from ..plugin_utils.controller import pool_folder
 from ..plugin_utils.internals import Lookup
-from ..plugin_utils.pool_folder import PoolFolder
 from ..plugin_utils.rollout.runner import home
 
 NOBODY = "!all"
@@ -42,10 +42,10 @@ NOBODY = "!all"
 class LookupModule(Lookup):
     def answer(self, variables: Json, question: str, *terms: str) -> list[Any]:
         if question == "batch":
-            return PoolFolder().get(question) or []
+            return pool_folder().get(question) or []
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
         if question != "all":
-            return PoolFolder().get(question) or [NOBODY]
+            return pool_folder().get(question) or [NOBODY]
         if not variables["groups"]["all"]:  # Ansible would skip every play and exit with 0
             raise Failure("The inventory has no hosts. Pass the one with your spare hosts with -i.")
         return ["all"]

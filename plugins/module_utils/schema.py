@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .errors import Failure
@@ -31,6 +32,18 @@ def map_of(value: Json) -> Json:
 
 def between(least: int, most: int) -> Json:
     return {**NUMBER, "minimum": least, "maximum": most}
+
+
+def answered(given: Mapping[str, Any]) -> Json:
+    """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
+    stripped = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+    return {name: value for name, value in stripped.items() if value not in (None, "")}
+
+
+def meant(name: str, known: Iterable[str], prefix: str = "", likeness: float = 0.8) -> str:
+    """The known name of which this is a near miss, if any. Their common prefix would make all of them alike."""
+    rests = [other.removeprefix(prefix) for other in known]
+    return "".join(prefix + close for close in difflib.get_close_matches(name.removeprefix(prefix), rests, 1, likeness))
 
 
 def text(value: Any, where: str) -> str:

@@ -2,7 +2,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run an API module in the controller process: no SSH, no copy of the module, no second Python.
 
-plugins/action has a subclass for each API module, which imports it in the main process. Ansible compiles a collection's
+plugins/action has a file for each API module, which imports it in the main process. Ansible compiles a collection's
 files on every import, so with routing in meta/runtime.yml each worker would compile them anew, after the fork.
 """
 
@@ -43,3 +43,7 @@ class ApiAction(Action, connects=False):
         if result.get("failed"):
             raise Failure(result["msg"])
         return result
+
+
+def action_of(module: ApiModule) -> type[ApiAction]:
+    return type("ActionModule", (ApiAction,), {"module": module})

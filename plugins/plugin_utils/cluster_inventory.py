@@ -14,8 +14,8 @@ from ansible.errors import AnsibleParserError, AnsibleUndefinedVariable
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
-from ..module_utils.schema import Json, boolean, text
-from .controller import collector_paused, open_client, refuse_unknown
+from ..module_utils.schema import Json, boolean, meant, text
+from .controller import collector_paused, open_client
 from .internals import Inventory, plain
 
 CACHE_FORMAT = 1
@@ -44,7 +44,10 @@ class ClusterInventory(Inventory):
         try:
             written = self.read_options(path)
             aliases = [alias for spec in connection.ARGUMENT_SPEC.values() for alias in spec.get("aliases", [])]
-            refuse_unknown(written, [*self.get_options(), *aliases], f"The inventory file {path}")
+            for name in (name for name in written if name not in (*self.get_options(), *aliases)):
+                close = meant(str(name), [*self.get_options(), *aliases], likeness=0.6)
+                remedy = f"Did you mean {close}?" if close else "Remove it."
+                raise Failure(f"The inventory file {path} has the unknown option {name}. {remedy}")
             self._read_booleans(written, path)
             options = {option: self.templar.template(self.get_option(option)) for option in connection.ARGUMENT_SPEC}
             client = open_client(connection.choose(plain(options), os.environ))

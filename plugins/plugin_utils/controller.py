@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
 import gc
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,9 +12,9 @@ from ansible.utils.display import Display
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
-from ..module_utils.errors import Failure
 from ..module_utils.text import one_line
 from . import internals
+from .rollout.runner.drawer import Drawer
 
 display = Display()
 
@@ -40,6 +39,11 @@ def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
     return open_client(connection.choose(arguments, os.environ, inherited))
 
 
+def pool_folder() -> Drawer:
+    """Through which the plays of workers.yml talk."""
+    return Drawer(internals.playbook_folder() / "nodesmith-pools")
+
+
 def show(text: str) -> None:
     """A callback that prints JSON must have standard output to itself."""
     display.display(text, stderr=internals.prints_json())
@@ -61,11 +65,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def refuse_unknown(names: Iterable[str], known: Collection[str], where: str) -> None:
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(str(name), known, n=1)
-            remedy = f"Did you mean {close[0]}?" if close else "Remove it."
-            raise Failure(f"{where} has the unknown option {name}. {remedy}")

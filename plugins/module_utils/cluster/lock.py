@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 from .. import stored
 from ..api.annotations import decode
 from ..api.client import Client
-from ..api.errors import Conflict, NotFound
+from ..api.errors import NotFound
 from ..api.resources import LEASES, annotations_of
 from ..errors import Failure, Interrupted
 from ..schema import Json
@@ -75,8 +75,7 @@ class Lock:
             return {"metadata": {"annotations": {STOP: None}}, "spec": {**spec, "acquireTime": now, "renewTime": now}}
 
         if not client.find(LEASES, NAME, NAMESPACE):
-            with suppress(Conflict):
-                client.create(LEASES, {"metadata": {"name": NAME}, "spec": {}}, NAMESPACE)
+            client.create_once(LEASES, {"metadata": {"name": NAME}, "spec": {}}, NAMESPACE)
         client.update(LEASES, NAME, take, NAMESPACE)
 
     def check(self, client: Client) -> None:

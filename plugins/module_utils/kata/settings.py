@@ -10,26 +10,21 @@ from typing import Any
 from ..errors import Failure, listing
 from ..host.downloads import checksum_table
 from ..host.runtime import DISTRIBUTIONS
-from ..schema import Json, boolean, coerce, text
+from ..schema import FLAG, MAPPING, TEXT, Json, answered, boolean, coerce, list_of, map_of, object_of, text
 from .releases import Shim, version_key
 
 DOWNLOADS = "https://github.com/kata-containers/kata-containers/releases/download/{version}/{file}"
 
-TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
-QUANTITY = {"type": "string", "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$"}
-OVERRIDE: Json = {
-    "config": {"type": "object"},
-    "snapshotter": TEXT,
-    "overhead": {"type": "object", "properties": {"cpu": QUANTITY, "memory": QUANTITY}},
-}
-TOLERATION = {"type": "object", "properties": dict.fromkeys(("key", "operator", "value", "effect"), TEXT)}
+QUANTITY = {**TEXT, "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$"}
+OVERRIDE = {"config": MAPPING, "snapshotter": TEXT, "overhead": object_of(cpu=QUANTITY, memory=QUANTITY)}
+TOLERATION = object_of(key=TEXT, operator=TEXT, value=TEXT, effect=TEXT)
 SCHEMA: Json = {
     "state": {**TEXT, "enum": ["present", "absent"]},
     "source": TEXT,
     "fetch_on": {**TEXT, "enum": ["controller", "host"]},
     "cache_dir": TEXT,
-    "overrides": {"type": "object", "additionalProperties": {"type": "object", "properties": OVERRIDE}},
-    "tolerations": {"type": "array", "items": TOLERATION},
+    "overrides": map_of(object_of(**OVERRIDE)),
+    "tolerations": list_of(TOLERATION),
     "allow_downgrade": FLAG,
     "adopt": FLAG,
     "check_virtualization": FLAG,
@@ -39,7 +34,7 @@ SCHEMA: Json = {
     "runtime_socket": {**TEXT, "pattern": "^(/|unix:///)"},
     "timeout": {"type": "integer", "minimum": 1},
     "probe_image": TEXT,
-    "probe_command": {"type": "array", "items": TEXT},
+    "probe_command": list_of(TEXT),
     "probe_namespace": TEXT,
     "register": FLAG,
 }
@@ -77,9 +72,7 @@ class Settings:
 
 
 def parse(given: Mapping[str, Any]) -> Settings:
-    """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
-    stripped = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
-    given = {name: value for name, value in stripped.items() if value not in (None, "")}
+    given = answered(given)
     values = {name: coerce(given[name], schema, f"kata_{name}") for name, schema in SCHEMA.items() if name in given}
     if version := text(given.get("version", ""), "kata_version").removeprefix("v"):
         version_key(version)
@@ -94,7 +87,7 @@ def parse(given: Mapping[str, Any]) -> Settings:
 
 
 def _shims(given: Any) -> list[str]:
-    items = coerce(given, {"type": "array", "items": TEXT}, "kata_shims")
+    items = coerce(given, list_of(TEXT), "kata_shims")
     names = sorted({name.removeprefix("kata-") for item in items for name in item.replace(",", " ").split()})
     for name in names:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,56}[a-z0-9])?", name):

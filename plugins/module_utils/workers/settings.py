@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import ipaddress
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -18,10 +17,12 @@ from ..schema import (
     TEXT,
     TRUE,
     Json,
+    answered,
     between,
     boolean,
     coerce,
     list_of,
+    meant,
     object_of,
     refuse_unknown,
     text,
@@ -84,7 +85,6 @@ def read_pools(given: Any) -> list[Pool]:
 
 
 def read_host(given: Mapping[str, Any]) -> HostSettings:
-    """A null or an empty answer counts as not set."""
     readers = {
         "approved": boolean,
         "hold": _hold,
@@ -95,11 +95,8 @@ def read_host(given: Mapping[str, Any]) -> HostSettings:
         "ignore_preflight_errors": _words,
         "timeout": positive,
     }
-    values: Json = {
-        name: read(given[name], f"worker_{name}")
-        for name, read in readers.items()
-        if given.get(name) is not None and str(given[name]).strip()
-    }
+    given = answered(given)
+    values: Json = {name: read(given[name], f"worker_{name}") for name, read in readers.items() if name in given}
     return HostSettings(**values)
 
 
@@ -109,11 +106,9 @@ def positive(value: Any, where: str) -> int:
 
 def refuse_near_misses(names: Iterable[str]) -> None:
     """A misspelt hold would silently be none. Other worker_* names are the user's own."""
-    known = [name.removeprefix("worker_") for name in VARIABLES]
-    for name in names:
-        rest = name.removeprefix("worker_")
-        if rest != name and rest not in known and (close := difflib.get_close_matches(rest, known, 1, 0.75)):
-            raise Failure(f"{name} is not a variable of the role worker. Did you mean worker_{close[0]}?")
+    for name in sorted(name for name in names if name.startswith("worker_") and name not in VARIABLES):
+        if close := meant(name, VARIABLES, "worker_", 0.75):
+            raise Failure(f"{name} is not a variable of the role worker. Did you mean {close}?")
 
 
 def refuse_unknown_terms(pool: Pool, terms: Iterable[str], known: Collection[str]) -> None:

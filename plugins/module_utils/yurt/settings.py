@@ -13,26 +13,22 @@ from ..api.labels import DNS_SUBDOMAIN
 from ..errors import Failure, listing
 from ..host.downloads import ARCHITECTURES, checksum_table
 from ..host.systemd import flag
-from ..schema import Json, coerce
+from ..schema import FLAG, NUMBER, TEXT, Json, answered, coerce, list_of
 
 RELEASES = "https://github.com/openyurtio/openyurt/releases/download/{version}/{file}"
 OLDEST = (1, 7)  # the first release with a yurthub archive, and with today's flags
 
-_TEXT: Json = {"type": "string"}
-_TEXTS: Json = {"type": "array", "items": _TEXT}
 SCHEMA: dict[str, Json] = {
-    **dict.fromkeys(("pool", "version", "source", "cache_dir", "token"), _TEXT),
-    **dict.fromkeys(("api_servers", "extra_args", "pod_ranges"), _TEXTS),
-    **{
-        name: {"type": "boolean"}
-        for name in ("dummy_interface", "prepare_cluster", "approve_certificates", "allow_control_plane", "adopt")
-    },
-    **{name: {"type": "integer", "minimum": 1} for name in ("timeout", "delegate_timeout")},
-    "namespace": {"type": "string", "pattern": r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z"},
-    "state": {"type": "string", "enum": ("present", "absent")},
-    "mode": {"type": "string", "enum": ("auto", "host", "delegate")},
-    "fetch_on": {"type": "string", "enum": ("controller", "host")},
-    "bootstrap_mode": {"type": "string", "enum": ("kubeletcertificate", "token")},
+    **dict.fromkeys(("pool", "version", "source", "cache_dir", "token"), TEXT),
+    **dict.fromkeys(("api_servers", "extra_args", "pod_ranges"), list_of(TEXT)),
+    **dict.fromkeys(("dummy_interface", "prepare_cluster", "approve_certificates"), FLAG),
+    **dict.fromkeys(("allow_control_plane", "adopt"), FLAG),
+    **{key: {**NUMBER, "minimum": 1} for key in ("timeout", "delegate_timeout")},
+    "namespace": {**TEXT, "pattern": r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z"},
+    "state": {**TEXT, "enum": ("present", "absent")},
+    "mode": {**TEXT, "enum": ("auto", "host", "delegate")},
+    "fetch_on": {**TEXT, "enum": ("controller", "host")},
+    "bootstrap_mode": {**TEXT, "enum": ("kubeletcertificate", "token")},
 }
 SET_BY_VARIABLE = {
     "nodepool-name": "yurthub_pool",
@@ -92,14 +88,11 @@ class Settings:
 
 
 def parse(given: Mapping[str, Any]) -> Settings:
-    values: Json = {}
-    for name, schema in SCHEMA.items():
-        if (value := given.get(name)) is None or value == "":
-            continue
-        if name == "token" and not re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", str(value).strip()):
-            raise Failure("yurthub_token is no bootstrap token. Give what `kubeadm token create` prints.")
-        value = coerce(value.strip() if isinstance(value, str) else value, schema, f"yurthub_{name}")
-        values[name] = tuple(item.strip() for item in value) if isinstance(value, list) else value
+    given = answered(given)
+    if "token" in given and not re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", str(given["token"])):
+        raise Failure("yurthub_token is no bootstrap token. Give what `kubeadm token create` prints.")
+    values = {name: coerce(given[name], schema, f"yurthub_{name}") for name, schema in SCHEMA.items() if name in given}
+    values.update({name: tuple(map(str.strip, items)) for name, items in values.items() if isinstance(items, list)})
     if values.get("version"):
         values["version"] = _version(values["version"])
     values["api_servers"] = tuple(

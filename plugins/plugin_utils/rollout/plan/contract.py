@@ -8,39 +8,23 @@ from typing import Any
 
 from ....module_utils.cluster.checks import Domain
 from ....module_utils.errors import Failure
-from ....module_utils.schema import Json, coerce
+from ....module_utils.schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, object_of
 from .settings import POLICIES
 
 TASK_FILES = ("load", "inspect", "stage", "main", "verify", "commit", "rollback", "publish")
 
-_TEXT: Json = {"type": "string"}
-_SHORT: Json = {"type": "string", "maxLength": 200}  # goes into each node's journal
-_DOMAIN: Json = {
-    "type": "object",
-    "required": ["name", "nodes", "max_unavailable"],
-    "properties": {
-        "name": _TEXT,
-        "nodes": {"type": "array", "items": _TEXT},
-        "max_unavailable": {"type": "integer", "minimum": 1},
-    },
-}
-_CHANGE: Json = {
-    "needed": {"type": "boolean"},
-    "drain": {"type": "boolean"},
-    "removes": {"type": "boolean"},
-    "heartbeat": {"type": "boolean"},
+_SHORT = {**TEXT, "maxLength": 200}  # goes into each node's journal
+_DOMAIN = {"name": TEXT, "nodes": list_of(TEXT), "max_unavailable": {**NUMBER, "minimum": 1}}
+_CHANGE = object_of(
+    "needed",
+    **dict.fromkeys(("needed", "drain", "removes", "heartbeat"), FLAG),
     **dict.fromkeys(("hash", "before", "after"), _SHORT),
-    **dict.fromkeys(("summary", "detail", "hold"), _TEXT),
-    "warnings": {"type": "array", "items": _TEXT},
-    "domains": {"type": "array", "items": _DOMAIN},
-}
-_WANTED: Json = {
-    "skip": _TEXT,
-    "hash": _SHORT,
-    "on_failure": {"type": "string", "enum": ("", *POLICIES)},
-    "needs_hosts": {"type": "boolean"},
-    "per_node": {"type": "object"},
-}
+    **dict.fromkeys(("summary", "detail", "hold"), TEXT),
+    warnings=list_of(TEXT),
+    domains=list_of(object_of(*_DOMAIN, **_DOMAIN)),
+)
+_POLICY = {**TEXT, "enum": ("", *POLICIES)}
+_WANTED = object_of(skip=TEXT, hash=_SHORT, on_failure=_POLICY, needs_hosts=FLAG, per_node=MAPPING)
 
 
 @dataclass(frozen=True)
@@ -99,7 +83,7 @@ def read_change(component: Component, told: Any) -> Change:
             f"inspect.yml of {component.name} did not set {variable}. "
             "Set it in every case; a command that it depends on needs check_mode: false."
         )
-    values = _known(told, {"type": "object", "required": ["needed"], "properties": _CHANGE}, variable)
+    values = _known(told, _CHANGE, variable)
     domains = (
         Domain(one["name"], frozenset(one["nodes"]), one["max_unavailable"]) for one in values.pop("domains", ())
     )
@@ -110,7 +94,7 @@ def read_change(component: Component, told: Any) -> Change:
 
 
 def read_wanted(component: Component, told: Any) -> Wanted:
-    return Wanted(**_known(told or {}, {"type": "object", "properties": _WANTED}, f"{component.name}_wanted"))
+    return Wanted(**_known(told or {}, _WANTED, f"{component.name}_wanted"))
 
 
 def _known(told: Any, schema: Json, variable: str) -> Json:

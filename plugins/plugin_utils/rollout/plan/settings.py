@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -13,7 +12,7 @@ from ....module_utils.api.labels import label_key
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure
-from ....module_utils.schema import boolean, coerce, integer, text
+from ....module_utils.schema import TEXT, answered, between, boolean, coerce, integer, meant, text
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
@@ -70,11 +69,11 @@ def _pattern(value: Any, where: str) -> str:
 
 
 def _at_least(minimum: int) -> Reader:
-    return lambda value, where: coerce(value, {"type": "integer", "minimum": minimum, "maximum": 10**6}, where)
+    return lambda value, where: coerce(value, between(minimum, 10**6), where)
 
 
 def _choice(*choices: str) -> Reader:
-    return lambda value, where: coerce(text(value, where).strip(), {"type": "string", "enum": choices}, where)
+    return lambda value, where: coerce(text(value, where).strip(), {**TEXT, "enum": choices}, where)
 
 
 def _drain(value: Any, where: str) -> str:
@@ -84,7 +83,7 @@ def _drain(value: Any, where: str) -> str:
 
 
 def _short_text(value: Any, where: str) -> str:
-    return coerce(value, {"type": "string", "maxLength": 100}, where).strip()
+    return coerce(value, {**TEXT, "maxLength": 100}, where).strip()
 
 
 def _deadline(value: Any, where: str) -> datetime:
@@ -155,23 +154,17 @@ VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))
 
 
 def read_settings(variables: Mapping[str, Any]) -> Settings:
-    """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
-    given = {}
-    for name, hint in get_type_hints(Settings, include_extras=True).items():
-        value = variables.get(PREFIX + name)
-        if value is not None and str(value).strip():
-            given[name] = hint.__metadata__[0](value, PREFIX + name)
-    return Settings(**given)
+    given, hints = answered(variables), get_type_hints(Settings, include_extras=True)
+    readers = {PREFIX + name: hint.__metadata__[0] for name, hint in hints.items() if PREFIX + name in given}
+    return Settings(**{name.removeprefix(PREFIX): read(given[name], name) for name, read in readers.items()})
 
 
 def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: Iterable[str]) -> None:
     """A misspelt limit would silently be its default. Other names may be the user's own, unless `passed` with -e."""
-    known = [name.removeprefix(PREFIX) for name in VARIABLES]
     for name in sorted(name for name in set(names) - {*VARIABLES, *also_known} if name.startswith(PREFIX)):
-        close = difflib.get_close_matches(name.removeprefix(PREFIX), known, 1, 0.8)
-        close += [other for other in known if other.startswith(name.removeprefix(PREFIX) + "_")]
+        close = meant(name, VARIABLES, PREFIX) or next((one for one in VARIABLES if one.startswith(f"{name}_")), "")
         if close or name in passed:
-            remedy = f"Did you mean {PREFIX}{close[0]}?" if close else "See docs/rollout.md; a dry run is --check."
+            remedy = f"Did you mean {close}?" if close else "See docs/rollout.md; a dry run is --check."
             raise Failure(f"{name} is not a variable of the rollout. {remedy}")
 
 

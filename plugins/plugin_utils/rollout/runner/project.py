@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import importlib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ....module_utils.errors import Failure, listing
-from ....module_utils.schema import Json
+from ....module_utils.schema import Json, meant
 from ...internals import Playbook, plain
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
@@ -49,10 +48,9 @@ class Project:
         """One would silently be its default. Beside the right name it may be the user's, unless `passed` with -e."""
         prefix, known = f"{component.name}_", self.argument_spec(component)
         for name in sorted(name for name in names if name.startswith(prefix) and name not in known):
-            meant = [other.removeprefix(prefix) for other in known if name in passed or other not in names]
-            if close := difflib.get_close_matches(name.removeprefix(prefix), meant, 1, 0.8):
+            if close := meant(name, [other for other in known if name in passed or other not in names], prefix):
                 raise Failure(
-                    f"{name} is not a variable of the role {component.name}. Did you mean {prefix}{close[0]}? "
+                    f"{name} is not a variable of the role {component.name}. Did you mean {close}? "
                     "If it is your own, rename it."
                 )
 
