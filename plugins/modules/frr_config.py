@@ -35,6 +35,14 @@ options:
   revision:
     description: Go back to this value of RV(revision) and ignore the options below. One earlier revision is kept.
     type: int
+  change:
+    description: Private to the role. The rollout's change, which then stays open to be undone.
+    type: dict
+    default: {}
+  step:
+    description: Private to the role. A step of O(change), in place of O(state).
+    type: str
+    choices: [keep, commit, undo]
   asn:
     description: The AS number. Required unless O(state=absent) or O(revision) is given.
     type: int
@@ -173,50 +181,77 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
-from ..module_utils.frr import base, installation, parts, system, tree
+from ..module_utils.frr import base, parts, plan, tree
+from ..module_utils.frr.host import BACKUP, FOLDER, Frr
 from ..module_utils.frr.settings import ARGUMENTS
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
+from ..module_utils.host.undo_record import Change
 
 
-def claim(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def claim(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     base.build(params)
-    return {"changed": take_over(params["adopt"], check_mode)}
+    return {"changed": take_over(frr, params["adopt"], check_mode)}
 
 
-def take_over(adopt: bool, check_mode: bool) -> bool:
-    installation.require_ours(adopt)
-    needed = not installation.is_owned()
+def take_over(frr: Frr, adopt: bool, check_mode: bool) -> bool:
+    if frr.is_foreign() and not adopt:
+        raise Failure(
+            f"FRR on this host was not installed by this role ({FOLDER} exists). Set frr_adopt: true to "
+            f"copy that folder to {BACKUP}, replace the configuration and restart FRR."
+        )
+    needed = not frr.is_ours()
     if needed and not check_mode:
-        installation.claim()
+        frr.claim()
     return needed
 
 
-def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    part = installation.earlier(params["revision"]) if params["revision"] else base.build(params)
-    if not check_mode and not installation.is_installed():
-        raise Failure("FRR is not installed on this host; the role nodesmith.kube.frr installs it.")
-    take_over(params["adopt"], check_mode)
-    before = installation.revision()
-    plan = installation.preview(part) if check_mode else installation.load(part, params["revision"])
-    return {
-        "changed": bool(plan.changes),
-        "changes": plan.changes,
-        "restarted": bool(plan.restart),
-        "change": for_rollout(tree.redact(tree.render(part)), plan.changes, before),
-        "diff": tree.redacted_diff(plan.text_before, plan.text),
-    }
-
-
-def remove(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    if not installation.is_owned():
-        installation.require_none()
-        return {"changed": False, "purge": False, "change": for_rollout("", [], 0)}
-    installation.require_unused()
-    purge = not installation.was_adopted()
-    diff = tree.redacted_diff(system.read(parts.CONFIG), system.read(installation.BACKUP / "frr" / "frr.conf"))
-    change = for_rollout("", ["remove FRR" if purge else "restore the adopted FRR"], installation.revision())
+def configure(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    machine = frr.machine
+    part = plan.earlier(machine, params["revision"]) if params["revision"] else base.build(params)
     if not check_mode:
-        installation.release()
+        plan.require_installed(machine)
+    take_over(frr, params["adopt"], check_mode)
+    found = plan.plan(machine, part)
+    result = {
+        "changed": bool(found.changes),
+        "changes": found.changes,
+        "restarted": bool(found.restart),
+        "change": for_rollout(tree.redact(tree.render(part)), found.changes, plan.revision(machine)),
+        "diff": tree.redacted_diff(machine.text(parts.CONFIG), found.files[parts.CONFIG]),
+    }
+    if found.changes and not check_mode:
+        frr.take_all(params["change"], base=part, number=params["revision"])
+    return result
+
+
+def remove(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    machine = frr.machine
+    if frr.is_foreign():
+        raise Failure("FRR on this host was not installed by this role, so the role does not remove it.")
+    if not frr.is_ours():
+        return {"changed": False, "purge": False, "change": for_rollout("", [], 0)}
+    if parts.read(machine, parts.AGENT):
+        raise Failure("The host agent still has networks in FRR. Remove it first, with host_agent_state: absent.")
+    purge = not frr.owner()["adopted"]
+    diff = tree.redacted_diff(machine.text(parts.CONFIG), machine.text(BACKUP / "frr" / "frr.conf"))
+    change = for_rollout("", ["remove FRR" if purge else "restore the adopted FRR"], plan.revision(machine))
+    if not check_mode:
+        if purge and plan.is_installed(machine):
+            raise Failure("The package frr is still installed; the role nodesmith.kube.frr removes it first.")
+        frr.take_all(params["change"], base=None)
     return {"changed": True, "purge": purge, "diff": diff, "change": change}
+
+
+def take_step(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    step, change = params["step"], params["change"]
+    if check_mode:
+        return {"changed": step == "undo" and frr.can_undo(change)}
+    if step == "keep":
+        frr.undo.begin(Change.of(change))
+        frr.keep_files()
+        return {}
+    return frr.take(step, change)
 
 
 def for_rollout(wanted: str, changes: list[str], revision: int) -> dict[str, Any]:
@@ -233,13 +268,14 @@ def for_rollout(wanted: str, changes: list[str], revision: int) -> dict[str, Any
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
     act = {"claimed": claim, "present": configure, "absent": remove}[module.params["state"]]
+    frr = Frr(machine := Machine())
     try:
         facts = {
-            "package_manager": system.require_supported_host(),
-            "installed": installation.is_installed(),
-            "revision": installation.revision(),
+            "package_manager": require_supported(machine),
+            "installed": plan.is_installed(machine),
+            "revision": plan.revision(machine),
         }
-        result = act(module.params, module.check_mode)
+        result = (take_step if module.params["step"] else act)(frr, module.params, module.check_mode)
     except (Failure, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(**facts, **result)

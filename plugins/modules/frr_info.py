@@ -56,26 +56,29 @@ vnis:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
-from ..module_utils.frr import system, vtysh
+from ..module_utils.frr import vtysh
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
+from ..module_utils.waiting import outlasting
 
 
 def main() -> None:
     arguments = {"wait_timeout": {"type": "int", "default": 0}, "peers": {"type": "list", "elements": "str"}}
     module = AnsibleModule(arguments, supports_check_mode=True)
-    wait = module.params["wait_timeout"]
+    machine, wait = Machine(), module.params["wait_timeout"]
     try:
-        system.require_supported_host()
-        active = vtysh.is_active()
+        require_supported(machine)
+        active = vtysh.service(machine).active
         if wait and not active:
             raise Failure("frr.service is not running; see `journalctl -u frr`.")
-        down = system.wait_until_none(lambda: vtysh.sessions_down(module.params["peers"]), wait) if wait else {}
+        down = outlasting(wait, lambda: vtysh.sessions_down(machine, module.params["peers"]), 1) if wait else {}
         if down:
             states = listing(f"{peer} ({state})" for peer, state in down.items())
             raise Failure(
                 f"After {wait} s BGP is not established with {states}. Compare AS numbers and passwords on both "
                 "sides; `vtysh -c 'show bgp neighbors'` gives the last error."
             )
-        sessions, vnis = (vtysh.sessions(), vtysh.vnis()) if active else ({}, {})
+        sessions, vnis = (vtysh.sessions(machine), vtysh.vnis(machine)) if active else ({}, {})
     except Failure as error:
         module.fail_json(msg=str(error))
     module.exit_json(

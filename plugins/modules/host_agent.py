@@ -99,30 +99,31 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.frr import system
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client
 from ..module_utils.host_agent.config import Undone
 from ..module_utils.network.values import Invalid
 
 
-def apply(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def apply(machine: Machine, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     request = {key: params[key] for key in ("hash", "spec", "settings", "confirm_seconds")}
-    reply = client.call("Plan" if check_mode else "Apply", **request)
+    reply = client.call(machine, "Plan" if check_mode else "Apply", **request)
     if check_mode:
         reply["changed"] = bool(reply["changes"]) or (reply["pending"] or reply)["hash"] != params["hash"]
     diff = {"prepared": "\n".join(reply["changes"])}
     return {**client.public(reply), "changed": reply["changed"], "changes": reply["changes"], "diff": diff}
 
 
-def confirm_or_roll_back(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def confirm_or_roll_back(machine: Machine, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     rolling_back = params["state"] == "rolled_back"
-    if rolling_back and not params["hash"] and not client.is_installed():
+    if rolling_back and not params["hash"] and not client.is_installed(machine):
         return {**client.public(None), "changed": False}
     if check_mode:
-        reply = client.call("Status")
+        reply = client.call(machine, "Status")
         reply["changed"] = bool(reply["pending"]) or reply["hash"] != params["hash"]
     else:
-        reply = client.call("RollBack" if rolling_back else "Confirm", hash=params["hash"])
+        reply = client.call(machine, "RollBack" if rolling_back else "Confirm", hash=params["hash"])
     return {**client.public(reply), "changed": reply["changed"]}
 
 
@@ -139,11 +140,13 @@ def main() -> None:
         supports_check_mode=True,
     )
     act = apply if module.params["state"] == "applied" else confirm_or_roll_back
+    machine = Machine()
     try:
-        system.require_supported_host()
-        result = act(module.params, module.check_mode)
+        require_supported(machine)
+        result = act(machine, module.params, module.check_mode)
     except Failure as error:
-        module.fail_json(msg=str(error), invalid=isinstance(error, (Invalid, Undone)), **client.public(client.status()))
+        status = client.public(client.status(machine))
+        module.fail_json(msg=str(error), invalid=isinstance(error, (Invalid, Undone)), **status)
     module.exit_json(**result)
 
 

@@ -89,15 +89,17 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
-from ..module_utils.frr import system
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, health
 from ..module_utils.network import values
+from ..module_utils.waiting import outlasting
 
 ENDPOINT = {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}}
 
 
 def check(params: dict[str, Any]) -> list[health.Problem]:
-    system.require_supported_host()
+    require_supported(machine := Machine())
     endpoints = [("target", target) for target in params["targets"]]
     endpoints += [("api_server", params["api_server"])] if params["api_server"] else []
     for _kind, endpoint in endpoints:
@@ -106,11 +108,13 @@ def check(params: dict[str, Any]) -> list[health.Problem]:
     if params["connect_timeout"] <= 0:
         raise values.refuse("connect_timeout", params["connect_timeout"], "above 0")
     try:
-        sessions = client.call("Status")["sessions"]
+        sessions = client.call(machine, "Status")["sessions"]
     except client.Unreachable as error:
         return [health.Problem("agent", "nodesmith-agent.service", str(error))]
-    local = system.wait_until_none(
-        lambda: health.frr(sessions) + health.interfaces(params["interfaces"]), params["wait_timeout"]
+    local = outlasting(
+        params["wait_timeout"],
+        lambda: health.frr(machine, sessions) + health.interfaces(machine, params["interfaces"]),
+        1,
     )
 
     def connect(entry: tuple[str, dict[str, Any]]) -> list[health.Problem]:

@@ -86,24 +86,27 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.frr import system
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, installation, preflight
 from ..module_utils.host_agent.config import Config
 
 
 def inspect(params: dict[str, Any]) -> dict[str, Any]:
-    system.require_supported_host()
-    status, wanted = client.status(), installation.Installation(params)
+    require_supported(machine := Machine())
+    status, wanted = client.status(machine), installation.Installation(machine, params)
     plan: dict[str, Any] = {"changes": [], "warnings": []}
     if params["spec"] is not None:
         config = Config("", params["spec"], params["settings"])
-        installation.require_ours(config.parse().adopt)
-        if not status:
-            installation.require_working_libraries(installation.library_versions(), system.read(system.OS_RELEASE))
-        plan = client.call("Plan", spec=config.spec, settings=config.settings) if status else preflight.plan(config)
+        installation.require_ours(machine, config.parse().adopt)
+        if status:
+            plan = client.call(machine, "Plan", spec=config.spec, settings=config.settings)
+        else:
+            installation.check_libraries(machine)
+            plan = preflight.plan(machine, config)
     return {
-        **client.public(status or installation.stored_status()),
-        "installed": client.is_installed(),
+        **client.public(status or installation.stored_status(machine)),
+        "installed": client.is_installed(machine),
         "running": status is not None,
         "current": wanted.is_current(status),
         "needed": bool(plan["changes"]),

@@ -9,7 +9,8 @@ module: host_agent_service
 short_description: Install or remove the host agent's program, settings and unit
 description:
   - Runs on the host, as root. The role C(nodesmith.kube.host_agent) calls it and also installs the libraries.
-  - A change restarts the agent. That leaves confirmed networks as they are, and undoes a pending config.
+  - A change restarts the agent, which leaves its networks as they are. It first waits for a pending config to be
+    confirmed or undone. If the new agent does not start, the one before comes back.
 author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodesmith.kube.host_agent
@@ -27,6 +28,14 @@ options:
     type: str
     choices: [present, absent]
     default: present
+  change:
+    description: Private to the role. The rollout's change, which then stays open to be undone.
+    type: dict
+    default: {}
+  step:
+    description: Private to the role. A step of O(change), in place of O(state).
+    type: str
+    choices: [commit, undo]
 """
 
 EXAMPLES = r"""
@@ -47,38 +56,47 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
-from ..module_utils.frr import system
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, installation, server
+from ..module_utils.host_agent.host import HostAgent
 
 
 def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    package_manager = system.require_supported_host()
-    before = system.read(server.SETTINGS)
+    agent = HostAgent(machine := Machine())
+    package_manager, before = require_supported(machine), machine.text(server.SETTINGS)
+    if params["step"]:
+        return {"install_with": "", **({} if check_mode else agent.take(params["step"], params["change"]))}
     if params["state"] == "absent":
-        changed = client.is_installed()
+        changed = client.is_installed(machine)
         if changed and not check_mode:
-            installation.remove()
+            agent.take_all(params["change"], wanted=None)
         return {"changed": changed, "diff": {"before": before, "after": ""}, "install_with": ""}
-    wanted = installation.Installation(params)
-    installation.require_ours(bool(params["settings"].get("adopt")))
-    status = client.status()
+    wanted = installation.Installation(machine, params)
+    installation.require_ours(machine, bool(params["settings"].get("adopt")))
+    status = client.status(machine)
     if not status:
-        installation.require_working_libraries(installation.library_versions(), system.read(system.OS_RELEASE))
-    complete = installation.has_libraries()
+        installation.check_libraries(machine)
+    complete = installation.has_libraries(machine)
     changed = not complete or not wanted.is_current(status)
     if changed and not check_mode:
         if not complete:
             raise Failure(
                 "The agent needs python3-grpcio, python3-protobuf and python3-pyroute2; the role installs them."
             )
-        wanted.install()
+        agent.await_trial()
+        agent.take_all(params["change"], wanted=wanted)
     diff = {"before": before, "after": wanted.files[server.SETTINGS].decode()}
     return {"changed": changed, "diff": diff, "install_with": "" if complete else package_manager}
 
 
 def main() -> None:
-    state = {"type": "str", "choices": ["present", "absent"], "default": "present"}
-    module = AnsibleModule({"state": state, **installation.ARGUMENTS}, supports_check_mode=True)
+    own = {
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "change": {"type": "dict", "default": {}},
+        "step": {"type": "str", "choices": ["commit", "undo"]},
+    }
+    module = AnsibleModule({**own, **installation.ARGUMENTS}, supports_check_mode=True)
     try:
         result = ensure(module.params, module.check_mode)
     except (Failure, OSError) as error:

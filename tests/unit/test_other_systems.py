@@ -94,8 +94,8 @@ def test_the_preflight_sees_what_pip_installs_for_all_and_nothing_that_the_sandb
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     # The RHEL family's Python has /usr/local on its path only while this is true.
-    assert installation._as_the_agent("import site; print(site.ENABLE_USER_SITE)") == (True, "True\n")
-    assert "hidden" not in installation.library_versions()
+    assert installation._as_the_agent(Machine(), "import site; print(site.ENABLE_USER_SITE)") == (0, "True\n")
+    assert "hidden" not in installation.library_versions(Machine())
     assert "ExecStart=/usr/bin/python3 -E /" in installation._UNIT
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from plugins.module_utils.cluster import journal, lock
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.host_agent import state
 from plugins.module_utils.kata import records
 from plugins.module_utils.network import status
 from plugins.module_utils.stored import digest
@@ -71,15 +70,6 @@ def test_pool_records_format_1():
     assert templates.decode("edge-99647aba5d", template).encode() == template
     applied = '{"format":1,"template":"edge-1","labels":["a"],"taints":["k:NoSchedule"]}'
     assert templates.applied_to(annotated("nodesmith.kube/worker-template", applied)).taints == ["k:NoSchedule"]
-
-
-def test_agent_state_format_1(tmp_path):
-    (tmp_path / "state.json").write_text(
-        '{"format":1,"good":{"hash":"g","spec":{"layer2":[{"id":1,"vni":2,"mtu":1400}]},"settings":{}},"previous":null,'
-        '"pending":{"hash":"p","spec":{},"settings":{}},"adopted":[],"sessions":["192.0.2.1"],"restored":null}'
-    )
-    loaded = state.load(tmp_path / "state.json")
-    assert (loaded.good.parse().network.layer2[0].vni, loaded.pending.hash) == (2, "p")
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,13 @@ BGP_PORT = 179
 _BFD_PORTS = (3784, 4784)  # one hop, and several
 
 
-def differs(base: Tree) -> bool:
-    firewall = Firewalld(Machine(), PRIORITY)
+def differs(machine: Machine, base: Tree) -> bool:
+    firewall = Firewalld(machine, PRIORITY)
     return bool(firewall.steps(openings(firewall, base)))
 
 
-def open_for(base: Tree) -> None:
-    firewall = Firewalld(Machine(), PRIORITY)
+def open_for(machine: Machine, base: Tree) -> None:
+    firewall = Firewalld(machine, PRIORITY)
     firewall.take(firewall.steps(openings(firewall, base)))
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import Failure
-from . import system, tree, vtysh
+from ..host.machine import Machine
+from . import tree, vtysh
 from .tree import Tree
 
 CONFIG = Path("/etc/frr/frr.conf")
@@ -17,6 +15,8 @@ CONFIG = Path("/etc/frr/frr.conf")
 HOME = Path("/var/lib/nodesmith/frr")
 BASE = HOME / "base.conf"
 AGENT = HOME / "agent.conf"
+LOCK = HOME / "lock"
+USER = ("frr", "frr")
 
 # The agent's part starts its BGP instances so, and follows when the role changes the AS number.
 ROUTER = "router bgp ASN"
@@ -24,22 +24,15 @@ _FORMAT = "! nodesmith.kube part, format 1"
 _BANNER = f"! Written by nodesmith.kube from {BASE} and {AGENT}. Edits here are lost.\n"
 
 
-@contextmanager
-def locked() -> Iterator[None]:
-    with (HOME / "lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def read(path: Path) -> Tree:
-    text = system.read(path)
+def read(machine: Machine, path: Path) -> Tree:
+    text = machine.text(path)
     if text and not text.startswith(f"{_FORMAT}\n"):
         raise Failure(f"{path} has a format that this version does not know; upgrade nodesmith.kube")
     return tree.parse(text)
 
 
-def write(path: Path, part: Tree, note: str = "") -> None:
-    system.write(path, f"{_FORMAT}\n{note}{tree.render(part)}")
+def encode(part: Tree, note: str = "") -> str:
+    return f"{_FORMAT}\n{note}{tree.render(part)}"
 
 
 def default_router(config: Tree) -> str | None:
@@ -55,24 +48,20 @@ def text_of(config: Tree) -> str:
     return _BANNER + tree.render(config)
 
 
-def save(text: str) -> None:
-    system.write(CONFIG, text, 0o640, "frr")
-
-
-def agent_changes(part: Tree) -> list[str]:
+def agent_changes(machine: Machine, part: Tree) -> list[str]:
     """What `load_agent` would change."""
-    wanted = joined(read(BASE), part)
-    changes = tree.differences(tree.managed(vtysh.running()), tree.managed(wanted))
-    return changes or ([] if system.read(CONFIG) == text_of(wanted) else [f"rewrite {CONFIG}"])
+    wanted = joined(read(machine, BASE), part)
+    changes = tree.differences(tree.managed(vtysh.running(machine)), tree.managed(wanted))
+    return changes or ([] if machine.text(CONFIG) == text_of(wanted) else [f"rewrite {CONFIG}"])
 
 
-def load_agent(part: Tree) -> None:
+def load_agent(machine: Machine, part: Tree) -> None:
     """The files come first: if FRR is down, it starts with this part. After a failure the agent loads its last one."""
-    with locked():
-        wanted = joined(read(BASE), part)
+    with machine.locked(LOCK):
+        wanted = joined(read(machine, BASE), part)
         text = text_of(wanted)
-        if text != system.read(CONFIG) or read(AGENT) != part:
-            vtysh.check(text)
-            write(AGENT, part)
-            save(text)
-        vtysh.converge(wanted, vtysh.running())
+        if text != machine.text(CONFIG) or read(machine, AGENT) != part:
+            vtysh.check(machine, text)
+            machine.write(AGENT, encode(part), 0o600)
+            machine.write(CONFIG, text, 0o640, USER)
+        vtysh.converge(machine, wanted, vtysh.running(machine))

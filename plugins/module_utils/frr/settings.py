@@ -31,6 +31,8 @@ ARGUMENTS: dict[str, Any] = {
     "state": {"type": "str", "choices": ["present", "claimed", "absent"], "default": "present"},
     "adopt": {"type": "bool", "default": False},
     "revision": {"type": "int"},
+    "change": {"type": "dict", "default": {}},
+    "step": {"type": "str", "choices": ["keep", "commit", "undo"]},
     "asn": {"type": "int"},
     "keepalive": {"type": "int", "default": 10},
     "hold_time": {"type": "int", "default": 30},

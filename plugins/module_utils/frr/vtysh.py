@@ -10,7 +10,9 @@ from collections.abc import Collection
 from typing import Any
 
 from ..errors import Failure, listing
-from . import system, tree
+from ..host.machine import Machine
+from ..host.systemd import Unit
+from . import tree
 from .tree import Tree
 
 # Removing a neighbour's AS removes the neighbour, and bgpd learns of a removed VNI a moment later.
@@ -20,40 +22,34 @@ _ADVICE = "see `journalctl -u frr`"
 _PROGRESS = re.compile(r"\[\d+\|\w+\] (sending configuration|done)|Waiting for children .*")
 
 
-def is_active() -> bool:
-    return system.run("systemctl", "is-active", "--quiet", "frr.service")[0]
+def service(machine: Machine) -> Unit:
+    return Unit(machine, "frr.service")
 
 
-def is_enabled() -> bool:
-    return system.run("systemctl", "is-enabled", "--quiet", "frr.service")[0]
+def restart(machine: Machine) -> None:
+    try:
+        service(machine).restart()
+    except Failure as error:  # FRR's log repeats the lines that it refuses
+        raise Failure(tree.redact(str(error))) from None
 
 
-def systemctl(verb: str) -> None:
-    if verb == "restart":
-        # The unit allows three starts in three minutes.
-        system.run("systemctl", "reset-failed", "frr.service")
-    ok, output = system.run("systemctl", verb, "frr.service")
-    if not ok:
-        raise Failure(f"Could not {verb} frr.service: {output.strip()}; {_ADVICE}")
+def daemons(machine: Machine) -> set[str]:
+    code, output = machine.run(["vtysh", "-c", "show daemons"])
+    return set() if code else set(output.split())
 
 
-def daemons() -> set[str]:
-    ok, output = system.run("vtysh", "-c", "show daemons")
-    return set(output.split()) if ok else set()
+def running(machine: Machine) -> Tree:
+    return tree.parse(_show(machine, "show running-config"))
 
 
-def running() -> Tree:
-    return tree.parse(_show("show running-config"))
-
-
-def check(text: str) -> None:
+def check(machine: Machine, text: str) -> None:
     """Let FRR's own parser read the text; nothing is loaded."""
-    ok, output = _with_file(text, "--dryrun")
-    if not ok:
+    code, output = _with_file(machine, text, "--dryrun")
+    if code:
         raise Failure(f"FRR refuses the configuration, which was not loaded: {_complaints(output)}")
 
 
-def converge(wanted: Tree, present: Tree) -> None:
+def converge(machine: Machine, wanted: Tree, present: Tree) -> None:
     """Send FRR the difference until it shows `wanted`.
 
     frr-reload.py is not used: it starts vtysh once for each removed line, logs passwords, and switches the
@@ -65,18 +61,18 @@ def converge(wanted: Tree, present: Tree) -> None:
             return
         time.sleep(0.5 * attempt)
         # vtysh goes on after a failed line. What counts is what FRR shows afterwards.
-        _ok, output = _with_file(tree.script(present, wanted))
-        present = tree.managed(running())
+        output = _with_file(machine, tree.script(present, wanted))[1]
+        present = tree.managed(running(machine))
     if present != wanted:
         lacking = listing(tree.differences(present, wanted), 5)
         raise Failure(f"FRR did not take these changes: {lacking}. It said: {_complaints(output) or 'nothing'}")
 
 
-def sessions() -> dict[str, str]:
+def sessions(machine: Machine) -> dict[str, str]:
     """The state of each BGP session, by peer; outside the default VRF by `vrf/peer`."""
     return {
         peer if vrf == "default" else f"{vrf}/{peer}": facts["state"]
-        for vrf, families in _json("show bgp vrf all summary json").items()
+        for vrf, families in _json(machine, "show bgp vrf all summary json").items()
         for family in families.values()
         if isinstance(family, dict)
         for peer, facts in family.get("peers", {}).items()
@@ -87,16 +83,16 @@ def established(states: dict[str, str]) -> list[str]:
     return sorted(peer for peer, state in states.items() if state == "Established")
 
 
-def sessions_down(peers: Collection[str] | None) -> dict[str, str]:
+def sessions_down(machine: Machine, peers: Collection[str] | None) -> dict[str, str]:
     """Of these peers, or of all, the ones that are configured and not established."""
-    states = sessions().items()
+    states = sessions(machine).items()
     return {peer: state for peer, state in states if state != "Established" and (peers is None or peer in peers)}
 
 
-def vnis() -> dict[int, str]:
+def vnis(machine: Machine) -> dict[int, str]:
     """L2 or L3 for each VNI that zebra has a device for and bgpd has heard of."""
-    zebra = _json("show evpn vni json")
-    bgpd = _json("show bgp l2vpn evpn vni json")
+    zebra = _json(machine, "show evpn vni json")
+    bgpd = _json(machine, "show bgp l2vpn evpn vni json")
     return {
         int(vni): facts["type"]
         for vni, facts in zebra.items()
@@ -104,26 +100,26 @@ def vnis() -> dict[int, str]:
     }
 
 
-def _json(command: str) -> dict[str, Any]:
-    output = _show(command)
+def _json(machine: Machine, command: str) -> dict[str, Any]:
+    output = _show(machine, command)
     try:
         return dict(json.loads(output or "{}"))
     except ValueError:
         raise Failure(f"FRR answered `{command}` with: {output.strip()[:200]}; {_ADVICE}") from None
 
 
-def _show(command: str) -> str:
-    ok, output = system.run("vtysh", "-c", command)
-    if not ok:
+def _show(machine: Machine, command: str) -> str:
+    code, output = machine.run(["vtysh", "-c", command])
+    if code:
         raise Failure(f"FRR does not answer `{command}`: {output.strip()[:200]}; {_ADVICE}")
     return output
 
 
-def _with_file(text: str, *options: str) -> tuple[bool, str]:
+def _with_file(machine: Machine, text: str, *options: str) -> tuple[int, str]:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file:
         file.write(text)
         file.flush()
-        return system.run("vtysh", *options, "-f", file.name)
+        return machine.run(["vtysh", *options, "-f", file.name])
 
 
 def _complaints(output: str) -> str:

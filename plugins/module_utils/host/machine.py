@@ -49,6 +49,7 @@ def run_here(command: list[str], seconds: float | None = COMMAND_SECONDS) -> tup
 class Machine:
     run: Callable[[list[str]], tuple[int, str]] = run_here  # the exit code, and both outputs
     root: Path = Path("/")
+    relabels: bool = True  # if not, a written file has the SELinux label that its folder gives it
 
     def succeeds(self, command: list[str]) -> bool:
         return self.run(command)[0] == 0
@@ -104,7 +105,7 @@ class Machine:
                 os.replace(draft, path)
             finally:
                 Path(draft).unlink(missing_ok=True)
-        if self.selinux:
+        if self.relabels and self.selinux:
             self.must(["restorecon", str(path)])
 
     def link(self, name: Name, target: str) -> None:

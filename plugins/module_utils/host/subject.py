@@ -58,6 +58,21 @@ class Subject:
         """Whether a change, or its rollback, has begun and was never verified."""
         return bool(self.undo.record and self.undo.record.phase == ACTIVATED)
 
+    def take_all(self, change: Json | None, **work: Any) -> None:
+        """For a module that a play may call by itself: what fails is undone at once, and the rest is verified."""
+        try:
+            self.take("activate", change, **work)
+            self.take("verify", change, **work)
+        except Failure as failure:
+            try:
+                self.take("undo", change)
+                outcome = "The earlier configuration is active again."
+            except Failure as further:
+                outcome = f"Going back failed too: {further}"
+            raise Failure(f"{str(failure).rstrip('.')}. {outcome}") from None
+        if not Change.of(change or {}).id:
+            self.take("commit", change)
+
     def can_undo(self, change: Json | None) -> bool:
         return bool(self.undo.record and self.undo.record.undoes(Change.of(change or {})))
 

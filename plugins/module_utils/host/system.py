@@ -30,3 +30,12 @@ def system_problems(machine: Machine) -> list[str]:
 def require_root() -> None:
     if os.geteuid() != 0:
         raise Failure("This task needs root on the host; set `become: true` or `ansible_become`.")
+
+
+def require_supported(machine: Machine) -> str:
+    """For a module that a play may call by itself. Returns the package manager."""
+    if not (manager := package_manager(machine)):
+        name = os_release(machine).get("PRETTY_NAME", "an unknown system")
+        raise Failure(f"This host runs {name}; Debian, Ubuntu and the RHEL 9 family are supported. Leave the host out.")
+    require_root()
+    return manager

@@ -6,8 +6,10 @@ import json
 from typing import Any
 
 from ..errors import Failure
-from ..frr import system
+from ..host.machine import Machine
+from ..host.systemd import Unit
 from ..network.values import Invalid
+from ..waiting import outlasting
 from . import protocol
 from .config import Undone, Unfit
 
@@ -21,17 +23,21 @@ class Unreachable(Failure):
     """No agent answered."""
 
 
-def is_installed() -> bool:
-    return protocol.UNIT.exists()
+def service(machine: Machine) -> Unit:
+    return Unit(machine, protocol.UNIT.name)
 
 
-def call(method: str, **request: Any) -> dict[str, Any]:
+def is_installed(machine: Machine) -> bool:
+    return machine.path(protocol.UNIT).exists()
+
+
+def call(machine: Machine, method: str, **request: Any) -> dict[str, Any]:
     data = json.dumps(request).encode()
     if len(data) > protocol.MAX_REQUEST_BYTES:
         raise Invalid(f"The config has {len(data)} bytes; the agent takes {protocol.MAX_REQUEST_BYTES}")
     advice = "Install it with the role nodesmith.kube.host_agent, or see `journalctl -u nodesmith-agent`."
     # systemd restarts a dead agent within seconds.
-    if system.wait_until_none(_starting, _START_SECONDS) or not protocol.SOCKET.exists():
+    if outlasting(_START_SECONDS, lambda: _starting(machine)) or not machine.path(protocol.SOCKET).exists():
         raise Unreachable(f"The host agent is not running. {advice}")
     try:
         import grpc
@@ -40,7 +46,7 @@ def call(method: str, **request: Any) -> dict[str, Any]:
     # Newer releases of grpc refuse the socket's path as an authority.
     options = [("grpc.default_authority", "localhost"), ("grpc.enable_http_proxy", 0)]
     try:
-        with grpc.insecure_channel(f"unix:{protocol.SOCKET}", options) as channel:
+        with grpc.insecure_channel(f"unix:{machine.path(protocol.SOCKET)}", options) as channel:
             return dict(json.loads(channel.unary_unary(f"/{protocol.SERVICE}/{method}")(data, timeout=_TIMEOUT)))
     except grpc.RpcError as error:
         kind = {"INVALID_ARGUMENT": Invalid, "ABORTED": Undone, "FAILED_PRECONDITION": Unfit}.get(error.code().name)
@@ -49,16 +55,15 @@ def call(method: str, **request: Any) -> dict[str, Any]:
         raise Unreachable(f"The host agent did not answer ({error.details()}). {advice}") from None
 
 
-def _starting() -> list[str]:
-    if protocol.SOCKET.exists():
-        return []
-    state = system.run("systemctl", "is-active", protocol.UNIT.name)[1].strip()
-    return [state] if state == "activating" else []
+def _starting(machine: Machine) -> bool:
+    if machine.path(protocol.SOCKET).exists() or not is_installed(machine):
+        return False
+    return service(machine).show("ActiveState").get("ActiveState") == "activating"
 
 
-def status() -> dict[str, Any] | None:
+def status(machine: Machine) -> dict[str, Any] | None:
     try:
-        return call("Status")
+        return call(machine, "Status")
     except (Unreachable, PermissionError):
         return None
 

@@ -13,8 +13,8 @@ BRIDGES = "l2.+"
 
 
 class Firewall:
-    def __init__(self) -> None:
-        self._firewalld = Firewalld(Machine(), PRIORITY)
+    def __init__(self, machine: Machine) -> None:
+        self._firewalld = Firewalld(machine, PRIORITY)
 
     def differs(self, underlay: str) -> bool:
         return bool(self._steps(underlay))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Failure
-from ..frr import system, vtysh
+from ..frr import vtysh
+from ..host.machine import Machine
 
 
 class Problem(NamedTuple):
@@ -21,22 +21,22 @@ class Problem(NamedTuple):
         return f"check {self.check} failed for {self.name}: {self.cause}"
 
 
-def frr(sessions: Collection[str]) -> list[Problem]:
+def frr(machine: Machine, sessions: Collection[str]) -> list[Problem]:
     """`sessions` must be established, unless they are no longer configured."""
-    if not vtysh.is_active():
+    if not vtysh.service(machine).active:
         return [Problem("frr", "frr.service", "it is not running")]
     try:
-        down = vtysh.sessions_down(sessions)
+        down = vtysh.sessions_down(machine, sessions)
     except Failure as error:
         return [Problem("frr", "frr.service", str(error))]
     return [Problem("bgp", peer, f"the session was established and is now {state}") for peer, state in down.items()]
 
 
-def interfaces(names: Iterable[str]) -> list[Problem]:
+def interfaces(machine: Machine, names: Iterable[str]) -> list[Problem]:
     present = {name for _index, name in socket.if_nameindex()}
     found = []
     for name in names:
-        state = system.read(Path("/sys/class/net", name, "operstate")).strip() if name in present else None
+        state = machine.text(f"/sys/class/net/{name}/operstate").strip() if name in present else None
         # Dummy, VXLAN and loopback devices have no carrier to report: they are "unknown" while they are up.
         if state not in ("up", "unknown"):
             found.append(Problem("interface", name, f"it is {state}" if state else "it does not exist"))

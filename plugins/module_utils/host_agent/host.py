@@ -1,178 +1,83 @@
-"""Bring the kernel and FRR to a config, and read both back."""
+"""Install, update and remove the agent. Its networks have a way back of their own: see transactions.py."""
 
 from __future__ import annotations
 
-import os
-import time
-from dataclasses import dataclass
-from pathlib import Path
+import json
+from contextlib import suppress
 
-from ..errors import Failure, listing
-from ..frr import parts, system, vtysh
-from ..frr.tree import Tree
-from ..network.model import NEIGHBOUR_TABLE, NodeNetwork
-from . import devices, kernel, routing
-from .config import Unfit, Wanted
-from .devices import Link, Links
-
-_PASSES = 3  # a new master flushes a bridge's IPv6 addresses, and a new port changes its MTU
-_VNI_SECONDS = 60
-_REREAD_ROUTES_SECONDS = 60
+from ..errors import Failure
+from ..host.subject import Subject
+from ..network.values import MAX_CONFIRM_SECONDS
+from ..schema import Json
+from ..waiting import outlasting
+from . import client, state
+from .firewall import Firewall
+from .installation import PROGRAM, Installation
+from .protocol import UNIT
+from .server import SETTINGS
 
 
-@dataclass(frozen=True)
-class Target:
-    network: NodeNetwork
-    links: dict[str, Link]
-    frr: Tree
-    adopted: list[Link]
+class HostAgent(Subject):
+    name = "host_agent"
 
+    def await_trial(self) -> None:
+        """A restart would undo a config that is on trial, and that someone may be about to confirm."""
+        if pending := outlasting(MAX_CONFIRM_SECONDS, lambda: client.public(client.status(self.machine))["pending"], 1):
+            raise Failure(f"The config {pending['hash']} is still on trial. Confirm it or roll it back, and run again.")
 
-def supports_vrf() -> bool:
-    if Path("/sys/module/vrf").exists() or Path("/proc/sys/net/vrf").exists():
-        return True
-    modules = Path("/lib/modules") / os.uname().release
-    return any("/vrf.ko" in system.read(modules / name) for name in ("modules.dep", "modules.builtin"))
+    def activate(self, wanted: Installation | None) -> Json:
+        if not wanted:
+            self._remove()
+            return {}
+        machine = self.machine
+        if not self.undo.notes:
+            self.undo.note(first=not client.is_installed(machine) and machine.read(state.FILE) is None)
+        wanted.firewall.open(wanted.underlay)
+        with self.undo.installing(UNIT.name):
+            for name, content in wanted.files.items():
+                self.undo.write(name, content, 0o644)
+        return {}
 
+    def verify(self, wanted: Installation | None) -> Json:
+        """The role checks its networks: a fault in those may be older than this agent, and be the config's to mend."""
+        if wanted and client.call(self.machine, "Status")["digest"] != wanted.digest:
+            raise Failure(f"{UNIT.name} does not run the new agent. Look for a drop-in: systemctl cat {UNIT.name}")
+        return {}
 
-def target_of(wanted: Wanted, present: Links, restoring: bool = False) -> Target:
-    """The preflight: raises `Unfit` if this host cannot take the config."""
-    network = wanted.network
-    if (network.tables or any(vrf.vni for vrf in network.vrfs)) and not supports_vrf():
-        raise Unfit(
-            f"The config has VRFs or routing tables, but the kernel {os.uname().release} has no VRF support "
-            "(CONFIG_NET_VRF). Install the module vrf; on Ubuntu it is in linux-modules-extra."
-        )
-    links, vtep = {}, ""
-    if devices.needs_underlay(wanted):
-        try:
-            underlay = devices.find_underlay(wanted.underlay, present)
-        except Unfit:
-            in_use = devices.underlay_in_use(wanted.underlay, present)
-            if not restoring or not in_use:
-                raise
-            underlay = in_use
-        links, vtep = devices.wanted_links(wanted, underlay, present), underlay.address
-    adopted = [present[name] for name in devices.foreign_in_the_way(links, present, wanted.adopt)]
-    return Target(network, links, routing.build(network, vtep, parts.read(parts.BASE)), adopted)
+    def restore(self) -> Json:
+        machine, notes, service = self.machine, self.undo.notes, client.service(self.machine)
+        if notes.get("removed"):
+            service.stop()  # it reads its state only as it starts
+            machine.make_folder(state.FOLDER, 0o700)
+        elif notes.get("first"):
+            self._drop_networks()
+        self.undo.replay()
+        if client.is_installed(machine):
+            with suppress(ValueError, KeyError):  # settings that were damaged before the change name no underlay
+                earlier = Installation(machine, json.loads(machine.text(SETTINGS)))
+                earlier.firewall.open(earlier.underlay)
+            service.must("start")  # also one that was stopped: only a running agent can take its networks back
+        else:
+            Firewall(machine).close()
+            if notes.get("first"):
+                machine.remove(state.FOLDER)
+        return {}
 
+    def _remove(self) -> None:
+        machine = self.machine
+        self.undo.note(removed=True)
+        self.undo.keep(state.FILE)
+        self._drop_networks()
+        with self.undo.removing(UNIT.name):
+            Firewall(machine).close()
+            for path in machine.path(state.FOLDER).glob("*.json"):
+                self.undo.write(state.FOLDER / path.name, None)
+            machine.remove(state.FOLDER)
+            for name in (PROGRAM, SETTINGS, UNIT):
+                self.undo.write(name, None)
 
-def warnings(network: NodeNetwork) -> list[str]:
-    found = routing.warnings(network, parts.read(parts.BASE))
-    versions = {gateway.version for net in network.layer2 for gateway in net.anycast_gateways}
-    versions |= {i.cidr.version for vrf in network.vrfs for p in vrf.policies for i in p.imports + p.exports}
-    for version, setting in ((4, "net/ipv4/ip_forward"), (6, "net/ipv6/conf/all/forwarding")):
-        if version in versions and system.read(Path("/proc/sys", setting)).strip() != "1":
-            found.append(f"the host does not route IPv{version}: set the sysctl {setting.replace('/', '.')} to 1")
-    return found
-
-
-def _uses_frr(target: Target) -> bool:
-    return bool(target.frr or parts.read(parts.AGENT))
-
-
-def require_frr(target: Target) -> None:
-    if not _uses_frr(target):
-        return
-    if not parts.BASE.exists():
-        raise Unfit("FRR has no base configuration. Set frr_asn and run the role nodesmith.kube.frr on this host.")
-    if not vtysh.is_active():
-        raise Unfit("frr.service is not running; start it, and see `journalctl -u frr`.")
-
-
-def _vni_problems(network: NodeNetwork) -> list[str]:
-    wanted = {**{net.vni: "L2" for net in network.layer2}, **{vrf.vni: "L3" for vrf in network.vrfs if vrf.vni}}
-    shown = vtysh.vnis() if wanted else {}
-    return [
-        f"VNI {vni} is {shown.get(vni, 'unknown')} to FRR, not {kind}"
-        for vni, kind in wanted.items()
-        if shown.get(vni) != kind
-    ]
-
-
-class Host:
-    def __init__(self) -> None:
-        self._tables: dict[int, int] = {}  # by index of each bridge whose neighbours are advertised
-        self._bridges: set[int] = set()
-        self._routes: set[kernel.HostRoute] | None = None
-        self._routes_read = 0.0
-
-    def inspect(self, wanted: Wanted) -> tuple[Target, list[str]]:
-        """What would change."""
-        with kernel.connect() as netlink:
-            present = netlink.links()
-        target = target_of(wanted, present)
-        changes = devices.steps(target.links, present).describe()
-        if _uses_frr(target):
-            if not parts.BASE.exists() or not vtysh.is_active():
-                return target, [*changes, "configure FRR, which is not running"]
-            changes += parts.agent_changes(target.frr)
-        return target, changes or _vni_problems(target.network)
-
-    def apply(self, target: Target) -> None:
-        self._reconcile(target, restoring=False)
-
-    def restore(self, wanted: Wanted, disown: list[str]) -> None:
-        """Like `apply`, but the devices are put right even if FRR is down."""
-        with kernel.connect() as netlink:
-            netlink.disown(disown)
-            present = netlink.links()
-            try:
-                target = target_of(wanted, present, restoring=True)
-            except Failure:
-                # The host no longer fits the good config. What the bad one added must still go.
-                netlink.delete(devices.surplus(wanted.network, present))
-                raise
-        self._reconcile(target, restoring=True)
-
-    def _reconcile(self, target: Target, restoring: bool) -> None:
-        # FRR comes between deleting and creating: it takes a tunnel whose VNI no VRF claims for a layer-2 one.
-        with kernel.connect() as netlink:
-            netlink.delete(devices.steps(target.links, netlink.links()).delete)
-            try:
-                if _uses_frr(target):
-                    parts.load_agent(target.frr)
-            except Failure:
-                if restoring:
-                    self._settle(netlink, target)
-                raise
-            self._settle(netlink, target)
-        problems = system.wait_until_none(lambda: _vni_problems(target.network), _VNI_SECONDS)
-        if problems:
-            raise Failure(f"After {_VNI_SECONDS} s {listing(problems, 5)}")
-
-    def _settle(self, netlink: kernel.Kernel, target: Target) -> None:
-        for passes_left in range(_PASSES, -1, -1):
-            present = netlink.links()
-            steps = devices.steps(target.links, present)
-            if not steps.delete and not steps.edits:
-                break
-            if not passes_left:
-                raise Failure(f"These devices do not keep their settings: {listing(steps.describe(), 5)}")
-            netlink.delete(steps.delete)
-            for edit in steps.edits:
-                netlink.edit(edit)
-        bridges = {net: present[f"l2.{net.id}"] for net in target.network.layer2}
-        self._bridges = {netlink.indexes[bridge.name] for bridge in bridges.values()}
-        self._tables = {
-            netlink.indexes[bridge.name]: (bridge.master and present[bridge.master].table) or NEIGHBOUR_TABLE
-            for net, bridge in bridges.items()
-            if net.advertise_neighbors
-        }
-        if self._tables:
-            self._routes = None
-        self.advertise_neighbours()
-
-    def advertise_neighbours(self) -> None:
-        """Keep a host route for each local neighbour. Reading all routes is slow, so they are remembered."""
-        if not self._bridges or (not self._tables and self._routes == set()):
-            return
-        with kernel.connect() as netlink:
-            routes, self._routes = self._routes, None
-            if routes is None or time.monotonic() > self._routes_read + _REREAD_ROUTES_SECONDS:
-                routes, self._routes_read = netlink.host_routes(self._bridges), time.monotonic()
-            wanted = netlink.neighbours(self._tables)
-            for command, changed in (("del", routes - wanted), ("add", wanted - routes)):
-                for route in changed:
-                    netlink.change_route(command, route)
-            self._routes = wanted
+    def _drop_networks(self) -> None:
+        """While there is an agent to remove them."""
+        if client.is_installed(self.machine) and state.load(self.machine) != state.State():
+            client.service(self.machine).must("start")
+            client.call(self.machine, "RollBack", hash="")

@@ -6,17 +6,19 @@ import hashlib
 import inspect
 import io
 import json
-import shutil
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import errors
+from .. import errors, waiting
 from ..errors import Failure
-from ..frr import base, parts, system, tree, vtysh
+from ..frr import base, parts, tree, vtysh
+from ..host import machine as host_machine
+from ..host import systemd
+from ..host.machine import Machine
 from ..network import model, validate, values
-from . import client, config, devices, health, host, kernel, protocol, routing, server, state, transactions
+from . import client, config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions
 from .firewall import Firewall
 from .protocol import UNIT
 
@@ -25,15 +27,15 @@ ARGUMENTS: dict[str, Any] = {
     "listen_tcp": {"type": "bool", "default": False},
     "check_interfaces": {"type": "list", "elements": "str", "default": []},
 }
-SERVICE = UNIT.name
 PROGRAM = Path("/usr/local/lib/nodesmith-agent.pyz")
 PYTHON = "/usr/bin/python3"
 _UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
 _SHIPPED = {
-    "": (errors,),
-    "frr/": (base, parts, system, tree, vtysh),
+    "": (errors, waiting),
+    "host/": (host_machine, systemd),
+    "frr/": (base, parts, tree, vtysh),
     "network/": (model, validate, values),
-    "host_agent/": (config, devices, health, host, kernel, protocol, routing, server, state, transactions),
+    "host_agent/": (config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions),
 }
 _MAIN = "from nodesmith.host_agent.server import main\n\nraise SystemExit(main())\n"
 # Not -I or -s: with either, the RHEL family's Python leaves out /usr/local, where pip installs.
@@ -104,9 +106,10 @@ def program() -> bytes:
 
 
 class Installation:
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, params: Mapping[str, Any]) -> None:
+        self._machine = machine
         self.underlay = config.Config(settings=params["settings"]).parse().underlay
-        self.firewall = Firewall()
+        self.firewall = Firewall(machine)
         options = {"format": 1, **{key: params[key] for key in ARGUMENTS}}
         self.files = {
             PROGRAM: program(),
@@ -115,42 +118,34 @@ class Installation:
         self.digest = hashlib.sha256(b"".join([*self.files.values(), _UNIT.encode()])).hexdigest()[:16]
         self.files[UNIT] = _UNIT.format(digest=self.digest).encode()
 
-    def _outdated(self) -> list[Path]:
-        return [path for path, data in self.files.items() if not path.exists() or path.read_bytes() != data]
-
     def is_current(self, status: Mapping[str, Any] | None) -> bool:
-        runs = status is not None and status["digest"] == self.digest
         return (
-            runs
-            and not self._outdated()
-            and system.run("systemctl", "is-enabled", "--quiet", SERVICE)[0]
+            status is not None
+            and status["digest"] == self.digest
+            and all(self._machine.read(path) == data for path, data in self.files.items())
+            and client.service(self._machine).enabled
             and not self.firewall.differs(self.underlay)
         )
 
-    def install(self) -> None:
-        self.firewall.open(self.underlay)
-        for path in self._outdated():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            system.write(path, self.files[path], 0o644)
-        _systemctl("daemon-reload")
-        _systemctl("enable", SERVICE)
-        _systemctl("restart", SERVICE)
 
-
-def _as_the_agent(code: str) -> tuple[bool, str]:
+def _as_the_agent(machine: Machine, code: str) -> tuple[int, str]:
     """Its sandbox hides the packages in root's home."""
-    return system.run("env", "--chdir=/", "HOME=/nonexistent", PYTHON, "-E", "-c", code)
+    return machine.run(["env", "--chdir=/", "HOME=/nonexistent", PYTHON, "-E", "-c", code])
 
 
-def has_libraries() -> bool:
+def has_libraries(machine: Machine) -> bool:
     find = "import importlib.util as u; assert all(map(u.find_spec, ['grpc', 'pyroute2', 'google.protobuf']))"
-    return _as_the_agent(find)[0]
+    return _as_the_agent(machine, find)[0] == 0
 
 
-def library_versions() -> dict[str, str]:
+def library_versions(machine: Machine) -> dict[str, str]:
     show = "import importlib.metadata as m; [print(d.name, d.version) for d in m.distributions()]"
-    lines = _as_the_agent(show)[1].splitlines()
+    lines = _as_the_agent(machine, show)[1].splitlines()
     return dict(line.partition(" ")[::2] for line in reversed(lines))  # the first on the path is the one in use
+
+
+def check_libraries(machine: Machine) -> None:
+    require_working_libraries(library_versions(machine), machine.text("/etc/os-release"))
 
 
 def require_working_libraries(installed: Mapping[str, str], os_release: str) -> None:
@@ -173,36 +168,15 @@ def require_working_libraries(installed: Mapping[str, str], os_release: str) -> 
         )
 
 
-def stored_status() -> dict[str, Any]:
+def stored_status(machine: Machine) -> dict[str, Any]:
     """For an agent that is not running."""
-    return {**transactions.status_of(state.load(state.FILE), None), "error": ""}
+    return {**transactions.status_of(state.load(machine), None), "error": ""}
 
 
-def require_ours(adopt: bool) -> None:
-    found = [path for path in _UPSTREAM_STATE if path.exists()]
-    if found and not adopt and not client.is_installed():
+def require_ours(machine: Machine, adopt: bool) -> None:
+    found = [path for path in _UPSTREAM_STATE if machine.path(path).exists()]
+    if found and not adopt and not client.is_installed(machine):
         raise Failure(
             f"The network operator has managed this host ({found[0]} exists). Stop it, then set "
             "host_agent_adopt: true to let the agent take over its devices."
         )
-
-
-def remove() -> None:
-    """The networks go first, while there is an agent to remove them."""
-    if state.FILE.exists():
-        _systemctl("start", SERVICE)
-        client.call("RollBack", hash="")
-    _systemctl("disable", "--now", SERVICE)
-    Firewall().close()
-    if state.FOLDER.exists():
-        shutil.rmtree(state.FOLDER)
-    for path in (PROGRAM, server.SETTINGS, UNIT):
-        path.unlink(missing_ok=True)
-    _systemctl("daemon-reload")
-
-
-def _systemctl(*words: str) -> None:
-    ok, output = system.run("systemctl", *words)
-    if not ok:
-        log = system.run("journalctl", "--identifier=nodesmith-agent", "--lines=3", "--output=cat")[1]
-        raise Failure(f"`systemctl {' '.join(words)}` failed: {output.strip()} The agent's log ends: {log.strip()}")

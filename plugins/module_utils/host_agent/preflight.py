@@ -7,25 +7,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import Failure
-from ..frr import system
-from . import devices, host
+from ..host.machine import Machine
+from . import devices, reconciler
 from .config import Config
 from .devices import GROUP, Link, Tunnel
 
 
-def plan(config: Config) -> dict[str, list[str]]:
+def plan(machine: Machine, config: Config) -> dict[str, list[str]]:
     wanted = config.parse()
-    ok, output = system.run("ip", "-json", "-details", "address")
-    if not ok:
+    code, output = machine.run(["ip", "-json", "-details", "address"])
+    if code:
         raise Failure(f"Could not list the host's devices: {output.strip()}. Install iproute2.")
     present = {found["ifname"]: _link(found) for found in json.loads(output)}
-    target = host.target_of(wanted, present)
+    target = reconciler.target_of(machine, wanted, present)
     changes = [f"+ {link.kind} {name}" for name, link in target.links.items() if name not in present]
     changes += [f"- device {name}" for name in devices.steps(target.links, present).delete]
     changes += [f"adopt {link.name}" for link in target.adopted]
     return {
         "changes": [*changes, *(["configure FRR"] if target.frr else [])],
-        "warnings": host.warnings(wanted.network),
+        "warnings": reconciler.warnings(machine, wanted.network),
     }
 
 

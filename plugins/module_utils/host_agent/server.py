@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Failure
-from ..frr import system
+from ..host.machine import Machine
 from ..network.values import Invalid
-from . import health, protocol, state
+from ..waiting import outlasting
+from . import health, protocol
 from .config import Undone, read_hash
 from .transactions import Agent, Reply
 
@@ -43,13 +44,13 @@ def own_methods(agent: Agent) -> Methods:
     }
 
 
-def upstream_methods(agent: Agent, options: Mapping[str, Any]) -> Methods:
+def upstream_methods(machine: Machine, agent: Agent, options: Mapping[str, Any]) -> Methods:
     # Third-party imports are late: the modules ship this file to hosts that do not have the packages yet.
     from google.protobuf.message import DecodeError
     from google.protobuf.wrappers_pb2 import BytesValue
 
     def interfaces_down() -> list[str]:
-        found = system.wait_until_none(lambda: health.interfaces(options["check_interfaces"]), _INTERFACE_SECONDS)
+        found = outlasting(_INTERFACE_SECONDS, lambda: health.interfaces(machine, options["check_interfaces"]))
         return [str(problem) for problem in found]
 
     def set_configuration(message: bytes) -> bytes:
@@ -104,11 +105,12 @@ def notify(message: str) -> None:
 def run() -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda _number, _frame: stopping.set())
-    agent = Agent(state.FILE)
+    machine = Machine(relabels=False)  # the sandbox may not relabel the files of the user frr
+    agent = Agent(machine)
     # First of all: a bad settings file or a taken port must not keep the node from its good config.
     agent.start()
-    options = json.loads(system.read(SETTINGS))
-    upstream = {protocol.UPSTREAM_SERVICE: upstream_methods(agent, options)}
+    options = json.loads(machine.text(SETTINGS))
+    upstream = {protocol.UPSTREAM_SERVICE: upstream_methods(machine, agent, options)}
     servers = [serve(f"unix:{protocol.SOCKET}", {**upstream, protocol.SERVICE: own_methods(agent)})]
     if options["listen_tcp"]:
         # Not "localhost", which /etc/hosts can point anywhere.

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..errors import Failure
-from ..frr import system
+from ..host.machine import Machine
 from .config import Config
 
 FOLDER = Path("/var/lib/nodesmith/agent")
@@ -25,19 +25,19 @@ class State:
     restored: dict[str, str] | None = None  # hash, cause and reason of the config that was undone last
 
 
-def load(path: Path) -> State:
-    if not path.exists():
+def load(machine: Machine) -> State:
+    if (content := machine.read(FILE)) is None:
         return State()
     try:
-        stored = json.loads(system.read(path))
+        stored = json.loads(content)
         if stored.pop("format") != _FORMAT:
-            raise Failure(f"{path} has a format that this version does not know; upgrade nodesmith.kube")
+            raise Failure(f"{FILE} has a format that this version does not know; upgrade nodesmith.kube")
         configs = {key: stored[key] and Config(**stored[key]) for key in ("good", "previous", "pending")}
         return State(**{**stored, **configs})
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         # Starting with no config would delete every network.
-        raise Failure(f"{path} is damaged ({error}). Restore it, or delete it to start with no networks.") from None
+        raise Failure(f"{FILE} is damaged ({error}). Restore it, or delete it to start with no networks.") from None
 
 
-def save(path: Path, state: State) -> None:
-    system.write(path, json.dumps({"format": _FORMAT, **asdict(state)}))
+def save(machine: Machine, state: State) -> None:
+    machine.write(FILE, json.dumps({"format": _FORMAT, **asdict(state)}), 0o600)

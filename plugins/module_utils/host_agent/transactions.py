@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from ..errors import Failure
-from ..frr import system, vtysh
-from . import host, state
+from ..frr import vtysh
+from ..host.machine import Machine
+from . import reconciler, state
 from .config import Config, Undone, Unfit
 from .devices import Link
 
@@ -37,10 +37,10 @@ def status_of(now: state.State, seconds_left: int | None) -> Reply:
 
 
 class Agent:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._state = state.load(path)
-        self._host = host.Host()
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._state = state.load(machine)
+        self._reconciler = reconciler.Reconciler(machine)
         self._lock = threading.Lock()
         self._turn_began = time.monotonic()
         self._stopped = False
@@ -65,7 +65,7 @@ class Agent:
             with self._turn():
                 if self._error and time.monotonic() >= self._retry_at:
                     self._restore()
-                self._host.advertise_neighbours()
+                self._reconciler.advertise_neighbours()
         except Failure as error:
             log.warning("%s", error)
 
@@ -80,8 +80,12 @@ class Agent:
     def plan(self, config: Config) -> Reply:
         wanted = config.parse()
         with self._turn():
-            _target, changes = self._host.inspect(wanted)
-            return {**self.status(), "changes": _shortened(changes), "warnings": host.warnings(wanted.network)}
+            _target, changes = self._reconciler.inspect(wanted)
+            return {
+                **self.status(),
+                "changes": _shortened(changes),
+                "warnings": reconciler.warnings(self._machine, wanted.network),
+            }
 
     def apply(self, config: Config, seconds: int) -> Reply:
         with self._turn():
@@ -143,17 +147,17 @@ class Agent:
     def _save(self, **changes: Any) -> None:
         changed = replace(self._state, **changes)
         if changed != self._state:
-            state.save(self._path, changed)
+            state.save(self._machine, changed)
         self._state = changed
 
     def _apply(self, config: Config) -> Reply:
-        target, changes = self._host.inspect(config.parse())
-        host.require_frr(target)
+        target, changes = self._reconciler.inspect(config.parse())
+        reconciler.require_frr(self._machine, target)
         now = self._state
         # A repeated apply must not forget the sessions that its first attempt broke.
         sessions = now.sessions
         if not now.pending:
-            sessions = vtysh.established(vtysh.sessions()) if vtysh.is_active() else []
+            sessions = vtysh.established(vtysh.sessions(self._machine)) if vtysh.service(self._machine).active else []
         if not changes and not self._error and config == (now.pending or now.good):
             self._save(sessions=sessions, restored=None)
             return {"changed": False, "changes": []}
@@ -163,15 +167,16 @@ class Agent:
         self._deadline, self._error = None, ""
         log.info("Applying %s: %d changes", config.hash, len(changes))
         try:
-            self._host.apply(target)
+            self._reconciler.apply(target)
         except Exception as error:  # whatever went wrong, the node must not be left half changed
             raise self._failed(_explained(error)) from None
         return {"changed": True, "changes": _shortened(changes)}
 
     def _back_up(self, links: list[Link]) -> None:
         if links:
-            file = self._path.with_name(f"adopted-{time.strftime('%Y%m%dT%H%M%S')}.json")
-            system.write(file, json.dumps({"format": 1, "devices": [asdict(link) for link in links]}, default=sorted))
+            file = state.FOLDER / f"adopted-{time.strftime('%Y%m%dT%H%M%S')}.json"
+            record = {"format": 1, "devices": [asdict(link) for link in links]}
+            self._machine.write(file, json.dumps(record, default=sorted), 0o600)
 
     def _failed(self, reason: str) -> Undone:
         self._undo("failed", reason)
@@ -201,13 +206,13 @@ class Agent:
             # In memory first, so that even on a full disk it can no longer be confirmed.
             self._state = replace(self._state, pending=None, restored=restored)
             try:
-                state.save(self._path, self._state)
-            except OSError as error:
+                state.save(self._machine, self._state)
+            except Failure as error:
                 log.error("Could not save the state: %s", error)
 
     def _restore(self) -> None:
         try:
-            self._host.restore(self._state.good.parse(), self._state.adopted)
+            self._reconciler.restore(self._state.good.parse(), self._state.adopted)
             self._save(adopted=[])
             self._error = ""
         except Exception as error:  # at boot FRR or the underlay may be late

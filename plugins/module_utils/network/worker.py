@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
 from ..schema import Json, coerce
+from ..waiting import outlasting
 from . import specs, values
 from .configurator import attempt_digest
 from .validate import parse_settings
@@ -72,6 +73,7 @@ def change(planned: Json, spec: Json, settings: Json, host: Json, hold: str) -> 
         "detail": "\n".join(host["changes"]),
         "hold": hold if summary else "",
         "warnings": list(host["notes"]),
+        "on_trial": bool(host["running"] and host["pending"]),
     }
 
 
@@ -174,16 +176,16 @@ class Trial:
 
     def _await_host(self, cause: str, confirm_seconds: int) -> Json:
         patience = confirm_seconds + RESTORE_SECONDS
-        deadline = time.monotonic() + patience
-        while time.monotonic() < deadline:
-            try:
-                state = self.call("host_agent_info")
-                if state.get("running"):
-                    return state
-            except Lost:
-                pass
-            time.sleep(POLL_SECONDS)
-        raise Rejected(f"{cause}, and its agent was not back after {patience} s. Look at the host's console.")
+        state: Json = {}
+
+        def away() -> bool:
+            with suppress(Lost):
+                state.update(self.call("host_agent_info"))
+            return not state.get("running")
+
+        if outlasting(patience, away, POLL_SECONDS):
+            raise Rejected(f"{cause}, and its agent was not back after {patience} s. Look at the host's console.")
+        return state
 
 
 def _succeeded(result: Json) -> Json:

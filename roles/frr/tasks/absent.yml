@@ -6,26 +6,23 @@
   check_mode: true
   diff: false
   changed_when: false
-  register: __frr_removal
+  register: __frr_found
 
-- name: Remove FRR with apt
+- name: Keep the files that go with the package
   become: true
-  ansible.builtin.apt:
-    name: frr
-    state: absent
-    purge: true
-  environment:
-    NEEDRESTART_SUSPEND: "1"  # Ubuntu's apt would restart other services, on a node that is not drained
-  when: __frr_removal.purge and __frr_removal.package_manager == "apt" and not ansible_check_mode
+  nodesmith.kube.frr_config:
+    step: keep
+    change: "{{ _frr_open_change }}"
+  when: __frr_found.purge
 
-- name: Remove FRR with dnf
-  become: true
-  ansible.builtin.dnf:
-    name: frr
-    state: absent
-  when: __frr_removal.purge and __frr_removal.package_manager == "dnf" and not ansible_check_mode
+- name: Remove FRR
+  ansible.builtin.import_tasks: package.yml
+  vars:
+    _frr_package: absent
+  when: __frr_found.purge
 
 - name: Remove the role's files, or restore an adopted FRR
   become: true
   nodesmith.kube.frr_config:
     state: absent
+    change: "{{ _frr_open_change }}"

@@ -11,26 +11,18 @@
     vrfs: "{{ frr_vrfs }}"
     keepalive: "{{ frr_keepalive }}"
     hold_time: "{{ frr_hold_time }}"
-  register: __frr_claim
+  register: __frr_found
 
-- name: Install FRR with apt
-  become: true
-  ansible.builtin.apt:
-    name: frr
-    update_cache: true
-  environment:
-    NEEDRESTART_SUSPEND: "1"  # Ubuntu's apt would restart other services, on a node that is not drained
-  when: not __frr_claim.installed and __frr_claim.package_manager == "apt" and not ansible_check_mode
-
-- name: Install FRR with dnf
-  become: true
-  ansible.builtin.dnf:
-    name: frr
-  when: not __frr_claim.installed and __frr_claim.package_manager == "dnf" and not ansible_check_mode
+- name: Install FRR
+  ansible.builtin.import_tasks: package.yml
+  vars:
+    _frr_package: present
+  when: not __frr_found.installed
 
 - name: Load the base configuration
   become: true
   nodesmith.kube.frr_config:
+    change: "{{ _frr_open_change }}"
     adopt: "{{ frr_adopt }}"
     asn: "{{ frr_asn }}"
     router_id: "{{ frr_router_id }}"

@@ -29,5 +29,6 @@
         host_agent_change:
           needed: "{{ __host_agent_removal.installed }}"
           hash: absent
+          before: "{{ __host_agent_removal.hash }}"
           drain: false
           summary: remove the agent and its networks

@@ -6,6 +6,7 @@
     settings: "{{ _host_agent_settings }}"
     listen_tcp: "{{ host_agent_listen_tcp }}"
     check_interfaces: "{{ host_agent_check_interfaces }}"
+    change: "{{ _host_agent_open_change }}"
   check_mode: true
   diff: false
   changed_when: false

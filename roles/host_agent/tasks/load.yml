@@ -32,7 +32,7 @@
     host_agent_wanted:
       skip: "{{ __host_agent_plan.skip if host_agent_state == 'present' else '' }}"
       hash: "{{ __host_agent_plan.hash }}"
-      on_failure: "{{ 'rollback_all' if host_agent_state == 'present' else 'leave' }}"
+      on_failure: rollback_all
       per_node: "{{ __host_agent_plan.nodes }}"
       configs: "{{ __host_agent_plan.configs }}"
       hold: "{{ __host_agent_plan.hold }}"

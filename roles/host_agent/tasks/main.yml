@@ -6,6 +6,7 @@
 
 - name: Install or remove the agent
   ansible.builtin.import_tasks: install.yml
+  when: not _host_agent_on_trial
 
 # Outside a rollout the role only installs.
 - name: Apply, check and confirm the config
@@ -13,3 +14,8 @@
   vars:
     _host_agent_step: apply
   when: _host_agent_applies
+
+# A restart would undo the config that an earlier run left on trial, so the agent that has it saw it through.
+- name: Update the agent
+  ansible.builtin.import_tasks: install.yml
+  when: _host_agent_on_trial

@@ -8,6 +8,7 @@ _host_agent_settings:
 _host_agent_planned: "{{ rollout_component.wanted }}"
 _host_agent_has_plan: "{{ rollout_component.wanted is defined }}"
 _host_agent_applies: "{{ _host_agent_has_plan and host_agent_state == 'present' }}"
+_host_agent_on_trial: "{{ _host_agent_applies and host_agent_change.on_trial | default(false) }}"
 _host_agent_service:
   settings: "{{ _host_agent_settings }}"
   listen_tcp: "{{ host_agent_listen_tcp }}"
@@ -19,3 +20,5 @@ _host_agent_checks:
   connect_timeout: "{{ host_agent_check_connect_timeout }}"
   retries: "{{ host_agent_check_retries }}"
   wait_timeout: "{{ host_agent_check_wait_timeout }}"
+# A user's component that includes this role does not commit for it, so there a change is final at once.
+_host_agent_open_change: "{{ rollout_component if rollout_component.name | default('') == 'host_agent' else {} }}"

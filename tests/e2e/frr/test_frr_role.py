@@ -7,6 +7,7 @@ from tests.e2e.host_tasks import mesh, play, role, vtysh_json
 ONE, TWO, THREE = "worker-1", "worker-2", "worker-3"
 PASSWORD = "s3cr#t!|?\"'\\$x"
 SECRET_PART = "s3cr"
+REMOVAL = {"rollout_component": {"name": "frr", "before": "1", "hash": "none", "change": "c1"}}
 
 EVERY_OPTION = [
     {"address": "FD00:0::7", "remote_as": 65007, "families": ["ipv6"], "ebgp_multihop": 3, "update_source": "lo"},
@@ -101,6 +102,18 @@ def test_drift_is_repaired_and_a_rollout_can_go_back(lab, variables):
     assert running(lab) == config
 
 
+def test_a_purge_is_undone_after_its_commit(lab, variables):
+    files = "cd /etc/frr; stat -c '%n %U %G %a' . *; cat *.conf daemons"
+    before = lab.exec(TWO, files), running(lab, TWO)
+    play(lab, [TWO], [role("frr", frr_state="absent", **REMOVAL), role("frr", "commit", **REMOVAL)])
+    assert lab.exec(TWO, "ls -d /etc/frr /usr/bin/vtysh /var/lib/nodesmith/frr 2>/dev/null", check=False) == ""
+
+    steps = [role("frr", "rollback", **REMOVAL), {"nodesmith.kube.frr_info": {"wait_timeout": 60}}]
+    assert SECRET_PART not in play(lab, [TWO], steps, "--diff", "-vvv")
+
+    assert (lab.exec(TWO, files), running(lab, TWO)) == before
+
+
 @pytest.mark.slow
 def test_a_new_daemon_and_a_new_as_number_restart_frr(lab, variables):
     changed = {**mesh(lab, [ONE, TWO], bfd=True), "frr_asn": 4200000001}
@@ -124,6 +137,12 @@ def test_a_foreign_frr_is_refused_then_adopted_then_given_back(lab, variables):
     play(lab, [THREE], [role("frr", frr_adopt=True)], variables=variables)
     assert foreign not in running(lab, THREE)
 
-    play(lab, [THREE], [role("frr", frr_state="absent")])
+    ours = lab.exec(THREE, files), running(lab, THREE)
+    play(lab, [THREE], [role("frr", frr_state="absent", **REMOVAL)])
     assert lab.exec(THREE, files) == before
     assert foreign in running(lab, THREE)
+
+    play(lab, [THREE], [role("frr", "rollback", **REMOVAL)])
+    assert (lab.exec(THREE, files), running(lab, THREE)) == ours
+    play(lab, [THREE], [role("frr", frr_state="absent")])
+    assert lab.exec(THREE, files) == before

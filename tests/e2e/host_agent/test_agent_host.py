@@ -7,7 +7,8 @@ import socket
 
 import pytest
 
-from plugins.module_utils.host_agent import host
+from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host_agent import reconciler
 from tests.e2e.host_tasks import Agent, config, install_agent, mesh, network, play, role, vtysh_json
 from tests.support.watching import eventually
 
@@ -298,6 +299,30 @@ def test_the_role_and_the_agent_keep_each_others_part(lab, one):
     assert (one.sh(both).count(theirs), one.sh(both).count("mgmt")) == (2, 0)
 
 
+def test_an_agent_that_cannot_start_gives_way_and_a_removed_one_comes_back(lab, one):
+    def installation():
+        return one.sh("cat /etc/nodesmith/agent.json /etc/systemd/system/nodesmith-agent.service"), one.call("Status")
+
+    one.keep("a", network(1))
+    one.keep("b", network(1), network(2))
+    before, devices = installation(), {name: link["ifindex"] for name, link in one.links().items()}
+    one.sh("systemd-run --unit=holder python3 -m http.server --bind 127.0.0.1 50042")
+    eventually(lambda: one.sh("ss -Hltn sport = 50042"))
+    try:
+        output = play(lab, [one.node], [role("host_agent", "install", host_agent_listen_tcp=True)], ok=False)
+    finally:
+        one.sh("systemctl stop holder")
+    assert re.search("Cannot listen on 127.0.0.1:50042.* is active again", output)
+    assert (installation(), {name: link["ifindex"] for name, link in one.links().items()}) == (before, devices)
+
+    change = {"rollout_component": {"name": "host_agent", "before": "b", "hash": "absent", "change": "c1"}}
+    steps = [role("host_agent", file, host_agent_state="absent") for file in ("main", "verify", "commit")]
+    play(lab, [one.node], steps, variables=change)
+    assert one.links() == {}
+    play(lab, [one.node], [role("host_agent", "rollback")] * 2, variables=change)
+    assert (installation(), set(one.links())) == (before, set(devices))
+
+
 def test_failed_checks_name_the_check_and_the_cause(lab, one):
     peer = lab.address(NODES[1])
     eventually(lambda: vtysh_json(lab, one.node, f"show bgp neighbors {peer}")[peer]["bgpState"] == "Established")
@@ -333,7 +358,7 @@ def test_the_preflight_is_the_same_with_and_without_an_agent(lab, one):
         *info({"layer2": [network(1, mtu=9000)]}, "Lower the mtu"),
         *info({"layer2": [network(1)]}, "dum.underlay does not exist", underlayInterface=None),
     ]
-    if not host.supports_vrf():  # containers share this kernel
+    if not reconciler.supports_vrf(Machine()):  # containers share this kernel
         tasks += info({"vrf": [{"vrf": "blue", "seq": 1}]}, "no VRF support")
 
     play(lab, [one.node, BARE], tasks)

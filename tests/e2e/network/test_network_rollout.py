@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from plugins.module_utils.network.dialects import NODE_CONFIG
-from tests.e2e.host_tasks import mesh
+from tests.e2e.host_tasks import Agent, mesh
 from tests.support.commands import Project
 from tests.support.watching import eventually
 
@@ -134,14 +134,16 @@ def test_a_config_that_cuts_the_canary_off_undoes_itself_and_is_not_tried_again(
 @pytest.mark.slow
 def test_a_failed_check_on_the_second_node_takes_the_first_back_too(lab, fabric):
     fabric.declare(9)
+    agents = [lab.exec(node, "cat /etc/nodesmith/agent.json") for node in NODES]
     run = fabric.run(
-        host_agent_check_interfaces=f"{{{{ ['eth9'] if inventory_hostname == '{OTHER}' else [] }}}}",
+        host_agent_check_interfaces=f"{{{{ ['eth9'] if inventory_hostname == '{OTHER}' else ['eth0'] }}}}",
         host_agent_check_wait_timeout=0,
     )
     run.failed(OTHER, "check interface failed for eth9: it does not exist")
     assert fabric.statuses() == ["pending", "invalid"]
     assert [fabric.networks(node) for node in NODES] == [[1], [1]]
     assert "Confirmed" in fabric.agent_log(CANARY).rpartition("Applying")[2]
+    assert [lab.exec(node, "cat /etc/nodesmith/agent.json") for node in NODES] == agents
     fabric.assert_in_service()
 
 
@@ -197,10 +199,16 @@ def test_drift_is_repaired_and_a_direct_config_is_applied(lab, fabric):
         lab.kubectl("delete", "nodeconfig", CANARY)
 
 
-def test_a_second_network_costs_the_first_no_packet(lab, fabric):
+def test_a_second_network_and_a_new_agent_cost_the_first_no_packet(lab, fabric):
+    """The canary has that network on trial already, as after a run that was killed."""
+    agent = Agent(lab, CANARY)
+    agent.apply("left", manifest(1, createMacVLANInterface=True)["spec"], manifest(2)["spec"], seconds=600)
+    on_trial = agent.links()["l2.2"]["ifindex"]
     lab.exec(CANARY, "systemd-run -u pinger -p StandardOutput=file:/opt/ping ip netns exec pod ping -qi0.05 10.9.0.2")
     fabric.declare(2)
-    fabric.run().ok()
+    fabric.run(host_agent_check_interfaces=["eth0"]).ok()
+    assert agent.links()["l2.2"]["ifindex"] == on_trial
+    assert json.loads(lab.exec(CANARY, "cat /etc/nodesmith/agent.json"))["check_interfaces"] == ["eth0"]
     assert ([fabric.networks(node) for node in NODES], fabric.statuses()) == ([[1, 2], [1, 2]], ["provisioned"] * 2)
     lab.exec(CANARY, "systemctl kill -s INT pinger")
     summary = eventually(lambda: re.search(r"(\d+) packets transmitted, (\d+)", lab.exec(CANARY, "cat /opt/ping")))

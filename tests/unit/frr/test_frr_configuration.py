@@ -4,8 +4,9 @@ import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.frr import base, installation, parts, system, tree, vtysh
+from plugins.module_utils.frr import base, parts, plan, tree, vtysh
 from plugins.module_utils.frr.settings import ARGUMENTS
+from plugins.module_utils.host.machine import Machine
 
 PEER = {"address": "192.0.2.2"}
 
@@ -135,12 +136,11 @@ def test_free_text_keeps_its_spelling(setting):
     assert tree.managed(config) == config
 
 
-def test_frrs_complaint_is_not_lost_among_its_progress_lines(monkeypatch):
+def test_frrs_complaint_is_not_lost_among_its_progress_lines():
     progress = "".join(f"[{n}|bgpd] sending configuration\n[{n}|bgpd] done\n" for n in range(5))
     output = f"{progress}Waiting for children to finish applying config...\n% Unknown command\n"
-    monkeypatch.setattr(system, "run", lambda *_command: (False, output))
     with pytest.raises(Failure, match=r"not loaded: % Unknown command$"):
-        vtysh.check("")
+        vtysh.check(Machine(lambda _command: (1, output)), "")
 
 
 def test_the_agents_part_follows_the_as_number():
@@ -160,42 +160,10 @@ def test_a_changed_password_shows_but_is_not_shown():
 
 def test_other_daemons_and_options_are_kept():
     text = '#bgpd=no\nbgpd=no\nospfd=yes\nbgpd_options="-A ::1"'
-    assert installation.with_daemons(text, {"bgpd", "bfdd"}) == text.replace("\nbgpd=no", "\nbgpd=yes") + "\nbfdd=yes\n"
+    assert plan.with_daemons(text, {"bgpd", "bfdd"}) == text.replace("\nbgpd=no", "\nbgpd=yes") + "\nbfdd=yes\n"
 
 
 def test_a_part_of_a_later_format_is_refused(tmp_path):
     (tmp_path / "part").write_text("! nodesmith.kube part, format 2\n")
     with pytest.raises(Failure, match="upgrade"):
-        parts.read(tmp_path / "part")
-
-
-@pytest.mark.parametrize(("record", "message"), [('{"format": 2, "adopted": false}', "Upgrade"), ("{", "damaged")])
-def test_frr_is_not_purged_on_the_word_of_a_record_that_cannot_be_read(tmp_path, monkeypatch, record, message):
-    monkeypatch.setattr(installation, "OWNER", tmp_path / "owner.json")
-    installation.OWNER.write_text(record)
-    with pytest.raises(Failure, match=message):
-        installation.was_adopted()
-
-
-def test_the_earlier_peers_are_let_in_again_when_frr_refuses_the_new_ones(tmp_path, monkeypatch):
-    """With stand-ins for FRR and firewalld."""
-    old, new, opened = build(neighbors=[PEER]), build(neighbors=[{"address": "192.0.2.3"}]), []
-    monkeypatch.setattr(parts, "HOME", tmp_path)
-    monkeypatch.setattr(parts, "BASE", tmp_path / "base.conf")
-    parts.write(parts.BASE, old)
-    monkeypatch.setattr(installation, "preview", lambda part: installation.Plan(part, part, old, "", "", "", ["peer"]))
-    monkeypatch.setattr(installation, "_activate", lambda *_files: None)
-    monkeypatch.setattr(installation.firewall, "open_for", opened.append)
-    monkeypatch.setattr(system, "run", lambda *_command: (True, tree.render(old)))
-    monkeypatch.setattr(installation.vtysh, "_PASSES", 1)
-    with pytest.raises(Failure, match="The earlier configuration is active again"):
-        installation.load(new)
-    assert opened == [new, old]
-
-
-def test_supported_systems():
-    assert system.package_manager("ID=ubuntu\nID_LIKE=debian") == "apt"
-    assert system.package_manager('ID="rocky"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.4"') == "dnf"
-    assert system.package_manager('ID="ol"\nID_LIKE="fedora"\nVERSION_ID="9.4"') == "dnf"
-    with pytest.raises(Failure, match="runs RHEL 8"):
-        system.package_manager('ID=rhel\nVERSION_ID=8.10\nPRETTY_NAME="RHEL 8"')
+        parts.read(Machine(root=tmp_path), "part")

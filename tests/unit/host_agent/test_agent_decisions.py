@@ -1,11 +1,14 @@
+import ast
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 
 import pytest
 
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.frr import tree
+from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.host_agent import devices, installation, protocol, routing, state
 from plugins.module_utils.host_agent.config import Config, Unfit
 from plugins.module_utils.host_agent.devices import Link, Tunnel
@@ -164,15 +167,16 @@ def test_communities_are_written_as_frr_shows_them():
 
 
 def test_the_state_survives_and_a_damaged_one_is_not_taken_for_none(tmp_path):
-    file = tmp_path / "state.json"
+    machine = Machine(root=tmp_path)
+    file = machine.path(state.FILE)
     stored = state.State(Config("a", {"layer2": [NET]}, SETTINGS), pending=Config("b"), sessions=["192.0.2.1"])
-    state.save(file, stored)
-    assert state.load(file) == stored
-    assert (file.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (0o600, [file])
+    state.save(machine, stored)
+    assert state.load(machine) == stored
+    assert (file.stat().st_mode & 0o777, list(file.parent.iterdir())) == (0o600, [file])
     for text, message in (("", "damaged"), ("[]", "damaged"), ('{"format": 2}', "upgrade")):
         file.write_text(text)
         with pytest.raises(Failure, match=message):
-            state.load(file)
+            state.load(machine)
 
 
 @pytest.mark.parametrize("data", [b"\xff", b"null", b"{}", b'{"spec": null}', b"[" * 100_000, b"9" * 5000])
@@ -181,9 +185,25 @@ def test_a_request_without_a_spec_is_not_an_empty_config(data):
         protocol.read_upstream(data, {})
 
 
-def test_the_program_needs_nothing_but_the_standard_library_to_load(tmp_path):
+def test_the_program_ships_all_that_it_imports_and_needs_only_the_standard_library_to_load(tmp_path):
     program = tmp_path / "agent.pyz"
     program.write_bytes(installation.program())
-    code = f"import sys; sys.path.insert(0, {str(program)!r}); import nodesmith.host_agent.server"
-    subprocess.run([sys.executable, "-I", "-S", "-c", code], check=True)
+    lines = [f"import sys; sys.path.insert(0, {str(program)!r})", "import nodesmith.host_agent.server"]
+    with zipfile.ZipFile(program) as zipped:
+        for name in zipped.namelist():  # also the imports inside functions
+            found = ast.walk(ast.parse(zipped.read(name)))
+            lines += [f"__package__ = {name.rpartition('/')[0].replace('/', '.')!r}"]
+            lines += [ast.unparse(node) for node in found if isinstance(node, ast.ImportFrom) and node.level]
+    subprocess.run([sys.executable, "-I", "-S", "-c", "\n".join(lines)], check=True, cwd=tmp_path)
     assert installation.program() == program.read_bytes()
+
+
+def test_agent_state_format_1(tmp_path):
+    machine = Machine(root=tmp_path)
+    machine.write(
+        state.FILE,
+        '{"format":1,"good":{"hash":"g","spec":{"layer2":[{"id":1,"vni":2,"mtu":1400}]},"settings":{}},"previous":null,'
+        '"pending":{"hash":"p","spec":{},"settings":{}},"adopted":[],"sessions":["192.0.2.1"],"restored":null}',
+    )
+    loaded = state.load(machine)
+    assert (loaded.good.parse().network.layer2[0].vni, loaded.pending.hash) == (2, "p")

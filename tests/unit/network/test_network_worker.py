@@ -40,6 +40,12 @@ def test_only_a_host_that_differs_is_changed_or_held(spec, host, summary):
     assert (change["summary"], change["needed"], change["hold"]) == (summary, bool(summary), summary and "held")
 
 
+@pytest.mark.parametrize("running", [True, False])
+def test_the_update_of_an_agent_that_has_a_config_on_trial_comes_after_the_trial(running):
+    host = info(pending={"hash": WANTED}, running=running)
+    assert worker.change(PLANNED, SPEC, SETTINGS, host, "")["on_trial"] is running
+
+
 def outcome(*answers, api_answers=True):
     """How the trial ends, and what it told the agent."""
     script, states = list(answers), []
@@ -87,7 +93,7 @@ def test_an_api_server_that_the_control_host_misses_too_is_not_the_configs_fault
 
 def test_a_host_that_never_comes_back_condemns_the_config(monkeypatch):
     monkeypatch.setattr(worker, "RESTORE_SECONDS", -5)
-    assert outcome(info(), LOST) == "invalid applied"
+    assert outcome(info(), LOST, LOST) == "invalid applied"
 
 
 @pytest.mark.parametrize(
