@@ -16,7 +16,6 @@
 - name: Undo the change
   become: true
   nodesmith.kube.frr_config: *undo
-  when: __frr_found is changed
 
 # For a change that has no undo record: one of a plain play, or of an earlier release.
 - name: Go back to the earlier base configuration
