@@ -21,22 +21,16 @@ from ..plugin_utils.host_action import HostAction
 
 class ActionModule(HostAction):
     module = "kata_host"
+    looking = ("inspect",)
 
-    def take(self, step: str) -> Json:
+    def prepare(self) -> None:
         self.settings = parse(self.args["settings"])
         self.files: dict[str, dict[str, str]] = {}
-        if step == "inspect":
-            return self.inspect()
-        if self.check_mode:
-            return {"skipped": True, "msg": "Only inspect runs in check mode."}
-        steps = (self.stage, self.apply, self.verify, self.finish, self.commit, self.rollback)
-        return {method.__name__: method for method in steps}[step]()
 
     def inspect(self) -> Json:
         plan, facts = self.plan()
         recorded = (self.args.get("node") or {}).get("recorded", True)
         return {
-            "changed": False,
             "needed": bool(plan.reasons) or not recorded,
             "hash": plan.hash,
             "drain": plan.disruptive,
@@ -50,7 +44,7 @@ class ActionModule(HostAction):
 
     def stage(self) -> Json:
         if not (staging := self.args["change"]["staging"]):
-            return {"changed": False}
+            return {}
         return self.on_host("stage", virtualization=staging["virtualization"], release=self.sent(staging["release"]))
 
     def staging(self, plan: planning.Plan) -> Json:
@@ -61,7 +55,7 @@ class ActionModule(HostAction):
     def apply(self) -> Json:
         plan, facts = self.plan()
         if not plan.reasons or "runtime" not in facts:
-            return {"changed": False}
+            return {}
         if plan.unstaged:
             self.on_host("stage", release=self.sent(plan.unstaged))
         known = {path: content for found in self.files.values() for path, content in found.items()}

@@ -15,7 +15,8 @@ from ..module_utils.network import worker
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
 from ..plugin_utils.controller import task_client
-from ..plugin_utils.internals import Action, playbook_folder
+from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.internals import playbook_folder
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 # ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
@@ -28,14 +29,13 @@ KUBELET_KUBECONFIGS = (
 )
 
 
-class ActionModule(Action):
+class ActionModule(HostAction):
+    looking = ("inspect",)
+
     def act(self) -> Json:
         self.require_playbook = RunFolder.of_playbook(playbook_folder()).orphan_check()
-        step = self.args["step"]
-        if self.check_mode and step != "inspect":
-            return {"skipped": True, "msg": "Only inspect runs in check mode."}
         try:
-            return {"changed": False, **{"inspect": self.inspect, "apply": self.apply, "verify": self.verify}[step]()}
+            return super().act()
         except Failure as failure:
             return {"failed": True, "msg": str(failure), "invalid": isinstance(failure, worker.Rejected)}
 

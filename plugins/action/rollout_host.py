@@ -26,13 +26,13 @@ class ActionModule(Action):
     def act(self) -> Json:
         variables, arguments, folder = self.variables, self.args, RunFolder.of_playbook(playbook_folder())
         host = plain(variables["inventory_hostname"])
-        if arguments["event"] == "reach":
+        if arguments["step"] == "reach":
             failure = self._reach(folder.assignment(host).get("patience", 0))
         else:
             task, failed = variables.get("ansible_failed_task", {}), variables.get("ansible_failed_result", {})
             failure = _describe(arguments["component"], arguments["file"], task, failed)
         if failure:
-            folder.record_failure(WHOLE_RUN if arguments["event"] == "run_failed" else host, failure)
+            folder.record_failure(WHOLE_RUN if arguments["step"] == "run_failed" else host, failure)
         return {"msg": failure.message} if failure else {}
 
     def _reach(self, patience: int) -> HostFailure | None:

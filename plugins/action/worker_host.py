@@ -24,12 +24,11 @@ from ..plugin_utils.internals import plain
 class ActionModule(HostAction):
     module = "worker_host"
 
-    def take(self, step: str) -> Json:
+    def prepare(self) -> None:
         self._folder, self._host = pool_folder(), plain(self.variables["inventory_hostname"])
         self._settings = settings.read_host(self.args["settings"])
-        return getattr(self, f"_step_{step}")()
 
-    def _step_survey(self) -> Json:
+    def survey(self) -> Json:
         settings.refuse_near_misses(self.variables)
         if settings.read_pools(self.args["pools"]) != self._folder.get("pools"):
             raise Failure(f"worker_pools has another value for {self._host}. Set it in group_vars/all or with -e.")
@@ -37,7 +36,7 @@ class ActionModule(HostAction):
         self._folder.put("report", report, self._host)
         # A host with a record got its packages before that, and may run pods by now.
         packages = [] if report.claim else list(self._settings.packages)
-        return {"changed": False, "package_manager": report.package_manager, "packages": packages}
+        return {"package_manager": report.package_manager, "packages": packages}
 
     def _report(self, question: Json) -> Report:
         refusal = AGENT if "k8s_agent_name" in self.variables else self._settings.refusal
@@ -60,39 +59,39 @@ class ActionModule(HostAction):
         said = {one.name: found[one.name] for one in fields(Report) if one.name in found}
         return Report(refusal=refusal, held=bool(self._settings.hold), **said)
 
-    def _step_join(self) -> Json:
+    def join(self) -> Json:
         claim, template = self._folder.get("join", self._host)
         worker = self._worker(claim)
         return {"changed": worker.join(template, lifecycle.read_target(worker.client))}
 
-    def _step_release(self) -> Json:
+    def release(self) -> Json:
         return self._released(self._worker(self._folder.get("release", self._host)).release())
 
-    def _step_inspect(self) -> Json:
+    def inspect(self) -> Json:
         wanted = self._folder.get("wanted", self.args["node"])
         if not wanted:
-            return {"changed": False, "needed": False, "hold": "it is in none of worker_pools"}
+            return {"needed": False, "hold": "it is in none of worker_pools"}
         member, template = wanted
-        return {"changed": False, **lifecycle.change(member, template, self.on_host)}
+        return lifecycle.change(member, template, self.on_host)
 
-    def _step_apply(self) -> Json:
+    def apply(self) -> Json:
         member, template = self._folder.get("wanted", self.args["node"])
         if not template:
             return self._released(self._worker(member.claim).remove())
         self._worker(member.claim).apply(template, self.args["change"])
         return {"changed": True}
 
-    def _step_verify(self) -> Json:
+    def verify(self) -> Json:
         member, template = self._folder.get("wanted", self.args["node"])
         self._worker(member.claim).verify(template)
-        return {"changed": False}
+        return {}
 
-    def _step_commit(self) -> Json:
+    def commit(self) -> Json:
         if claim := self._folder.get("claim", self.args["node"]):
             self._worker(claim).commit(self.args["change"])
-        return {"changed": False}
+        return {}
 
-    def _step_rollback(self) -> Json:
+    def rollback(self) -> Json:
         claim = self._folder.get("claim", self.args["node"])
         if not claim:
             raise Failure("No pool has a claim on this node any more, so it is left as it is.")

@@ -17,7 +17,7 @@ from ..module_utils.workers.claims import CLAIMED, Claim
 from ..module_utils.workers.members import Census, Member
 from ..module_utils.workers.plan import Plan, Report, Roster
 from ..module_utils.workers.settings import Pool
-from ..plugin_utils.controller import pool_folder, show, task_client
+from ..plugin_utils.controller import client_of_hosts, pool_folder, show, task_client
 from ..plugin_utils.internals import Action, plain, split_patterns
 
 SET_BY_THE_PLAYBOOK = ("rollout_hosts", "rollout_components", "rollout_role")
@@ -145,7 +145,7 @@ class ActionModule(Action, connects=False):
         for hosts in candidates.values():
             for host in hosts:
                 note(host)
-        client = _connect(set(clusters.values()))
+        client = client_of_hosts(set(clusters.values()))
         self._folder.put("cluster", client.cluster_id)
         census = Census.take(client)
         everyone = plain(groups["all"])
@@ -158,17 +158,6 @@ class ActionModule(Action, connects=False):
         ours = {host: node for host, node in node_names.items() if clusters.get(host) in (None, client.cluster_id)}
         within = frozenset(self.playbook.matching_hosts(groups, "all", self.variables.get("ansible_limit")))
         return client, census, Roster(candidates, node_names, {node: host for host, node in ours.items()}, within)
-
-
-def _connect(named: set[str]) -> Client:
-    """A spare host names no cluster until it has joined, unless the user gave it k8s_cluster."""
-    client = task_client({}, next(iter(named)) if len(named) == 1 else None)
-    if named and client.cluster_id not in named:
-        raise Failure(
-            f"The pools' hosts are in the cluster {listing(sorted(named))} (k8s_cluster), but the credential leads to "
-            f"{client.cluster_id} at {client.session.server}. Use the credential that the inventory was read with."
-        )
-    return client
 
 
 def _rollout_hosts(plans: Sequence[Plan], roster: Roster) -> list[str]:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from ..module_utils.api.module import Task
@@ -16,7 +16,7 @@ from ..module_utils.yurt.cluster import View, survey
 from ..module_utils.yurt.delegate_mode import DelegateMode
 from ..module_utils.yurt.host_mode import HostMode
 from ..module_utils.yurt.plan import Goal, goal_of
-from ..module_utils.yurt.settings import SCHEMA, parse
+from ..module_utils.yurt.settings import Settings, parse
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
@@ -26,17 +26,16 @@ from ..plugin_utils.rollout.steps.judging import await_check
 
 class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
     module = "yurthub_host"
+    looking = ("load", "inspect", "converge")
 
-    def take(self, step: str) -> Json:
-        if step == "load" and not self.args["in_use"]:
-            return {"skip": "no yurthub_ variable is set"}
-        if self.check_mode and step not in ("load", "inspect", "converge"):
-            return {"skipped": True, "msg": "Only the inspection runs in check mode."}
+    def act(self) -> Json:
+        return super().act() if self.args.get("in_use", True) else {"skip": "no yurthub_ variable is set"}
+
+    def prepare(self) -> None:
         # Not as the task's arguments, which a callback may print: one is a token.
-        self.settings = parse({name: self.resolve(f"yurthub_{name}") for name in (*SCHEMA, "checksums")})
+        self.settings = parse({one.name: self.resolve(f"yurthub_{one.name}") for one in fields(Settings)})
         client = guarded_client({}, self.variables.get("k8s_cluster"))
         self.task = Task({}, client, self.check_mode, display.warning, progress)
-        return getattr(self, step)()
 
     def load(self) -> Json:
         found = survey(self.task.client, self.settings)

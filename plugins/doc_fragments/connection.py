@@ -51,3 +51,21 @@ requirements:
 notes:
   - A task without O(kubeconfig), O(context) and O(host) connects as the inventory did, else by the environment.
 """
+
+    INVENTORY = r"""
+options:
+  label_selector:
+    description: Only the objects that match this selector, as C(kubectl -l) takes it.
+    type: str
+    default: ""
+  hostnames:
+    description:
+      - Other names for the hosts. Either a mapping from their default names, or a list of Jinja expressions on the
+        host variables, of which the first that gives a name wins.
+    type: raw
+    default: []
+  group_prefix:
+    description: Put before the name of each group, except for constructed ones.
+    type: str
+    default: ""
+"""

@@ -12,6 +12,7 @@ description:
   - Text from the cluster is never templated. Ignition settings and debug URLs reach neither variables nor the cache.
 extends_documentation_fragment:
   - nodesmith.kube.connection
+  - nodesmith.kube.connection.inventory
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache
 options:
@@ -22,20 +23,6 @@ options:
     choices: [nodesmith.kube.agents]
   namespace:
     description: Only the Agents of this namespace.
-    type: str
-    default: ""
-  label_selector:
-    description: Only the Agents that match this selector, as C(kubectl -l) takes it.
-    type: str
-    default: ""
-  hostnames:
-    description:
-      - Other names for the hosts. Either a mapping from their default names, or a list of Jinja expressions on the
-        host variables, of which the first that gives a name wins.
-    type: raw
-    default: []
-  group_prefix:
-    description: Put before the name of each group, except for constructed ones.
     type: str
     default: ""
 """

@@ -8,11 +8,13 @@ name: nodes
 short_description: The nodes of a Kubernetes cluster, grouped by their status
 description:
   - Reads a file whose name ends in C(nodesmith.yml) or C(nodesmith.yaml). One file describes one cluster.
+  - Each Node is listed by its name, unless O(hostnames) gives another.
   - Joins static inventories that are loaded before it. A static host with a Node's name, or with C(k8s_node_name)
     set to it, gets that Node's groups and variables, and keeps its own C(ansible_host).
   - Text from the cluster is never templated.
 extends_documentation_fragment:
   - nodesmith.kube.connection
+  - nodesmith.kube.connection.inventory
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache
 options:
@@ -21,17 +23,6 @@ options:
     type: str
     required: true
     choices: [nodesmith.kube.nodes]
-  label_selector:
-    description: Only the nodes that match this selector, as C(kubectl -l) takes it.
-    type: str
-    default: ""
-  hostnames:
-    description:
-      - The inventory's names for the nodes. By default they are the Node names.
-      - Either a mapping from Node names to host names, or a list of Jinja expressions on the host variables, of which
-        the first that gives a name wins.
-    type: raw
-    default: []
   address_types:
     description:
       - Which of the Node's addresses becomes C(ansible_host), in order of preference.
@@ -40,10 +31,6 @@ options:
     elements: str
     choices: [InternalIP, ExternalIP, InternalDNS, ExternalDNS, Hostname]
     default: [InternalIP, ExternalIP]
-  group_prefix:
-    description: Put before the name of each group, except for constructed ones.
-    type: str
-    default: ""
   group_names:
     description: Other names for groups, by their spelling in the cluster, for when two would get the same name.
     type: dict

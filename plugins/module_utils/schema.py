@@ -6,10 +6,11 @@ import datetime
 import difflib
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar, get_type_hints
 
 from .errors import Failure
 
+T = TypeVar("T")
 Json = dict[str, Any]
 TRUE, FALSE = ("true", "yes", "on", "y", "1"), ("false", "no", "off", "n", "0")
 TEXT: Json = {"type": "string"}
@@ -30,6 +31,10 @@ def map_of(value: Json) -> Json:
     return {**MAPPING, "additionalProperties": value}
 
 
+def one_of(*choices: str) -> Json:
+    return {**TEXT, "enum": list(choices)}
+
+
 def between(least: int, most: int) -> Json:
     return {**NUMBER, "minimum": least, "maximum": most}
 
@@ -38,6 +43,16 @@ def answered(given: Mapping[str, Any]) -> Json:
     """A null or an empty answer leaves the default, since that is what a survey gives for a blank field."""
     stripped = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
     return {name: value for name, value in stripped.items() if value not in (None, "")}
+
+
+def read_fields(kind: type[T], given: Mapping[str, Any], prefix: str) -> T:
+    """A role's variables, given without their prefix. Each field is Annotated with its schema, or with its reader."""
+    given, values = answered(given), {}
+    for name, hint in get_type_hints(kind, include_extras=True).items():
+        if name in given:
+            how, where = hint.__metadata__[0], prefix + name
+            values[name] = how(given[name], where) if callable(how) else coerce(given[name], how, where)
+    return kind(**values)
 
 
 def meant(name: str, known: Iterable[str], prefix: str = "", likeness: float = 0.8) -> str:
@@ -71,6 +86,10 @@ def boolean(value: Any, where: str) -> bool:
     if word not in TRUE + FALSE:
         raise Failure(f"{where} must be true or false, not {_described(value)}.")
     return word in TRUE
+
+
+def auto_or_boolean(value: Any, where: str) -> bool | None:
+    return None if value == "auto" else boolean(value, f"{where}, unless it is auto,")
 
 
 def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool = False) -> Any:

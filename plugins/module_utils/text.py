@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 def printable(text: str) -> str:
@@ -12,6 +16,13 @@ def printable(text: str) -> str:
 
 def one_line(text: object) -> str:
     return " ".join(printable(str(text)).split())
+
+
+def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

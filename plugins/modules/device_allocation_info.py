@@ -9,11 +9,7 @@ module: device_allocation_info
 short_description: The devices that a host's kubelet has given to pods
 description:
   - Runs on the host, as root, and asks the kubelet's pod-resources socket. It covers every device plugin.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Changes nothing.
-    support: full
+extends_documentation_fragment: nodesmith.kube.host
 options:
   socket:
     description: The kubelet's pod-resources socket. It moves only with the kubelet's C(--root-dir).
@@ -36,19 +32,15 @@ allocations:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.devices import pod_resources
-from ..module_utils.errors import Failure
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
+from ..module_utils.schema import Json
 
 
-def main() -> None:
-    module = AnsibleModule({"socket": {"type": "path", "default": pod_resources.SOCKET}}, supports_check_mode=True)
-    try:
-        module.exit_json(allocations=pod_resources.allocations(module.params["socket"]))
-    except Failure as failure:
-        module.fail_json(msg=str(failure))
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
+    return {"allocations": pod_resources.allocations(params["socket"])}
 
 
 if __name__ == "__main__":
-    main()
+    run_module(run, {"socket": {"type": "path", "default": pod_resources.SOCKET}})

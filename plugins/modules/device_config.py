@@ -15,7 +15,7 @@ description:
     like secrets.
 extends_documentation_fragment:
   - nodesmith.kube.connection
-  - nodesmith.kube.dead_nodes
+  - nodesmith.kube.devices
 options:
   name:
     description: The Configuration's name, of at most 56 characters.

@@ -9,11 +9,7 @@ module: device_discovery
 short_description: Which of a host's devices udev rules match, and the Instances that Akri would make
 description:
   - Runs on the host, through its libudev, and reads rules as Akri does. It needs neither Akri nor a cluster.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Changes nothing.
-    support: full
+extends_documentation_fragment: nodesmith.kube.host
 options:
   node:
     description: The host's Node name, which goes into the names of its Instances.
@@ -79,33 +75,29 @@ labels:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.warnings import warn
 
 from ..module_utils.devices.discovery import LABEL_PREFIX, discover
 from ..module_utils.devices.libudev import Udev
 from ..module_utils.devices.rules import Details
-from ..module_utils.errors import Failure
+from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
+from ..module_utils.schema import Json
 
 
-def main() -> None:
-    arguments = {"node": {"type": "str", "required": True}, "configurations": {"type": "dict", "required": True}}
-    module = AnsibleModule(arguments, supports_check_mode=True)
-    node, given = module.params["node"], module.params["configurations"]
-    try:
-        wanted = {name: Details.read(details, f"configurations.{name}") for name, details in given.items()}
-        udev = Udev()
-        found = {name: discover(udev, name, details, node) for name, details in wanted.items()}
-    except Failure as failure:
-        module.fail_json(msg=str(failure))
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
+    wanted = {name: Details.read(given, f"configurations.{name}") for name, given in params["configurations"].items()}
+    udev = Udev()
+    found = {name: discover(udev, name, details, params["node"]) for name, details in wanted.items()}
     for warning in (warning for details in wanted.values() for warning in details.warnings):
-        module.warn(warning)
-    module.exit_json(
-        node=node,
-        configurations=list(found),
-        devices=[device for devices in found.values() for device in devices],
-        labels={LABEL_PREFIX + name: str(len(devices)) if devices else None for name, devices in found.items()},
-    )
+        warn(warning)
+    return {
+        "node": params["node"],
+        "configurations": list(found),
+        "devices": [device for devices in found.values() for device in devices],
+        "labels": {LABEL_PREFIX + name: str(len(devices)) if devices else None for name, devices in found.items()},
+    }
 
 
 if __name__ == "__main__":
-    main()
+    run_module(run, {"node": {"type": "str", "required": True}, "configurations": {"type": "dict", "required": True}})

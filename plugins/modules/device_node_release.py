@@ -13,8 +13,8 @@ description:
   - A node that is only NotReady may still run its pods, so it is left alone unless O(dead_nodes) names it.
 extends_documentation_fragment:
   - nodesmith.kube.connection
-  - nodesmith.kube.dead_nodes
-  - nodesmith.kube.restart_agents
+  - nodesmith.kube.devices
+  - nodesmith.kube.devices.restart
 options:
   remove_finalizers:
     description: Remove the dead nodes' finalizers. Otherwise they are only reported.

@@ -14,7 +14,7 @@ description:
   - For nodes that are dead, see M(nodesmith.kube.device_node_release).
 extends_documentation_fragment:
   - nodesmith.kube.connection
-  - nodesmith.kube.restart_agents
+  - nodesmith.kube.devices.restart
 options:
   node:
     description: The host's Node name.

@@ -176,20 +176,19 @@ purge:
 """
 
 import hashlib
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
 from ..module_utils.frr import base, parts, plan, tree
 from ..module_utils.frr.host import BACKUP, FOLDER, Frr
 from ..module_utils.frr.settings import ARGUMENTS
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host.undo_record import Change
+from ..module_utils.schema import Json
 
 
-def claim(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def claim(frr: Frr, params: Json, check_mode: bool) -> Json:
     base.build(params)
     return {"changed": take_over(frr, params["adopt"], check_mode)}
 
@@ -206,7 +205,7 @@ def take_over(frr: Frr, adopt: bool, check_mode: bool) -> bool:
     return needed
 
 
-def configure(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
     machine = frr.machine
     part = plan.earlier(machine, params["revision"]) if params["revision"] else base.build(params)
     if not check_mode:
@@ -225,7 +224,7 @@ def configure(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, A
     return result
 
 
-def remove(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def remove(frr: Frr, params: Json, check_mode: bool) -> Json:
     machine = frr.machine
     if frr.is_foreign():
         raise Failure("FRR on this host was not installed by this role, so the role does not remove it.")
@@ -243,7 +242,7 @@ def remove(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]
     return {"changed": True, "purge": purge, "diff": diff, "change": change}
 
 
-def take_step(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def take_step(frr: Frr, params: Json, check_mode: bool) -> Json:
     step, change = params["step"], params["change"]
     if check_mode:
         return {"changed": step == "undo" and frr.can_undo(change)}
@@ -254,7 +253,7 @@ def take_step(frr: Frr, params: dict[str, Any], check_mode: bool) -> dict[str, A
     return frr.take(step, change)
 
 
-def for_rollout(wanted: str, changes: list[str], revision: int) -> dict[str, Any]:
+def for_rollout(wanted: str, changes: list[str], revision: int) -> Json:
     return {
         "needed": bool(changes),
         "hash": hashlib.sha256(wanted.encode()).hexdigest()[:16],
@@ -265,21 +264,11 @@ def for_rollout(wanted: str, changes: list[str], revision: int) -> dict[str, Any
     }
 
 
-def main() -> None:
-    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
-    act = {"claimed": claim, "present": configure, "absent": remove}[module.params["state"]]
-    frr = Frr(machine := Machine())
-    try:
-        facts = {
-            "package_manager": require_supported(machine),
-            "installed": plan.is_installed(machine),
-            "revision": plan.revision(machine),
-        }
-        result = (take_step if module.params["step"] else act)(frr, module.params, module.check_mode)
-    except (Failure, OSError) as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(**facts, **result)
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
+    act = take_step if params["step"] else {"claimed": claim, "present": configure, "absent": remove}[params["state"]]
+    facts = {"package_manager": require_supported(machine), "installed": plan.is_installed(machine)}
+    return {**facts, "revision": plan.revision(machine), **act(Frr(machine), params, check_mode)}
 
 
 if __name__ == "__main__":
-    main()
+    run_module(run, ARGUMENTS)

@@ -9,11 +9,7 @@ module: frr_info
 short_description: Read FRR's BGP sessions and VNIs, and wait for sessions
 description:
   - Runs on the host, as root. A host on which FRR does not run has no sessions and no VNIs.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Changes nothing.
-    support: full
+extends_documentation_fragment: nodesmith.kube.host
 options:
   wait_timeout:
     description: Fail unless the sessions are established within so many seconds. With 0 nothing is required.
@@ -53,41 +49,29 @@ vnis:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.errors import Failure, listing
 from ..module_utils.frr import vtysh
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
+from ..module_utils.schema import Json
 from ..module_utils.waiting import outlasting
 
 
-def main() -> None:
-    arguments = {"wait_timeout": {"type": "int", "default": 0}, "peers": {"type": "list", "elements": "str"}}
-    module = AnsibleModule(arguments, supports_check_mode=True)
-    machine, wait = Machine(), module.params["wait_timeout"]
-    try:
-        require_supported(machine)
-        active = vtysh.service(machine).active
-        if wait and not active:
-            raise Failure("frr.service is not running; see `journalctl -u frr`.")
-        down = outlasting(wait, lambda: vtysh.sessions_down(machine, module.params["peers"]), 1) if wait else {}
-        if down:
-            states = listing(f"{peer} ({state})" for peer, state in down.items())
-            raise Failure(
-                f"After {wait} s BGP is not established with {states}. Compare AS numbers and passwords on both "
-                "sides; `vtysh -c 'show bgp neighbors'` gives the last error."
-            )
-        sessions, vnis = (vtysh.sessions(machine), vtysh.vnis(machine)) if active else ({}, {})
-    except Failure as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(
-        active=active,
-        sessions=sessions,
-        established=vtysh.established(sessions),
-        vnis={str(vni): kind for vni, kind in vnis.items()},
-    )
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
+    require_supported(machine)
+    active, wait = vtysh.service(machine).active, params["wait_timeout"]
+    if wait and not active:
+        raise Failure("frr.service is not running; see `journalctl -u frr`.")
+    if wait and (down := outlasting(wait, lambda: vtysh.sessions_down(machine, params["peers"]), 1)):
+        raise Failure(
+            f"After {wait} s BGP is not established with {listing(f'{peer} ({it})' for peer, it in down.items())}. "
+            "Compare AS numbers and passwords on both sides; `vtysh -c 'show bgp neighbors'` gives the last error."
+        )
+    sessions, vnis = (vtysh.sessions(machine), vtysh.vnis(machine)) if active else ({}, {})
+    kinds = {str(vni): kind for vni, kind in vnis.items()}
+    return {"active": active, "sessions": sessions, "established": vtysh.established(sessions), "vnis": kinds}
 
 
 if __name__ == "__main__":
-    main()
+    run_module(run, {"wait_timeout": {"type": "int", "default": 0}, "peers": {"type": "list", "elements": "str"}})

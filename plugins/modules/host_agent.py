@@ -94,19 +94,18 @@ error:
   type: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
+from ..module_utils.host.values import Invalid
 from ..module_utils.host_agent import client
 from ..module_utils.host_agent.config import Undone
-from ..module_utils.network.values import Invalid
+from ..module_utils.schema import Json
 
 
-def apply(machine: Machine, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def apply(machine: Machine, params: Json, check_mode: bool) -> Json:
     request = {key: params[key] for key in ("hash", "spec", "settings", "confirm_seconds")}
     reply = client.call(machine, "Plan" if check_mode else "Apply", **request)
     if check_mode:
@@ -115,7 +114,7 @@ def apply(machine: Machine, params: dict[str, Any], check_mode: bool) -> dict[st
     return {**client.public(reply), "changed": reply["changed"], "changes": reply["changes"], "diff": diff}
 
 
-def confirm_or_roll_back(machine: Machine, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def confirm_or_roll_back(machine: Machine, params: Json, check_mode: bool) -> Json:
     rolling_back = params["state"] == "rolled_back"
     if rolling_back and not params["hash"] and not client.is_installed(machine):
         return {**client.public(None), "changed": False}
@@ -127,28 +126,22 @@ def confirm_or_roll_back(machine: Machine, params: dict[str, Any], check_mode: b
     return {**client.public(reply), "changed": reply["changed"]}
 
 
-def main() -> None:
-    module = AnsibleModule(
-        {
-            "state": {"type": "str", "choices": ["applied", "confirmed", "rolled_back"], "required": True},
-            "hash": {"type": "str", "required": True},
-            "spec": {"type": "dict"},
-            "settings": {"type": "dict", "default": {}},
-            "confirm_seconds": {"type": "int", "default": 120},
-        },
-        required_if=[("state", "applied", ["spec"])],
-        supports_check_mode=True,
-    )
-    act = apply if module.params["state"] == "applied" else confirm_or_roll_back
-    machine = Machine()
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
     try:
         require_supported(machine)
-        result = act(machine, module.params, module.check_mode)
+        return (apply if params["state"] == "applied" else confirm_or_roll_back)(machine, params, check_mode)
     except Failure as error:
         status = client.public(client.status(machine))
-        module.fail_json(msg=str(error), invalid=isinstance(error, (Invalid, Undone)), **status)
-    module.exit_json(**result)
+        return {"failed": True, "msg": str(error), "invalid": isinstance(error, (Invalid, Undone)), **status}
 
+
+ARGUMENTS = {
+    "state": {"type": "str", "choices": ["applied", "confirmed", "rolled_back"], "required": True},
+    "hash": {"type": "str", "required": True},
+    "spec": {"type": "dict"},
+    "settings": {"type": "dict", "default": {}},
+    "confirm_seconds": {"type": "int", "default": 120},
+}
 
 if __name__ == "__main__":
-    main()
+    run_module(run, ARGUMENTS, required_if=[("state", "applied", ["spec"])])

@@ -11,11 +11,7 @@ description:
   - Runs on the host, as root.
   - Checks that FRR runs, that the BGP sessions from before the agent's last apply are established unless they were
     removed, that interfaces are up, and that TCP connections from the node get an answer.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Changes nothing.
-    support: full
+extends_documentation_fragment: nodesmith.kube.host
 options:
   interfaces:
     description: Interfaces that must be up.
@@ -84,22 +80,29 @@ failures:
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure, listing
+from ..module_utils.host import values
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, health
-from ..module_utils.network import values
+from ..module_utils.schema import Json
 from ..module_utils.waiting import outlasting
 
 ENDPOINT = {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}}
+ARGUMENTS = {
+    "interfaces": {"type": "list", "elements": "str", "default": []},
+    "targets": {"type": "list", "elements": "dict", "default": [], "options": ENDPOINT},
+    "api_server": {"type": "dict", "options": ENDPOINT},
+    "connect_timeout": {"type": "float", "default": 3},
+    "retries": {"type": "int", "default": 3},
+    "wait_timeout": {"type": "int", "default": 30},
+}
 
 
-def check(params: dict[str, Any]) -> list[health.Problem]:
-    require_supported(machine := Machine())
+def check(machine: Machine, params: Json) -> list[health.Problem]:
+    require_supported(machine)
     endpoints = [("target", target) for target in params["targets"]]
     endpoints += [("api_server", params["api_server"])] if params["api_server"] else []
     for _kind, endpoint in endpoints:
@@ -117,7 +120,7 @@ def check(params: dict[str, Any]) -> list[health.Problem]:
         1,
     )
 
-    def connect(entry: tuple[str, dict[str, Any]]) -> list[health.Problem]:
+    def connect(entry: tuple[str, Json]) -> list[health.Problem]:
         return health.connection(
             entry[0], entry[1]["host"], entry[1]["port"], params["connect_timeout"], params["retries"]
         )
@@ -127,26 +130,14 @@ def check(params: dict[str, Any]) -> list[health.Problem]:
         return local + [problem for found in pool.map(connect, endpoints) for problem in found]
 
 
-def main() -> None:
-    module = AnsibleModule(
-        {
-            "interfaces": {"type": "list", "elements": "str", "default": []},
-            "targets": {"type": "list", "elements": "dict", "default": [], "options": ENDPOINT},
-            "api_server": {"type": "dict", "options": ENDPOINT},
-            "connect_timeout": {"type": "float", "default": 3},
-            "retries": {"type": "int", "default": 3},
-            "wait_timeout": {"type": "int", "default": 30},
-        },
-        supports_check_mode=True,
-    )
+def run(machine: Machine, params: Json, check_mode: bool) -> Json:
     try:
-        problems = check(module.params)
+        problems = check(machine, params)
     except Failure as error:
-        module.fail_json(msg=str(error), failures=[])
-    if problems:
-        module.fail_json(msg=listing(map(str, problems)), failures=[problem._asdict() for problem in problems])
-    module.exit_json(failures=[])
+        return {"failed": True, "msg": str(error), "failures": []}
+    failed = {"failed": True, "msg": listing(map(str, problems))} if problems else {}
+    return {**failed, "failures": [problem._asdict() for problem in problems]}
 
 
 if __name__ == "__main__":
-    main()
+    run_module(run, ARGUMENTS)

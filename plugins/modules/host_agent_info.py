@@ -10,14 +10,10 @@ short_description: Read the host agent's state, and what a network config would 
 description:
   - Runs on the host, as root, also before FRR and the agent are installed.
   - With O(spec) it is the preflight, and fails if the host cannot take that config.
-author: The nodesmith.kube maintainers (!UNKNOWN)
 extends_documentation_fragment:
+  - nodesmith.kube.host
   - nodesmith.kube.host_agent
   - nodesmith.kube.host_agent.service
-attributes:
-  check_mode:
-    description: Changes nothing.
-    support: full
 options:
   spec:
     description: A NodeConfig's spec, with the lists C(layer2), C(vrf) and C(routingTable).
@@ -81,21 +77,19 @@ error:
   type: str
 """
 
-from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils.errors import Failure
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, installation, preflight
 from ..module_utils.host_agent.config import Config
+from ..module_utils.schema import Json
 
 
-def inspect(params: dict[str, Any]) -> dict[str, Any]:
-    require_supported(machine := Machine())
+def inspect(machine: Machine, params: Json, check_mode: bool) -> Json:
+    require_supported(machine)
     status, wanted = client.status(machine), installation.Installation(machine, params)
-    plan: dict[str, Any] = {"changes": [], "warnings": []}
+    plan: Json = {"changes": [], "warnings": []}
     if params["spec"] is not None:
         config = Config("", params["spec"], params["settings"])
         installation.require_ours(machine, config.parse().adopt)
@@ -115,14 +109,5 @@ def inspect(params: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    module = AnsibleModule({"spec": {"type": "dict"}, **installation.ARGUMENTS}, supports_check_mode=True)
-    try:
-        result = inspect(module.params)
-    except (Failure, OSError) as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(**result)
-
-
 if __name__ == "__main__":
-    main()
+    run_module(inspect, {"spec": {"type": "dict"}, **installation.ARGUMENTS})

@@ -51,19 +51,18 @@ install_with:
   type: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import Failure
 from ..module_utils.host.machine import Machine
+from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, installation, server
 from ..module_utils.host_agent.host import HostAgent
+from ..module_utils.schema import Json
 
 
-def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    agent = HostAgent(machine := Machine())
+def ensure(machine: Machine, params: Json, check_mode: bool) -> Json:
+    agent = HostAgent(machine)
     package_manager, before = require_supported(machine), machine.text(server.SETTINGS)
     if params["step"]:
         return {"install_with": "", **({} if check_mode else agent.take(params["step"], params["change"]))}
@@ -90,19 +89,11 @@ def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     return {"changed": changed, "diff": diff, "install_with": "" if complete else package_manager}
 
 
-def main() -> None:
-    own = {
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "change": {"type": "dict", "default": {}},
-        "step": {"type": "str", "choices": ["commit", "undo"]},
-    }
-    module = AnsibleModule({**own, **installation.ARGUMENTS}, supports_check_mode=True)
-    try:
-        result = ensure(module.params, module.check_mode)
-    except (Failure, OSError) as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(**result)
-
+ARGUMENTS = {
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "change": {"type": "dict", "default": {}},
+    "step": {"type": "str", "choices": ["commit", "undo"]},
+}
 
 if __name__ == "__main__":
-    main()
+    run_module(ensure, {**ARGUMENTS, **installation.ARGUMENTS})

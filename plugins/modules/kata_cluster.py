@@ -47,17 +47,6 @@ EXAMPLES = r"""
   register: kata_wanted
 """
 
-RETURN = r"""
-skip:
-  description: Why there is nothing to do.
-  returned: for O(step=load), if so
-  type: str
-selected:
-  description: Whether the node wants Kata.
-  returned: for O(step=inspect)
-  type: bool
-"""
-
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.kata import cluster
 from ..module_utils.kata.settings import parse

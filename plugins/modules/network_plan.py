@@ -88,9 +88,9 @@ dialect:
 """
 
 from ..module_utils.api.module import ApiModule
-from ..module_utils.network import dialects, plan
+from ..module_utils.network import cluster, dialects
 
-MODULE = ApiModule(plan.make, DOCUMENTATION, dialects.OPERATOR_ARGUMENT)
+MODULE = ApiModule(cluster.load, DOCUMENTATION, dialects.OPERATOR_ARGUMENT)
 
 if __name__ == "__main__":
     MODULE.main()

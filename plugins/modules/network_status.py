@@ -47,10 +47,6 @@ EXAMPLES = r"""
     status: pending
 """
 
-RETURN = r"""
-#
-"""
-
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import cluster
 

@@ -7,25 +7,12 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: rollout_host
 short_description: Private; tell the rollout engine about one host
-description:
-  - Used by the role C(nodesmith.kube.rollout). It is not a public interface, and may change in any release.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-options:
-  event:
-    description: Try to reach the host, or, in a rescue block, record the failure against the host or the whole run.
-    type: str
-    required: true
-    choices: [reach, host_failed, run_failed]
-  component:
-    description: The component that failed.
-    type: str
-  file:
-    description: The task file in which it failed.
-    type: str
+description: An action plugin. It tries to reach the host, or records a failure from a rescue block.
+extends_documentation_fragment: nodesmith.kube.host.step
 """
 
 EXAMPLES = r"""
 - name: Reach the host
   nodesmith.kube.rollout_host:
-    event: reach
+    step: reach
 """

@@ -7,14 +7,8 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: rollout_step
 short_description: Private; one step of the rollout engine
-description:
-  - Used by the role C(nodesmith.kube.rollout). It is not a public interface, and may change in any release.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-options:
-  step:
-    description: The step to take.
-    type: str
-    required: true
+description: An action plugin, which the role C(nodesmith.kube.rollout) runs once for a whole batch.
+extends_documentation_fragment: nodesmith.kube.host.step
 """
 
 EXAMPLES = r"""

@@ -7,24 +7,8 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: worker_step
 short_description: Private; one step of the playbook workers, for all pools
-description:
-  - Used by the role C(nodesmith.kube.worker). It is not a public interface, and may change in any release.
-author: The nodesmith.kube maintainers (!UNKNOWN)
-options:
-  step:
-    description: The step to take.
-    type: str
-    required: true
-  pools:
-    description: The variable C(worker_pools).
-    type: raw
-    required: true
-  batch:
-    description: The variable C(worker_join_batch).
-    type: raw
-  expect_plan:
-    description: The variable C(rollout_expect_plan).
-    type: raw
+description: An action plugin, which the role C(nodesmith.kube.worker) runs once for all hosts.
+extends_documentation_fragment: nodesmith.kube.host.step
 """
 
 EXAMPLES = r"""

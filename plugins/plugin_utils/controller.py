@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.api import connection
 from ..module_utils.api.client import Client
+from ..module_utils.errors import Failure, listing
 from ..module_utils.text import one_line
 from . import internals
 from .rollout.runner.drawer import Drawer
@@ -37,6 +38,17 @@ def task_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
             connection.refuse_unread_inventories(internals.inventory_sources())
         inherited = connection.of_inventory(cluster)
     return open_client(connection.choose(arguments, os.environ, inherited))
+
+
+def client_of_hosts(clusters: Collection[str]) -> Client:
+    """`clusters` are the hosts' values of k8s_cluster. A static host may have none."""
+    client = task_client({}, min(clusters) if len(clusters) == 1 else None)
+    if clusters and client.cluster_id not in clusters:
+        raise Failure(
+            f"The inventory's hosts are in the cluster {listing(sorted(clusters))} (k8s_cluster), but the credential "
+            f"leads to {client.cluster_id} at {client.session.server}. Use the one that the inventory was read with."
+        )
+    return client
 
 
 def pool_folder() -> Drawer:

@@ -16,13 +16,18 @@ from .internals import Action, plain
 
 class HostAction(Action):
     module: str  # its name in the collection
+    looking: tuple[str, ...] | None = None  # the steps that run in check mode, if not all
 
-    def take(self, step: str) -> Json:
-        """The step that the task names. Returns the task's result."""
-        raise NotImplementedError
+    def prepare(self) -> None:
+        """Before each step."""
 
     def act(self) -> Json:
-        return self.take(self.args["step"])
+        """A step is the method of its name, and returns the task's result."""
+        step = self.args["step"]
+        if self.check_mode and self.looking is not None and step not in self.looking:
+            return {"skipped": True, "msg": "Only the inspection runs in check mode."}
+        self.prepare()
+        return {"changed": False, **getattr(self, step)()}
 
     def on_host(self, step: str, **work: Any) -> Json:
         """Have the subject in its host.py take a step.

@@ -11,6 +11,7 @@ from ..api.resources import NODES, name_of
 from ..cluster.checks import WAIT, Check, Domain, Verdict, View
 from ..errors import listing
 from ..schema import Json
+from ..text import grouped
 from . import agent_pods
 from .instances import INSTANCES, Instance, Offer
 
@@ -77,7 +78,7 @@ class Devices(Check):
 
     def baseline(self, view: View, node: str) -> Json:
         had = view.once(self._by_node).get(node)
-        return {"working": sorted(had)} if had else {}
+        return {"working": sorted(set(had))} if had else {}
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         return self._seconds if self._in_use and any(baselines) else 0
@@ -118,12 +119,8 @@ class Devices(Check):
                 alone = Supply(frozenset([node.name]), frozenset([node.name]))
                 yield from ((name, alone) for name in node.journal.baselines.get(self.name, {}).get("working", ()))
 
-    def _by_node(self, view: View) -> dict[str, set[str]]:
-        had: dict[str, set[str]] = {}
-        for name, supply in self._known(view):
-            for node in supply.working:
-                had.setdefault(node, set()).add(name)
-        return had
+    def _by_node(self, view: View) -> dict[str, list[str]]:
+        return grouped((node, name) for name, supply in self._known(view) for node in supply.working)
 
     def _servers(self, view: View) -> Iterable[tuple[str, frozenset[str]]]:
         for name, supply in self._seen.items():

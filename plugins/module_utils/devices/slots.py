@@ -15,6 +15,7 @@ from ..api.resources import PODS, qualified_name
 from ..cluster.nodes import is_ready, read_nodes
 from ..errors import Failure, listing
 from ..schema import Json
+from ..text import grouped
 from . import agent_pods
 from .instances import INSTANCES, Instance, Slot, akri_counts
 
@@ -107,9 +108,7 @@ def free(task: Task, claims: Sequence[Claim]) -> list[Claim]:
     """
     if task.check_mode or not claims:
         return list(claims)
-    by_instance: dict[str, list[Claim]] = {}
-    for claim in claims:
-        by_instance.setdefault(str(claim.instance), []).append(claim)
+    by_instance = grouped((str(claim.instance), claim) for claim in claims)
     freed = in_parallel(lambda some: _blank(task.client, some), by_instance.values())
     task.client.wait_for(lambda: False, NOTICE_SECONDS)
     in_parallel(lambda some: remove_blanks(task.client, some[0].instance), by_instance.values())

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import Failure
+from ..host import values
+from ..host.values import refuse
 from .tree import Tree, join, lines
 
 FAMILIES = {
@@ -16,20 +18,17 @@ FAMILIES = {
     "evpn": "address-family l2vpn evpn",
 }
 _PROFILE_TIMERS = (60, 180)  # FRR does not show its defaults
-_MAX_ASN = 2**32 - 1
 _DEVICE = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,14}")
 _DIGITS = re.compile(r"[1-9][0-9]{0,9}")
 _ADDRESS = re.compile(r"[0-9a-fA-F:.]+")
-_CIDR = re.compile(r"[0-9a-fA-F:.]+/[0-9]{1,3}")
 _PASSWORD = re.compile(r"[!-~]{1,80}")
-_ROUTE_TARGET = re.compile(r"(0|[1-9][0-9]{0,9}|[0-9]{1,3}(\.[0-9]{1,3}){3}):(0|[1-9][0-9]{0,9})")
 
 Values = Mapping[str, Any]
 
 
 def build(given: Values) -> Tree:
     """`given` holds the options of frr_config."""
-    asn = _number(given["asn"], "frr_asn", 1, _MAX_ASN)
+    asn = values.integer(given["asn"], "frr_asn", 1, values.UINT32)
     common = ["bgp log-neighbor-changes", "no bgp ebgp-requires-policy", "no bgp default ipv4-unicast"]
     common += _timers(given["keepalive"], given["hold_time"])
     own = lines(*_router_id(given["router_id"], "frr_router_id"), *common)
@@ -41,7 +40,7 @@ def build(given: Values) -> Tree:
         where = f"frr_vrfs[{index}]"
         name = _device(vrf["name"], f"{where}.name")
         if name == "default" or name.startswith(("vr.", "taas.")):
-            raise _refuse(f"{where}.name", name, "a name other than default, vr.* and taas.*")
+            raise refuse(f"{where}.name", name, "a name other than default, vr.* and taas.*")
         _once(seen, name, where)
         header = f"router bgp {asn} vrf {name}"
         own = lines(*_router_id(vrf["router_id"], f"{where}.router_id"), *common)
@@ -49,7 +48,7 @@ def build(given: Values) -> Tree:
         if vrf["route_targets"] and vrf["vni"] is None:
             raise Failure(f"{where} has route_targets but no vni; add the VNI or remove them")
         if vrf["vni"] is not None:
-            _once(seen, _number(vrf["vni"], f"{where}.vni", 1, 2**24 - 1), where)
+            _once(seen, values.integer(vrf["vni"], f"{where}.vni", 1, values.MAX_VNI), where)
             evpn = lines("advertise ipv4 unicast", "advertise ipv6 unicast", *_route_targets(vrf, where))
             parts.append({f"vrf {name}": lines(f"vni {vrf['vni']}"), header: {FAMILIES["evpn"]: evpn}})
     return join(*parts)
@@ -57,7 +56,7 @@ def build(given: Values) -> Tree:
 
 def _instance(header: str, common: Tree, asn: int, given: Values, prefix: str, own: str) -> Tree:
     parts = [{header: common}]
-    networks = [_network(text, f"{prefix}networks[{index}]") for index, text in enumerate(given["networks"])]
+    networks = [values.network(text, f"{prefix}networks[{index}]") for index, text in enumerate(given["networks"])]
     for seq, network in enumerate(dict.fromkeys(networks), start=1):
         word = "ip" if network.version == 4 else "ipv6"
         parts.append(lines(f"{word} prefix-list {own} seq {seq} permit {network}"))
@@ -83,8 +82,8 @@ def _peer(neighbor: Values, where: str) -> str:
 
 def _neighbor(header: str, peer: str, neighbor: Values, asn: int, own: str, where: str) -> Tree:
     remote = str(neighbor["remote_as"])
-    if remote not in ("internal", "external") and not (_DIGITS.fullmatch(remote) and int(remote) <= _MAX_ASN):
-        raise _refuse(f"{where}.remote_as", remote, f"internal, external or a number from 1 to {_MAX_ASN}")
+    if remote not in ("internal", "external") and not (_DIGITS.fullmatch(remote) and int(remote) <= values.UINT32):
+        raise refuse(f"{where}.remote_as", remote, f"internal, external or a number from 1 to {values.UINT32}")
     internal = remote in ("internal", str(asn))
     if neighbor["route_reflector_client"] and not internal:
         raise Failure(f"{where} is in another AS, so it cannot be a route_reflector_client")
@@ -108,7 +107,7 @@ def _session(neighbor: Values, internal: bool, where: str) -> Iterator[str]:
     if description:
         # vtysh reads | as a pipe.
         if not description.isprintable() or "|" in description or len(description.encode()) > 80:
-            raise _refuse(f"{where}.description", description, "one line of up to 80 bytes, without |")
+            raise refuse(f"{where}.description", description, "one line of up to 80 bytes, without |")
         yield f"description {description}"
     if neighbor["password"]:
         if not _PASSWORD.fullmatch(neighbor["password"]):
@@ -121,7 +120,7 @@ def _session(neighbor: Values, internal: bool, where: str) -> Iterator[str]:
     if neighbor["ebgp_multihop"] is not None:
         if internal:
             raise Failure(f"{where} is in the same AS; remove ebgp_multihop")
-        yield f"ebgp-multihop {_number(neighbor['ebgp_multihop'], f'{where}.ebgp_multihop', 2, 254)}"
+        yield f"ebgp-multihop {values.integer(neighbor['ebgp_multihop'], f'{where}.ebgp_multihop', 2, 254)}"
     source = neighbor["update_source"]
     if source:
         read = _address if ":" in source or source[0].isdigit() else _device
@@ -133,21 +132,19 @@ def _router_id(value: str | None, where: str) -> list[str]:
     if not value:
         return []
     if ":" in _address(value, where) or value == "0.0.0.0":
-        raise _refuse(where, value, "an IPv4 address")
+        raise refuse(where, value, "an IPv4 address")
     return [f"bgp router-id {value}"]
 
 
 def _timers(keepalive: int, hold_time: int) -> list[str]:
-    _number(hold_time, "frr_hold_time", 3, 65535)
-    _number(keepalive, "frr_keepalive", 1, hold_time // 3)
+    values.integer(hold_time, "frr_hold_time", 3, 65535)
+    values.integer(keepalive, "frr_keepalive", 1, hold_time // 3)
     return [] if (keepalive, hold_time) == _PROFILE_TIMERS else [f"timers bgp {keepalive} {hold_time}"]
 
 
 def _route_targets(vrf: Values, where: str) -> Sequence[str]:
-    for target in vrf["route_targets"]:
-        if not _ROUTE_TARGET.fullmatch(target):
-            raise _refuse(f"{where}.route_targets", target, "a list of route targets in quotes, such as '65000:100'")
-    return [f"route-target {way} {target}" for way in ("import", "export") for target in vrf["route_targets"]]
+    targets = [values.route_target(target, f"{where}.route_targets") for target in vrf["route_targets"]]
+    return [f"route-target {way} {target}" for way in ("import", "export") for target in targets]
 
 
 def _address(text: str, where: str) -> str:
@@ -156,35 +153,16 @@ def _address(text: str, where: str) -> str:
             return str(ipaddress.ip_address(text))
     except ValueError:
         pass
-    raise _refuse(where, text, "an IP address")
-
-
-def _network(text: str, where: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
-    try:
-        if _CIDR.fullmatch(text):
-            return ipaddress.ip_network(text)
-    except ValueError:
-        pass
-    raise _refuse(where, text, "a prefix without host bits, such as 192.0.2.0/24")
+    raise refuse(where, text, "an IP address")
 
 
 def _device(text: str, where: str) -> str:
     if not _DEVICE.fullmatch(text):
-        raise _refuse(where, text, "a device name: a letter, then up to 14 letters, digits, '.', '-' or '_'")
+        raise refuse(where, text, "a device name: a letter, then up to 14 letters, digits, '.', '-' or '_'")
     return text
-
-
-def _number(value: int | None, where: str, least: int, most: int) -> int:
-    if value is None or isinstance(value, bool) or not least <= value <= most:
-        raise _refuse(where, value, f"a number from {least} to {most}")
-    return value
 
 
 def _once(seen: set[object], value: object, where: str) -> None:
     if value in seen:
         raise Failure(f"{where} repeats {value}; remove one of the entries")
     seen.add(value)
-
-
-def _refuse(where: str, value: object, rule: str) -> Failure:
-    return Failure(f"{where} is {'not set' if value is None else repr(value)[:60]}; it must be {rule}")

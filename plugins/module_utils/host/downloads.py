@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import re
 from collections.abc import Callable, Mapping
@@ -12,6 +11,7 @@ from typing import IO
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from ..errors import Failure
+from .machine import Machine
 
 CHUNK = 1 << 20
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "s390x": "s390x", "ppc64le": "ppc64le"}
@@ -41,8 +41,7 @@ def made_once(path: Path, write: Callable[[IO[bytes]], None]) -> Path:
     """Create `path` whole or not at all. Of several processes, one writes and the others wait for it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
-    with path.with_name(path.name + ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with Machine().locked(f"{path.absolute()}.lock"):
         if not path.exists():
             try:
                 with partial.open("wb") as output:

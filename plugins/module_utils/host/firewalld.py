@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_network
 
-from ..errors import Failure
+from ..text import grouped
 from .machine import Machine
 from .systemd import Unit
 
@@ -54,9 +54,7 @@ class Firewalld:
         for scope in ([], ["--permanent"]) if self.running else ():
             present = self._own_rules(self._command(*scope, "--list-all-zones"))
             for verb, differing in (("add", rules - present), ("remove", present - rules)):
-                by_zone: dict[str, list[str]] = {}
-                for zone, rule in sorted(differing):
-                    by_zone.setdefault(zone, []).append(f"--{verb}-rich-rule={rule}")
+                by_zone = grouped((zone, f"--{verb}-rich-rule={rule}") for zone, rule in sorted(differing))
                 steps += [[*scope, f"--zone={zone}", *options] for zone, options in by_zone.items()]
         return steps
 
@@ -89,9 +87,4 @@ class Firewalld:
         return found
 
     def _command(self, *arguments: str) -> str:
-        code, output = self._machine.run(["firewall-cmd", *arguments])
-        if code:
-            raise Failure(
-                f"`firewall-cmd {' '.join(arguments)[:200]}` failed: {output.strip()}; see `journalctl -u firewalld`"
-            )
-        return output
+        return self._machine.must(["firewall-cmd", *arguments], "See `journalctl -u firewalld`.")

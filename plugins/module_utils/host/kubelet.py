@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from contextlib import suppress
 
+from ..schema import Json
 from .machine import Machine
 from .systemd import Unit
 
@@ -23,12 +25,12 @@ class Kubelet(Unit):
 
     def setting(self, name: str) -> str:
         """From its config file, which is YAML or JSON. Empty if that leaves it to the default."""
-        config = self.machine.text(self.flag("config") or CONFIG)
+        config = self.machine.text(self.flag("--config") or CONFIG)
         found = re.search(rf"""^\s*"?{name}"?:[ \t]*["']?([^\s"',]+)""", config, re.MULTILINE)
         return found[1] if found else ""
 
     def runtime_socket(self) -> str:
-        endpoint = self.flag("container-runtime-endpoint") or self.setting("containerRuntimeEndpoint")
+        endpoint = self.flag("--container-runtime-endpoint") or self.setting("containerRuntimeEndpoint")
         return endpoint.removeprefix("unix://") or "/run/containerd/containerd.sock"
 
     def api_servers(self) -> list[str]:
@@ -45,6 +47,17 @@ class Kubelet(Unit):
                     if os.readlink(descriptor) in connections:
                         return True
         return False
+
+
+def kubeconfig(cluster: Json, user: Json) -> str:
+    context = {"cluster": "default-cluster", "namespace": "default", "user": "default-auth"}
+    content = {
+        "clusters": [{"name": "default-cluster", "cluster": cluster}],
+        "users": [{"name": "default-auth", "user": user}],
+        "contexts": [{"name": "default-context", "context": context}],
+        "current-context": "default-context",
+    }
+    return json.dumps({"apiVersion": "v1", "kind": "Config", **content}, indent=2) + "\n"
 
 
 def listening_ports(machine: Machine) -> set[int]:

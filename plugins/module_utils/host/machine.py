@@ -54,10 +54,12 @@ class Machine:
     def succeeds(self, command: list[str]) -> bool:
         return self.run(command)[0] == 0
 
-    def must(self, command: list[str]) -> str:
+    def must(self, command: list[str], remedy: str = "") -> str:
         code, output = self.run(command)
         if code:
-            raise Failure(f"'{' '.join(command)[:300]}' failed with exit code {code}: {output.strip()}")
+            raise Failure(
+                f"'{' '.join(command)[:300]}' failed with exit code {code}: {output.strip()} {remedy}".strip()
+            )
         return output
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import Failure
 from . import cri
 from .machine import Machine
-from .systemd import Unit, show
+from .systemd import Unit, flag, show
 
 KUBELET_RUNS = "kubelet is active"
 TIES = ("Requires", "Requisite", "BindsTo", "PartOf")  # each passes a restart on
@@ -61,8 +61,8 @@ def detect(machine: Machine, distribution: str = "auto", config: str = "", socke
     runtime = found[0]
     if runtime.distribution == "containerd":
         arguments = machine.text(f"/proc/{units[runtime.unit].get('MainPID', 0)}/cmdline").split("\0")
-        config = config or _option(arguments, "config")
-        socket = socket or _option(arguments, "address")
+        config = config or flag(arguments, "--config", "-config", "-c")
+        socket = socket or flag(arguments, "--address", "-address", "-a")
     return replace(runtime, config=config or runtime.config, socket=socket.removeprefix("unix://") or runtime.socket)
 
 
@@ -72,11 +72,3 @@ def vital_signs(machine: Machine, runtime: Runtime) -> set[str]:
     needs = " ".join(kubelet.get(kind, "") for kind in TIES).split()
     apart = kubelet.get("ActiveState") == "active" and f"{runtime.unit}.service" not in needs
     return cri.true_conditions(runtime.socket) | ({KUBELET_RUNS} if apart else set())
-
-
-def _option(arguments: list[str], name: str) -> str:
-    for argument, following in zip(arguments, [*arguments[1:], ""]):
-        flag, equals, value = argument.partition("=")
-        if flag in (f"--{name}", f"-{name}", f"-{name[0]}"):
-            return value if equals else following
-    return ""

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import os
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 from ..errors import Failure
 from ..schema import Json
-from .machine import Machine, run_here
+from .machine import Machine
 from .undo import Undo
 from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
 
@@ -99,18 +96,3 @@ class Subject:
     def released_record(self, shelf: Shelf) -> Record | None:
         """Its undo record of format 1, if the host has one, in today's terms. It writes nothing."""
         return None
-
-
-def serve(module: Any, subject: type[Subject]) -> None:
-    """Take the step that HostAction.on_host has sent to this AnsibleModule."""
-    os.umask(0o022)
-    work = json.loads(base64.b64decode(module.params["work"]))
-    if work.get("token"):  # a program might repeat it
-        module.no_log_values.add(work["token"])
-    # The steps have limits of their own, which users set: kubeadm join may take many minutes.
-    machine = Machine(partial(run_here, seconds=None))
-    try:
-        result = subject(machine).take(module.params["step"], **work)
-    except (Failure, OSError) as failure:
-        module.fail_json(msg=str(failure))
-    module.exit_json(result=result)

@@ -87,15 +87,15 @@ def show(machine: Machine, units: list[str], *properties: str) -> dict[str, dict
     return {unit: dict(line.partition("=")[::2] for line in block.splitlines()) for unit, block in zip(units, blocks)}
 
 
-def flag(arguments: Sequence[str], name: str) -> str:
-    """The value of --name=value or of --name value. The last one counts."""
-    value = ""
-    for argument, following in zip(arguments, [*arguments[1:], ""]):
-        if argument == f"--{name}":
-            value = following
-        elif argument.startswith(f"--{name}="):
-            value = argument.partition("=")[2]
-    return value
+def flag(arguments: Sequence[str], *spellings: str) -> str:
+    """The last one counts."""
+    return ["", *flag_values(arguments, *spellings)][-1]
+
+
+def flag_values(arguments: Sequence[str], *spellings: str) -> list[str]:
+    """Of each --name=value and --name value."""
+    parts = ((*argument.partition("="), following) for argument, following in zip(arguments, [*arguments[1:], ""]))
+    return [value if equals else following for name, equals, value, following in parts if name in spellings]
 
 
 def daemon_reload(machine: Machine) -> None:

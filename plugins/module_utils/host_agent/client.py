@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import Failure
 from ..host.machine import Machine
 from ..host.systemd import Unit
-from ..network.values import Invalid
+from ..host.values import Invalid
 from ..waiting import outlasting
 from . import protocol
 from .config import Undone, Unfit

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Failure
-from ..network import validate, values
+from ..host import values
+from ..network import validate
 from ..network.model import NodeNetwork
 
 DEFAULT_UNDERLAY = "dum.underlay"

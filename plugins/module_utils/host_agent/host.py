@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ..errors import Failure
 from ..host.subject import Subject
-from ..network.values import MAX_CONFIRM_SECONDS
+from ..host.values import MAX_CONFIRM_SECONDS
 from ..schema import Json
 from ..waiting import outlasting
 from . import client, state

@@ -15,9 +15,9 @@ from .. import errors, waiting
 from ..errors import Failure
 from ..frr import base, parts, tree, vtysh
 from ..host import machine as host_machine
-from ..host import systemd
+from ..host import systemd, values
 from ..host.machine import Machine
-from ..network import model, validate, values
+from ..network import model, validate
 from . import client, config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions
 from .firewall import Firewall
 from .protocol import UNIT
@@ -32,9 +32,9 @@ PYTHON = "/usr/bin/python3"
 _UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
 _SHIPPED = {
     "": (errors, waiting),
-    "host/": (host_machine, systemd),
+    "host/": (host_machine, systemd, values),
     "frr/": (base, parts, tree, vtysh),
-    "network/": (model, validate, values),
+    "network/": (model, validate),
     "host_agent/": (config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions),
 }
 _MAIN = "from nodesmith.host_agent.server import main\n\nraise SystemExit(main())\n"

@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import Failure
 from ..host.machine import Machine
 from . import devices, reconciler
 from .config import Config
@@ -15,9 +14,7 @@ from .devices import GROUP, Link, Tunnel
 
 def plan(machine: Machine, config: Config) -> dict[str, list[str]]:
     wanted = config.parse()
-    code, output = machine.run(["ip", "-json", "-details", "address"])
-    if code:
-        raise Failure(f"Could not list the host's devices: {output.strip()}. Install iproute2.")
+    output = machine.must(["ip", "-json", "-details", "address"], "Install iproute2.")
     present = {found["ifname"]: _link(found) for found in json.loads(output)}
     target = reconciler.target_of(machine, wanted, present)
     changes = [f"+ {link.kind} {name}" for name, link in target.links.items() if name not in present]

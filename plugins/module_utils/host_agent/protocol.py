@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..network import values
+from ..host import values
 from .config import Config, read_hash
 
 UNIT = Path("/etc/systemd/system/nodesmith-agent.service")

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..errors import Failure
 from ..host.machine import Machine
-from ..network.values import Invalid
+from ..host.values import Invalid
 from ..waiting import outlasting
 from . import health, protocol
 from .config import Undone, read_hash

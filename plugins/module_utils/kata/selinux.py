@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import Failure
 from ..host.machine import Machine
 from .releases import RELEASES
 
@@ -17,12 +16,8 @@ def label(machine: Machine, release: Path) -> None:
     if not machine.selinux:
         return
     if TYPE in machine.run(["matchpathcon", "/usr/bin/containerd"])[1] and not _has_rule(machine):
-        code, output = machine.run(["semanage", "fcontext", "--add", "--type", TYPE, PROGRAMS])
-        if code:
-            raise Failure(
-                f"Cannot give Kata's programs the SELinux type {TYPE}: {output.strip()}. "
-                "semanage is in the package policycoreutils-python-utils."
-            )
+        remedy = f"Kata's programs need the SELinux type {TYPE}. semanage is in policycoreutils-python-utils."
+        machine.must(["semanage", "fcontext", "--add", "--type", TYPE, PROGRAMS], remedy)
     machine.must(["restorecon", "-RF", str(release)])
 
 

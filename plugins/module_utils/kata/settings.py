@@ -5,89 +5,78 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from ..errors import Failure, listing
 from ..host.downloads import checksum_table
 from ..host.runtime import DISTRIBUTIONS
-from ..schema import FLAG, MAPPING, TEXT, Json, answered, boolean, coerce, list_of, map_of, object_of, text
+from ..schema import (
+    FLAG,
+    MAPPING,
+    NUMBER,
+    TEXT,
+    Json,
+    auto_or_boolean,
+    coerce,
+    list_of,
+    map_of,
+    object_of,
+    one_of,
+    read_fields,
+    refuse_unknown,
+    text,
+)
 from .releases import Shim, version_key
 
 DOWNLOADS = "https://github.com/kata-containers/kata-containers/releases/download/{version}/{file}"
 
 QUANTITY = {**TEXT, "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[MGT]|[KMGT]i)?$"}
-OVERRIDE = {"config": MAPPING, "snapshotter": TEXT, "overhead": object_of(cpu=QUANTITY, memory=QUANTITY)}
+OVERRIDE = object_of(config=MAPPING, snapshotter=TEXT, overhead=object_of(cpu=QUANTITY, memory=QUANTITY))
 TOLERATION = object_of(key=TEXT, operator=TEXT, value=TEXT, effect=TEXT)
-SCHEMA: Json = {
-    "state": {**TEXT, "enum": ["present", "absent"]},
-    "source": TEXT,
-    "fetch_on": {**TEXT, "enum": ["controller", "host"]},
-    "cache_dir": TEXT,
-    "overrides": map_of(object_of(**OVERRIDE)),
-    "tolerations": list_of(TOLERATION),
-    "allow_downgrade": FLAG,
-    "adopt": FLAG,
-    "check_virtualization": FLAG,
-    "min_free_mb": {"type": "integer", "minimum": 0},
-    "distribution": {**TEXT, "enum": ["auto", *DISTRIBUTIONS]},
-    "runtime_config": {**TEXT, "pattern": "^/"},
-    "runtime_socket": {**TEXT, "pattern": "^(/|unix:///)"},
-    "timeout": {"type": "integer", "minimum": 1},
-    "probe_image": TEXT,
-    "probe_command": list_of(TEXT),
-    "probe_namespace": TEXT,
-    "register": FLAG,
-}
 
 
 @dataclass(frozen=True)
 class Settings:
     """One field per variable, less the prefix kata_, with the role's default."""
 
-    state: str = "present"
-    version: str = ""
-    shims: list[str] = field(default_factory=list)
-    checksums: dict[str, str] = field(default_factory=dict)
-    source: str = DOWNLOADS
-    fetch_on: str = "controller"
-    cache_dir: str = "~/.cache/nodesmith/archives"
-    overrides: dict[str, Json] = field(default_factory=dict)
-    tolerations: list[Json] = field(default_factory=list)
-    allow_downgrade: bool = False
-    adopt: bool = False
-    check_virtualization: bool = True
-    min_free_mb: int = 10240
-    distribution: str = "auto"
-    runtime_config: str = ""
-    runtime_socket: str = ""
-    timeout: int = 120
-    probe_image: str = ""
-    probe_command: list[str] = field(default_factory=list)
-    probe_namespace: str = "default"
-    operator: bool | None = None
-    register: bool = True
+    state: Annotated[str, one_of("present", "absent")] = "present"
+    version: Annotated[str, _version] = ""
+    shims: Annotated[list[str], _shims] = field(default_factory=list)
+    checksums: Annotated[dict[str, str], checksum_table] = field(default_factory=dict)
+    source: Annotated[str, TEXT] = DOWNLOADS
+    fetch_on: Annotated[str, one_of("controller", "host")] = "controller"
+    cache_dir: Annotated[str, TEXT] = "~/.cache/nodesmith/archives"
+    overrides: Annotated[dict[str, Json], _overrides] = field(default_factory=dict)
+    tolerations: Annotated[list[Json], list_of(TOLERATION)] = field(default_factory=list)
+    allow_downgrade: Annotated[bool, FLAG] = False
+    adopt: Annotated[bool, FLAG] = False
+    check_virtualization: Annotated[bool, FLAG] = True
+    min_free_mb: Annotated[int, {**NUMBER, "minimum": 0}] = 10240
+    distribution: Annotated[str, one_of("auto", *DISTRIBUTIONS)] = "auto"
+    runtime_config: Annotated[str, {**TEXT, "pattern": "^/"}] = ""
+    runtime_socket: Annotated[str, {**TEXT, "pattern": "^(/|unix:///)"}] = ""
+    timeout: Annotated[int, {**NUMBER, "minimum": 1}] = 120
+    probe_image: Annotated[str, TEXT] = ""
+    probe_command: Annotated[list[str], list_of(TEXT)] = field(default_factory=list)
+    probe_namespace: Annotated[str, TEXT] = "default"
+    operator: Annotated[bool | None, auto_or_boolean] = None
+    register: Annotated[bool, FLAG] = True
 
     def override(self, shim: Shim, key: str) -> Any:
         return self.overrides.get(shim.name, {}).get(key)
 
 
 def parse(given: Mapping[str, Any]) -> Settings:
-    given = answered(given)
-    values = {name: coerce(given[name], schema, f"kata_{name}") for name, schema in SCHEMA.items() if name in given}
-    if version := text(given.get("version", ""), "kata_version").removeprefix("v"):
-        version_key(version)
-    operator = given.get("operator", "auto")
-    return Settings(
-        **{**values, "overrides": {name: _override(name, o) for name, o in values.get("overrides", {}).items()}},
-        version=version,
-        shims=_shims(given.get("shims", [])),
-        checksums=checksum_table(given.get("checksums", {}), "kata_checksums"),
-        operator=None if operator == "auto" else boolean(operator, "kata_operator, unless it is auto,"),
-    )
+    return read_fields(Settings, given, "kata_")
 
 
-def _shims(given: Any) -> list[str]:
-    items = coerce(given, list_of(TEXT), "kata_shims")
+def _version(given: Any, where: str) -> str:
+    version_key(version := text(given, where).removeprefix("v"))
+    return version
+
+
+def _shims(given: Any, where: str) -> list[str]:
+    items = coerce(given, list_of(TEXT), where)
     names = sorted({name.removeprefix("kata-") for item in items for name in item.replace(",", " ").split()})
     for name in names:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,56}[a-z0-9])?", name):
@@ -95,13 +84,12 @@ def _shims(given: Any) -> list[str]:
     return names
 
 
-def _override(shim: str, given: Json) -> Json:
-    where = f"kata_overrides.{shim}"
-    unknown = sorted(set(given) - set(OVERRIDE)) + sorted(set(given.get("overhead", {})) - {"cpu", "memory"})
-    if unknown:
-        raise Failure(
-            f"{where} has the unknown key {listing(unknown)}. Use config, snapshotter or overhead (cpu, memory)."
-        )
+def _overrides(given: Any, where: str) -> dict[str, Json]:
+    return {shim: _override(one, f"{where}.{shim}") for shim, one in coerce(given, map_of(OVERRIDE), where).items()}
+
+
+def _override(given: Json, where: str) -> Json:
+    refuse_unknown(given, OVERRIDE, where)
     config = _tables(given.get("config", {}), f"{where}.config")
     if loose := [key for key, value in config.items() if not isinstance(value, dict)]:
         raise Failure(f"{where}.config: {listing(loose)} belongs in a table, such as hypervisor.qemu or runtime.")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..api import crds
 from ..api.labels import SELECTOR_SCHEMA
 from ..api.module import Task
+from ..host.values import MAX_VNI, UINT32
 from ..schema import FLAG, NUMBER, TEXT, Json, between, list_of, map_of, object_of
 from .dialects import NODE_CONFIG, Dialect
 from .model import DEFAULT_VRF_MTU
-from .values import MAX_VNI, UINT32
 
 _ACTION = {**TEXT, "enum": ["permit", "deny"]}
 _LENGTH, _MTU, _VNI = between(0, 128), between(1000, 9000), between(1, MAX_VNI)

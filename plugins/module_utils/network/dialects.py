@@ -11,7 +11,7 @@ from ..api.errors import MissingCrd
 from ..api.objects import list_if_served
 from ..api.resources import Resource, labels_of, name_of, owner_kinds
 from ..errors import Failure
-from ..schema import Json, boolean
+from ..schema import Json, auto_or_boolean
 
 INTENT_LABEL = "network-connector.sylvaproject.org/managed-by"
 REVISION_KIND = "NetworkConfigRevision"
@@ -65,8 +65,8 @@ def served(client: Client) -> Dialect:
 
 def operator_sign(client: Client, dialect: Dialect, override: object) -> str:
     """What shows that an operator is in charge, or nothing."""
-    if override != "auto":
-        return "operator is set to true" if boolean(override, "operator, unless it is auto,") else ""
+    if (said := auto_or_boolean(override, "operator")) is not None:
+        return "operator is set to true" if said else ""
     own = dialect.resource(REVISION_KIND if dialect.revisions else "NodeConfigProcess")
     with suppress(MissingCrd):
         if found := client.first(own):

@@ -10,12 +10,12 @@ from ..api.errors import Refused
 from ..api.module import Task
 from ..api.resources import NODES, name_of
 from ..errors import Failure
+from ..host.values import Invalid
 from ..schema import Json, coerce
 from . import definitions, dialects, specs
 from .dialects import Dialect
 from .status import ANNOTATION, INVALID, PENDING, PROVISIONED, Record, is_generated, reason_of, record_of, status_of
 from .validate import LISTS, check_entries, entries_of
-from .values import Invalid
 
 
 def read(client: Client, dialect: Dialect, only: str | None = None) -> dict[str, Json]:

@@ -1,6 +1,6 @@
 """Turn a node's spec and the fabric's settings into the model, or say which entry is wrong.
 
-The configurator and the host agent both call this, so the agent refuses nothing that a plan accepted.
+The plan and the host agent both call this, so the agent refuses nothing that a plan accepted.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import listing
-from . import values
+from ..host import values
+from ..host.values import MAX_VNI, UINT32, Invalid, refuse
 from .model import (
     DEFAULT_VRF_MTU,
     NEIGHBOUR_TABLE,
@@ -22,7 +23,6 @@ from .model import (
     Vrf,
     VrfIdentity,
 )
-from .values import MAX_VNI, UINT32, Invalid, refuse
 
 LISTS = ("layer2", "vrf", "routingTable")
 MAX_LAYER2 = 4096

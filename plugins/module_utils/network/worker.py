@@ -10,10 +10,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
-from ..schema import Json, coerce
+from ..host import values
+from ..schema import NUMBER, TEXT, Json, between, coerce, list_of, object_of, refuse_unknown
 from ..waiting import outlasting
-from . import specs, values
-from .configurator import attempt_digest
+from . import specs
+from .plan import attempt_digest
 from .validate import parse_settings
 
 # The agent's deadline starts when its apply ends, and its restore takes time too.
@@ -22,17 +23,12 @@ POLL_SECONDS = 2
 # These checks also fail when the other end is down.
 REMOTE_CHECKS = ("api_server", "target")
 
-_TARGET = {
-    "type": "object",
-    "required": ["host", "port"],
-    "properties": {"host": {"type": "string"}, "port": {"type": "integer", "minimum": 1, "maximum": 65535}},
-}
 _CHECKS: Json = {
-    "interfaces": {"type": "array", "items": {"type": "string"}},
-    "targets": {"type": "array", "items": _TARGET},
-    "api_server": {"type": "string"},
-    "retries": {"type": "integer", "minimum": 1, "maximum": 100},
-    "wait_timeout": {"type": "integer", "minimum": 0},
+    "interfaces": list_of(TEXT),
+    "targets": list_of(object_of("host", "port", host=TEXT, port=between(1, 65535))),
+    "api_server": TEXT,
+    "retries": between(1, 100),
+    "wait_timeout": {**NUMBER, "minimum": 0},
 }
 
 
@@ -82,9 +78,7 @@ def read_checks(given: Json) -> Json:
     checks = {key: coerce(value, _CHECKS.get(key, {}), f"host_agent_check_{key}") for key, value in given.items()}
     # As Ansible reads a list from text. A name such as "eth0,eth1" would fail, and condemn the config.
     checks["interfaces"] = [name for text in checks["interfaces"] for name in text.replace(",", " ").split()]
-    for index, target in enumerate(checks["targets"]):
-        if unknown := sorted(target.keys() - {"host", "port"}):
-            raise Failure(f"host_agent_check_targets[{index}] has the unknown field {unknown[0]}. Give host and port.")
+    refuse_unknown(checks["targets"], _CHECKS["targets"], "host_agent_check_targets")
     if not re.fullmatch(r"(?=.*[1-9])[0-9]{1,4}(\.[0-9]+)?", str(checks["connect_timeout"]).strip()):
         raise values.refuse(
             "host_agent_check_connect_timeout", checks["connect_timeout"], "a number of seconds above 0"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import random
-import time
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -67,7 +66,7 @@ class _Rehearsal(_Ledger):
         """What it holds is all that there is."""
 
     def create(self, claim: Claim) -> Claim | None:
-        self.known.append(claim)
+        self.known.append(replace(claim, revision=sys.maxsize))
         return claim
 
     def give_up(self, claim: Claim) -> None:
@@ -86,20 +85,27 @@ def _fill(ledger: _Ledger, plan: Plan, roster: Roster, reports: Mapping[str, Rep
             return
         made = [claim for claim in map(ledger.create, free[: plan.missing]) if claim]
         ledger.refresh()
-        # Two runs can fill one pool, or give one name to two machines. The later one always sees that, and steps back.
-        machines = {claim.machine for claim in made}
-        others = {claim.node for claim in ledger.known if claim.machine not in machines}
-        kept = [claim for claim in made if claim.node not in others]
-        excess = ledger.count(pool.name) - (len(made) - len(kept)) - pool.replicas
-        kept = kept[: max(0, len(kept) - max(0, excess))]
+        surplus = _surplus(pool, ledger.known)
+        kept = [claim for claim in made if claim.machine not in surplus]
         plan.join += kept
         if undone := set(made) - set(kept):
             for claim in undone:
                 ledger.give_up(claim)
-            time.sleep(random.uniform(0, 0.5))
             ledger.refresh()
         clashes += not kept
     raise Failure(f"Other runs keep claiming hosts for the pool {pool.name}. Run again when they have ended.")
+
+
+def _surplus(pool: Pool, held: Sequence[Claim]) -> set[str]:
+    """The machines that two runs have claimed for one place, or one name. The later claim sees that, and steps back."""
+    names, members, surplus = set(), 0, set()
+    for claim in sorted(held, key=lambda claim: (claim.phase == CLAIMED, claim.revision)):
+        counts = claim.pool == pool.name and claim.phase != LEAVING
+        if claim.node in names or (counts and members >= pool.replicas):
+            surplus.add(claim.machine)
+        names.add(claim.node)
+        members += counts
+    return surplus
 
 
 def _match(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .. import stored
 from ..api import annotations as annotated
@@ -36,6 +36,7 @@ class Claim:
     tokens: tuple[str, ...] = ()  # the public ids of bootstrap tokens that may still exist
     uid: str = ""
     created: str = ""
+    revision: int = field(default=0, compare=False)  # rises with each write to any ConfigMap
 
     @property
     def name(self) -> str:
@@ -56,7 +57,7 @@ def decode(obj: Json) -> Claim:
     record, metadata = annotated.decode(obj, ANNOTATION, FORMAT) or {}, obj["metadata"]
     try:
         record.update(tokens=tuple(record["tokens"]), uid=metadata["uid"], created=metadata["creationTimestamp"])
-        return Claim(name_of(obj).removeprefix(PREFIX), **record)
+        return Claim(name_of(obj).removeprefix(PREFIX), revision=int(metadata["resourceVersion"]), **record)
     except (KeyError, TypeError):
         raise annotated.damaged(obj, ANNOTATION) from None
 
@@ -71,12 +72,13 @@ def refreshed(client: Client, claim: Claim) -> Claim | None:
 
 
 def create(client: Client, claim: Claim) -> Claim | None:
-    """None if the machine has a claim already."""
+    """None if the machine has another claim. The very same one may be ours, from a try whose answer was lost."""
     body = {"metadata": {"name": claim.name, "annotations": {ANNOTATION: claim.encode()}}}
     try:
         return decode(storage.create(client, "claim", claim.pool, body))
     except Conflict:
-        return None
+        found = client.find(CONFIG_MAPS, claim.name, storage.NAMESPACE)
+        return decode(found) if found and decode(found).encode() == claim.encode() else None
 
 
 def update(client: Client, claim: Claim, change: Callable[[Claim], Claim]) -> Claim:

@@ -12,7 +12,7 @@ from typing import Any
 from .. import stored
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet
+from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig
 from ..host.machine import Machine
 from ..host.subject import Subject
 from ..host.system import package_manager, require_root
@@ -136,7 +136,8 @@ class WorkerHost(Subject):
             if resumed:
                 _kubeadm_reset(machine, self.state)
             machine.write(DROP_IN, kubeadm.kubelet_configuration(kubelet))
-            with preflight.in_memory(kubeadm.discovery(target["cluster"], token)) as discovery:
+            # Discovery by file, so that the cluster need not allow anonymous requests.
+            with preflight.in_memory(kubeconfig(target["cluster"], {"token": token})) as discovery:
                 content = kubeadm.join_configuration(registration, self.state.socket, discovery, token, seconds)
                 with preflight.in_memory(content) as config:
                     code, output = machine.run(["kubeadm", "join", "--config", config])
@@ -164,7 +165,7 @@ class WorkerHost(Subject):
             raise Failure(f"{DROP_IN} no longer has the template's settings. Find what else writes it.")
         if not self.kubelet.pid():
             raise Failure(f"The kubelet does not run. {self.last_words()['log']}")
-        if self.kubelet.flag("config-dir") != kubeadm.DROP_IN_FOLDER:
+        if self.kubelet.flag("--config-dir") != kubeadm.DROP_IN_FOLDER:
             raise Failure(f"The kubelet runs without --config-dir={kubeadm.DROP_IN_FOLDER}. Correct its unit.")
         return {}
 

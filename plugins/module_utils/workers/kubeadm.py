@@ -47,20 +47,6 @@ def registration(node: str, provider_id: str, taint: str, node_ip: str, ignored:
     }
 
 
-def discovery(cluster: Json, token: str) -> str:
-    """By file, so that the cluster need not allow anonymous requests."""
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "cluster", "cluster": cluster}],
-            "users": [{"name": "joining", "user": {"token": token}}],
-            "contexts": [{"name": "joining", "context": {"cluster": "cluster", "user": "joining"}}],
-            "current-context": "joining",
-        }
-    )
-
-
 def join_configuration(node: Json, socket: str, discovery_file: str, token: str, seconds: int) -> str:
     limit = f"{min(seconds, MOST_PHASE_SECONDS)}s"
     return json.dumps(

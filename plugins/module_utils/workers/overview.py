@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from ..api.client import Client
 from ..errors import listing
 from ..schema import Json
-from ..text import one_line, table
+from ..text import grouped, one_line, table
 from . import templates
 from .members import Census
 from .plan import OUTSIDE_LIMIT, Plan
@@ -76,7 +76,5 @@ def shortage(plan: Plan) -> str:
 
 
 def _grouped(title: str, reasons: Mapping[str, str]) -> Iterator[str]:
-    hosts: dict[str, list[str]] = {}
-    for host, reason in reasons.items():
-        hosts.setdefault(reason, []).append(host)
+    hosts = grouped((reason, host) for host, reason in reasons.items())
     return ("  " + one_line(f"{title}: {listing(names, 50)} ({reason})") for reason, names in hosts.items())

@@ -6,27 +6,13 @@ import ipaddress
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
+from .. import schema
 from ..api.labels import label_changes, label_key
 from ..cluster.nodes import CONTROL_PLANE_LABELS
 from ..errors import Failure
-from ..schema import (
-    FALSE,
-    MAPPING,
-    TEXT,
-    TRUE,
-    Json,
-    answered,
-    between,
-    boolean,
-    coerce,
-    list_of,
-    meant,
-    object_of,
-    refuse_unknown,
-    text,
-)
+from ..schema import MAPPING, TEXT, Json, between, boolean, coerce, list_of, meant, object_of, refuse_unknown, text
 from .templates import Taint, Template
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -56,14 +42,14 @@ class Pool:
 
 @dataclass(frozen=True)
 class HostSettings:
-    approved: bool = False
-    hold: str = ""
-    node_ip: str = ""
-    cri_socket: str = ""
-    packages: tuple[str, ...] = ()
-    open_ports: tuple[str, ...] = ()
-    ignore_preflight_errors: tuple[str, ...] = ()
-    timeout: int = 300
+    approved: Annotated[bool, boolean] = False
+    hold: Annotated[str, _hold] = ""
+    node_ip: Annotated[str, _addresses] = ""
+    cri_socket: Annotated[str, lambda value, where: text(value, where).removeprefix("unix://")] = ""
+    packages: Annotated[tuple[str, ...], _words] = ()
+    open_ports: Annotated[tuple[str, ...], _ports] = ()
+    ignore_preflight_errors: Annotated[tuple[str, ...], _words] = ()
+    timeout: Annotated[int, positive] = 300
 
     @property
     def refusal(self) -> str:
@@ -85,19 +71,7 @@ def read_pools(given: Any) -> list[Pool]:
 
 
 def read_host(given: Mapping[str, Any]) -> HostSettings:
-    readers = {
-        "approved": boolean,
-        "hold": _hold,
-        "node_ip": _addresses,
-        "cri_socket": lambda value, where: text(value, where).strip().removeprefix("unix://"),
-        "packages": _words,
-        "open_ports": _ports,
-        "ignore_preflight_errors": _words,
-        "timeout": positive,
-    }
-    given = answered(given)
-    values: Json = {name: read(given[name], f"worker_{name}") for name, read in readers.items() if name in given}
-    return HostSettings(**values)
+    return schema.read_fields(HostSettings, given, "worker_")
 
 
 def positive(value: Any, where: str) -> int:
@@ -165,7 +139,7 @@ def _taint(given: Any, where: str) -> Taint:
 
 def _hold(value: Any, where: str) -> str:
     reason = text(value, where).strip()
-    return "" if reason.lower() in FALSE else f"{where} is set" if reason.lower() in TRUE else reason
+    return "" if reason.lower() in schema.FALSE else f"{where} is set" if reason.lower() in schema.TRUE else reason
 
 
 def _words(value: Any, where: str) -> tuple[str, ...]:

@@ -12,10 +12,10 @@ from ..api.objects import merge_patch
 from ..api.resources import NODES, Resource, condition_of, labels_of, name_of, qualified_name
 from ..cluster import journal
 from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
-from ..errors import Failure, listing
+from ..errors import Failure
 from ..schema import Json
 from .managed_labels import check_change
-from .pools import NODE_POOLS, pool_types
+from .pools import NODE_POOLS, pool_types, refuse_cloud_pool, require_pool
 from .states import COMPONENT, CONDITION, DESIRED_POOL_LABEL, POOL_LABEL, pool_of, state_of
 
 JOBS = Resource("batch", "v1", "jobs", "Job")
@@ -67,9 +67,8 @@ def _check_convert(task: Task, node: Json, types: dict[str, str]) -> None:
     if is_control_plane(node) and not task.params["allow_control_plane"]:
         raise Failure(f"Node {name} is a control-plane node. To convert it anyway, set allow_control_plane.")
     if pool not in types and is_served(task.client, NODE_POOLS):
-        raise Failure(f"There is no NodePool {pool}. Create it first. The pools are: {listing(types) or 'none'}.")
-    if types.get(pool) == "Cloud":
-        raise Failure(f"The NodePool {pool} has the type Cloud, whose nodes are never converted. Name an Edge pool.")
+        require_pool(pool, types, "Create it first.")
+    refuse_cloud_pool(pool, types)
 
 
 def _in_a_round(node: Json) -> bool:

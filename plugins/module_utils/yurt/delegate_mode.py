@@ -11,11 +11,11 @@ from ..api.resources import NODES
 from ..cluster.nodes import retainted
 from ..errors import Failure
 from ..schema import Json
-from . import conversion, plan
+from . import conversion
 from .cluster import View
 from .managed_labels import check_change
 from .plan import Goal
-from .pools import pool_types
+from .pools import pool_types, require_pool
 from .settings import Settings
 from .states import DESIRED_POOL_LABEL, POOL_LABEL, state_of
 
@@ -41,7 +41,7 @@ class DelegateMode:
             return {**change, "hold": f"it is {view.state}, and the conversion controller has it"}
         if view.state not in ROUNDS and view.pool == goal.pool:
             return {**change, "needed": False}
-        plan.require_pool(goal.pool, types, "Create it first.")
+        require_pool(goal.pool, types, "Create it first.")
         if len(self.name) > LONGEST_NAME:
             raise Failure(
                 f"The name {self.name} has over {LONGEST_NAME} characters, so the conversion controller cannot create "

@@ -17,6 +17,7 @@ from ..schema import Json
 from . import certificates, layout, plan, prerequisites
 from .cluster import View, remaining_pods, set_condition
 from .plan import NO_LABELS, Goal, Plan
+from .pools import require_pool
 from .settings import Settings
 from .states import POOL_LABEL
 
@@ -43,7 +44,7 @@ class HostMode:
             hold = f"yurt-manager's Job {view.job} has not ended; wait for it, or delete it"
             return {"needed": True, "hash": PREFIX, "hold": hold}
         if not self.settings.prepare_cluster:
-            plan.require_pool(goal.pool, pool_types, "Create it, or set yurthub_prepare_cluster.")
+            require_pool(goal.pool, pool_types, "Create it, or set yurthub_prepare_cluster.")
         made, facts = self._plan(goal, view)
         if goal.pool and not made.reasons:
             requests = filter(None, map(certificates.of_a_hub, view.requests))

@@ -40,7 +40,7 @@ def inspect(machine: Machine, undo: Record | None, node: str, namespace: str) ->
         "server": "" if cut_off else redirect.api_server(machine),
         "authority": name_of(machine.read(AUTHORITY)) or "",
         "missing_rights": [] if cut_off else node_requests.missing_rights(machine, namespace),
-        "node_ip": flag(given, "node-ip").partition(",")[0],
+        "node_ip": flag(given, "--node-ip").partition(",")[0],
         "dummy_driver": _has_dummy_driver(machine),
         "firewalld": Firewalld(machine, layout.FIREWALL_PRIORITY).running,
         "foreign": not unit.startswith(layout.SIGNATURE) if unit else bool(marked or program) and not (state or undo),

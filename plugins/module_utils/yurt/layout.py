@@ -7,6 +7,8 @@ import json
 import re
 from collections.abc import Sequence
 
+from ..host.kubelet import kubeconfig
+
 SERVICE = "yurthub"
 PROGRAM = "/usr/local/bin/yurthub"
 UNIT = "/etc/systemd/system/yurthub.service"
@@ -63,24 +65,11 @@ def name_of_hub(pool: str, version: str) -> str:
     return f"{pool} {version}".strip()
 
 
-def kubelet_kubeconfig() -> bytes:
-    return _kubeconfig({"server": f"http://127.0.0.1:{PROXY_PORT}"}, {})
+def kubelet_kubeconfig() -> str:
+    return kubeconfig({"server": f"http://127.0.0.1:{PROXY_PORT}"}, {})
 
 
-def bootstrap_kubeconfig(server: str, authority: bytes, token: str) -> bytes:
+def bootstrap_kubeconfig(server: str, authority: bytes, token: str) -> str:
     """The hub copies the authority from here, and only when it is embedded."""
     cluster = {"server": server, "certificate-authority-data": base64.b64encode(authority).decode()}
-    return _kubeconfig(cluster, {"token": token})
-
-
-def _kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> bytes:
-    context = {"cluster": "default-cluster", "namespace": "default", "user": "default-auth"}
-    content = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "default-cluster", "cluster": cluster}],
-        "users": [{"name": "default-auth", "user": user}],
-        "contexts": [{"name": "default-context", "context": context}],
-        "current-context": "default-context",
-    }
-    return json.dumps(content, indent=2).encode() + b"\n"
+    return kubeconfig(cluster, {"token": token})

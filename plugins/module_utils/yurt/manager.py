@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from ..api.client import Client
 from ..api.resources import LEASES, Resource, qualified_name
 from ..errors import Failure
+from ..host.systemd import flag_values
 from ..schema import Json
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
@@ -36,11 +37,7 @@ def controller_runs(client: Client, namespace: str) -> bool:
 
 def is_enabled(arguments: Sequence[str]) -> bool:
     """By --controllers, which may be repeated. The first mention of the controller counts, and else any `*`."""
-    lists = [
-        following if argument == "--controllers" else argument.partition("=")[2]
-        for argument, following in zip(arguments, [*arguments[1:], ""])
-        if argument.partition("=")[0] == "--controllers"
-    ]
+    lists = flag_values(arguments, "--controllers")
     names = ",".join(lists).split(",") if lists else ["*"]
     return next((not name.startswith("-") for name in names if name.lstrip("-") in NAMES), "*" in names)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..errors import Failure, listing
+from ..errors import Failure
 from ..host.systemd import flag
 from ..schema import Json
 from ..stored import digest
 from . import layout
 from .cluster import View
+from .pools import refuse_cloud_pool
 from .settings import Settings
 from .states import DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL
 
@@ -58,20 +59,12 @@ def goal_of(view: View, settings: Settings, pool_types: Mapping[str, str]) -> Go
     if not settings.pool and (_in_cloud_pool(view, pool_types) or view.state == "unconverted"):
         return Goal("", False) if view.in_our_change else None
     goal = Goal(settings.pool or view.pool, bool(settings.pool))
-    if pool_types.get(goal.pool) == "Cloud":
-        raise Failure(
-            f"The NodePool {goal.pool} has the type Cloud, whose nodes are never converted. Name an Edge pool."
-        )
+    refuse_cloud_pool(goal.pool, pool_types)
     if goal.pool and view.control_plane and not (view.edge or settings.allow_control_plane):
         raise Failure(
             f"Node {view.name} is a control-plane node. To convert it anyway, set yurthub_allow_control_plane."
         )
     return goal
-
-
-def require_pool(pool: str, pool_types: Mapping[str, str], remedy: str) -> None:
-    if pool and pool not in pool_types:
-        raise Failure(f"There is no NodePool {pool}; the pools are: {listing(pool_types) or 'none'}. {remedy}")
 
 
 def make(goal: Goal, view: View, facts: Json, settings: Settings, cluster: str) -> Plan:
@@ -205,8 +198,8 @@ def _arguments(pool: str, node: str, servers: list[str], node_ip: str, settings:
 
 
 def _pods_way_in(plan: Plan, view: View, facts: Json, settings: Settings) -> Json:
-    dummy = flag(plan.arguments, "dummy-if-ip") or layout.DUMMY_ADDRESS
-    port = flag(plan.arguments, "proxy-secure-port") or str(layout.POD_PORT)
+    dummy = flag(plan.arguments, "--dummy-if-ip") or layout.DUMMY_ADDRESS
+    port = flag(plan.arguments, "--proxy-secure-port") or str(layout.POD_PORT)
     rules = []
     if facts["firewalld"] and settings.dummy_interface:
         rules = [[pods, port] for pods in settings.pod_ranges or view.pod_ranges if (":" in pods) == (":" in dummy)]
@@ -214,7 +207,7 @@ def _pods_way_in(plan: Plan, view: View, facts: Json, settings: Settings) -> Jso
             plan.warnings.append(f"firewalld may keep pods from {dummy}:{port}. Set yurthub_pod_ranges.")
     return {
         "pod_address": f"{dummy if settings.dummy_interface else '127.0.0.1'}:{port}",
-        "addresses": list(filter(None, ["127.0.0.1", dummy, flag(plan.arguments, "node-ip")])),
+        "addresses": list(filter(None, ["127.0.0.1", dummy, flag(plan.arguments, "--node-ip")])),
         "firewall": rules,
     }
 

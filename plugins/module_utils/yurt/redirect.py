@@ -82,13 +82,13 @@ def is_marked(machine: Machine) -> bool:
 
 
 def uses_hub(machine: Machine) -> bool:
-    return Kubelet(machine).flag("kubeconfig") == HUB_KUBECONFIG
+    return Kubelet(machine).flag("--kubeconfig") == HUB_KUBECONFIG
 
 
 def trouble(machine: Machine, through_hub: bool) -> str:
     """Why kubelet is not seen talking to the hub, or to the API server."""
     kubelet = Kubelet(machine)
-    if not (kubeconfig := kubelet.flag("kubeconfig")):
+    if not (kubeconfig := kubelet.flag("--kubeconfig")):
         return "kubelet does not run"
     if (kubeconfig == HUB_KUBECONFIG) != through_hub:
         return f"kubelet runs with --kubeconfig={kubeconfig}"

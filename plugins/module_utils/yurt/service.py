@@ -55,7 +55,7 @@ def remove_data(machine: Machine) -> None:
 
 def remove_link(machine: Machine) -> None:
     """While the drop-in still names it. The hub deletes its link as it exits, but often exits first."""
-    name = flag(machine.text(DROP_IN).split(), "dummy-if-name") or DUMMY_LINK
+    name = flag(machine.text(DROP_IN).split(), "--dummy-if-name") or DUMMY_LINK
     code, shown = machine.run(["ip", "-oneline", "link", "show", "dev", name, "type", "dummy"])
     if code == 0 and shown.strip():
         machine.run(["ip", "link", "delete", "dev", name])

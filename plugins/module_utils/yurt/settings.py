@@ -6,30 +6,19 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from ..api.labels import DNS_SUBDOMAIN
 from ..errors import Failure, listing
 from ..host.downloads import ARCHITECTURES, checksum_table
 from ..host.systemd import flag
-from ..schema import FLAG, NUMBER, TEXT, Json, answered, coerce, list_of
+from ..schema import FLAG, NUMBER, TEXT, coerce, list_of, one_of, read_fields, text
 
 RELEASES = "https://github.com/openyurtio/openyurt/releases/download/{version}/{file}"
 OLDEST = (1, 7)  # the first release with a yurthub archive, and with today's flags
 
-SCHEMA: dict[str, Json] = {
-    **dict.fromkeys(("pool", "version", "source", "cache_dir", "token"), TEXT),
-    **dict.fromkeys(("api_servers", "extra_args", "pod_ranges"), list_of(TEXT)),
-    **dict.fromkeys(("dummy_interface", "prepare_cluster", "approve_certificates"), FLAG),
-    **dict.fromkeys(("allow_control_plane", "adopt"), FLAG),
-    **{key: {**NUMBER, "minimum": 1} for key in ("timeout", "delegate_timeout")},
-    "namespace": {**TEXT, "pattern": r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z"},
-    "state": {**TEXT, "enum": ("present", "absent")},
-    "mode": {**TEXT, "enum": ("auto", "host", "delegate")},
-    "fetch_on": {**TEXT, "enum": ("controller", "host")},
-    "bootstrap_mode": {**TEXT, "enum": ("kubeletcertificate", "token")},
-}
+SECONDS = {**NUMBER, "minimum": 1}
 SET_BY_VARIABLE = {
     "nodepool-name": "yurthub_pool",
     "server-addr": "yurthub_api_servers",
@@ -47,27 +36,27 @@ FIXED = (
 
 @dataclass(frozen=True)
 class Settings:
-    state: str = "present"
-    pool: str = ""
-    mode: str = "auto"
-    version: str = ""
-    checksums: Mapping[str, str] = field(default_factory=dict)
-    source: str = RELEASES
-    fetch_on: str = "controller"
-    cache_dir: str = "~/.cache/nodesmith/archives"
-    bootstrap_mode: str = "kubeletcertificate"
-    token: str = field(default="", repr=False)
-    api_servers: tuple[str, ...] = ()
-    namespace: str = "kube-system"
-    dummy_interface: bool = True
-    pod_ranges: tuple[str, ...] = ()
-    extra_args: tuple[str, ...] = ()
-    prepare_cluster: bool = False
-    approve_certificates: bool = False
-    allow_control_plane: bool = False
-    adopt: bool = False
-    timeout: int = 180
-    delegate_timeout: int = 900
+    state: Annotated[str, one_of("present", "absent")] = "present"
+    pool: Annotated[str, TEXT] = ""
+    mode: Annotated[str, one_of("auto", "host", "delegate")] = "auto"
+    version: Annotated[str, _version] = ""
+    checksums: Annotated[Mapping[str, str], checksum_table] = field(default_factory=dict)
+    source: Annotated[str, TEXT] = RELEASES
+    fetch_on: Annotated[str, one_of("controller", "host")] = "controller"
+    cache_dir: Annotated[str, TEXT] = "~/.cache/nodesmith/archives"
+    bootstrap_mode: Annotated[str, one_of("kubeletcertificate", "token")] = "kubeletcertificate"
+    token: Annotated[str, _token] = field(default="", repr=False)
+    api_servers: Annotated[tuple[str, ...], _servers] = ()
+    namespace: Annotated[str, {**TEXT, "pattern": r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z"}] = "kube-system"
+    dummy_interface: Annotated[bool, FLAG] = True
+    pod_ranges: Annotated[tuple[str, ...], _texts] = ()
+    extra_args: Annotated[tuple[str, ...], _texts] = ()
+    prepare_cluster: Annotated[bool, FLAG] = False
+    approve_certificates: Annotated[bool, FLAG] = False
+    allow_control_plane: Annotated[bool, FLAG] = False
+    adopt: Annotated[bool, FLAG] = False
+    timeout: Annotated[int, SECONDS] = 180
+    delegate_timeout: Annotated[int, SECONDS] = 900
 
     def release(self, machine_type: str) -> tuple[str, str]:
         """Where the file for this architecture is, and its checksum."""
@@ -88,17 +77,7 @@ class Settings:
 
 
 def parse(given: Mapping[str, Any]) -> Settings:
-    given = answered(given)
-    if "token" in given and not re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", str(given["token"])):
-        raise Failure("yurthub_token is no bootstrap token. Give what `kubeadm token create` prints.")
-    values = {name: coerce(given[name], schema, f"yurthub_{name}") for name, schema in SCHEMA.items() if name in given}
-    values.update({name: tuple(map(str.strip, items)) for name, items in values.items() if isinstance(items, list)})
-    if values.get("version"):
-        values["version"] = _version(values["version"])
-    values["api_servers"] = tuple(
-        _server(server.strip()) for servers in values.get("api_servers", ()) for server in servers.split(",")
-    )
-    settings = Settings(checksums=checksum_table(given.get("checksums") or {}, "yurthub_checksums"), **values)
+    settings = read_fields(Settings, {**given, "checksums": given.get("checksums") or {}}, "yurthub_")
     if settings.pool and (len(settings.pool) > 63 or not re.fullmatch(DNS_SUBDOMAIN, settings.pool)):
         raise Failure(
             f"yurthub_pool: {settings.pool!r} cannot name a NodePool. Use at most 63 lower-case letters, digits, "
@@ -109,15 +88,25 @@ def parse(given: Mapping[str, Any]) -> Settings:
     try:
         for pods in settings.pod_ranges:
             ipaddress.ip_network(pods)
-        for address in filter(None, (flag(settings.extra_args, name) for name in ("dummy-if-ip", "node-ip"))):
+        for address in filter(None, (flag(settings.extra_args, name) for name in ("--dummy-if-ip", "--node-ip"))):
             ipaddress.ip_address(address)
     except ValueError as error:
         raise Failure(f"yurthub_pod_ranges or yurthub_extra_args has a wrong address: {error}. Correct it.") from None
     return settings
 
 
-def _version(given: str) -> str:
-    match = re.fullmatch(r"v?(([0-9]{1,4})\.([0-9]{1,4})\.[0-9]{1,4}(-[0-9A-Za-z.]{1,30})?)", given)
+def _texts(given: Any, where: str) -> tuple[str, ...]:
+    return tuple(map(str.strip, coerce(given, list_of(TEXT), where)))
+
+
+def _token(given: Any, where: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", str(given)):
+        raise Failure(f"{where} is no bootstrap token. Give what `kubeadm token create` prints.")
+    return given
+
+
+def _version(given: Any, where: str) -> str:
+    match = re.fullmatch(r"v?(([0-9]{1,4})\.([0-9]{1,4})\.[0-9]{1,4}(-[0-9A-Za-z.]{1,30})?)", text(given, where))
     if not match:
         raise Failure(f"yurthub_version: {given!r} is not a version. Give all three numbers, such as v1.7.0.")
     if (int(match[2]), int(match[3])) < OLDEST:
@@ -125,10 +114,12 @@ def _version(given: str) -> str:
     return f"v{match[1]}"
 
 
-def _server(given: str) -> str:
-    if not re.fullmatch(r"https://([-\w.]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?", given):
-        raise Failure(f"yurthub_api_servers: {given!r} is not like https://api.example.com:6443 or https://[::1]:6443.")
-    return given.rstrip("/")
+def _servers(given: Any, where: str) -> tuple[str, ...]:
+    servers = [server.strip() for item in _texts(given, where) for server in item.split(",")]
+    for server in servers:
+        if not re.fullmatch(r"https://([-\w.]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?", server):
+            raise Failure(f"{where}: {server!r} is not like https://api.example.com:6443 or https://[::1]:6443.")
+    return tuple(server.rstrip("/") for server in servers)
 
 
 def _check_argument(argument: str) -> None:

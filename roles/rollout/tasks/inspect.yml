@@ -1,7 +1,7 @@
 ---
 - name: Reach the host
   nodesmith.kube.rollout_host:
-    event: reach
+    step: reach
   when: _rollout_step.reach and lookup('nodesmith.kube.rollout', 'work') is truthy
   run_once: "{{ not _rollout_step.reach }}"
 

@@ -22,6 +22,6 @@
   rescue:
     - name: Record the failure
       nodesmith.kube.rollout_host:
-        event: host_failed
+        step: host_failed
         component: "{{ _rollout_role.name }}"
         file: "{{ _rollout_file }}"

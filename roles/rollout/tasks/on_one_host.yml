@@ -14,6 +14,6 @@
   rescue:
     - name: Record the failure
       nodesmith.kube.rollout_host:
-        event: run_failed
+        step: run_failed
         component: "{{ _rollout_role.name }}"
         file: "{{ _rollout_file }}"

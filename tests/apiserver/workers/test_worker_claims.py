@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from plugins.module_utils.api.client import Client
-from plugins.module_utils.api.errors import Refused
+from plugins.module_utils.api.errors import Refused, Unavailable
 from plugins.module_utils.api.resources import CONFIG_MAPS, NODES, SECRETS
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.workers import claiming, claims, lifecycle, overview, settings, storage, templates
@@ -128,6 +128,43 @@ def test_concurrent_runs_do_not_give_one_node_name_to_two_machines(client):
     jobs = [lambda own, host=host: settle(own, pool(1, host), hosts=[host], nodes={host: "same"}) for host in HOSTS[:2]]
     at_once(client, *jobs)
     assert len(held(client)) == 1
+
+
+@pytest.mark.parametrize("same_name", [False, True])
+def test_of_two_runs_that_see_each_others_claims_only_one_steps_back(client, monkeypatch, same_name):
+    in_lockstep, create, made = threading.Barrier(2), claims.create, []
+
+    def in_step(own, claim):
+        in_lockstep.wait(20)
+        made.append(created := create(own, claim))
+        in_lockstep.wait(20)
+        return created
+
+    def run(host):
+        nodes = {host: "same"} if same_name else None
+        return settle(client, pool(1, host if same_name else "edge"), hosts=[host], nodes=nodes)[0].join
+
+    monkeypatch.setattr(claims, "create", in_step)
+    with ThreadPoolExecutor(2) as threads:
+        joins = [claim for join in threads.map(run, HOSTS[:2]) for claim in join]
+    assert len(made) == 2
+    assert joins == claims.read_all(client) == [min(made, key=lambda claim: claim.revision)]
+
+
+def test_a_claim_whose_answer_is_lost_is_still_joined(client, monkeypatch):
+    send, lost = client.session.send, []
+
+    def losing_one(method, *request):
+        answer = send(method, *request)
+        if method == "POST" and b"host-" in request[1] and answer.status == 201 and not lost:
+            lost.append(request)
+            raise Unavailable("The connection was reset.")
+        return answer
+
+    monkeypatch.setattr(client.session, "send", losing_one)
+    (plan,) = settle(client, pool(2))
+    assert lost
+    assert [claim.host for claim in plan.join] == list(held(client)) == ["h0", "h1"]
 
 
 def test_a_faulty_spare_host_that_matches_the_selector_can_be_held_back_from_claims(client, cluster):

@@ -9,8 +9,9 @@ import pytest
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES, PODS, condition_of, labels_of
+from plugins.module_utils.cluster.checks import View
+from plugins.module_utils.devices.check import read_supplies
 from plugins.module_utils.devices.instances import CONFIGURATIONS, local_instance_name
-from plugins.module_utils.devices.supplier import AKRI
 from tests.support.akri import AKRI_CRDS, AgentStandIn
 from tests.support.commands import Project
 from tests.support.watching import eventually
@@ -60,7 +61,7 @@ def test_a_slot_whose_pod_is_gone_is_freed_unless_the_kubelet_cannot_be_asked(la
     client = akri.client
 
     def works():
-        return any(supply.working for supply in AKRI.read(client, None))
+        return any(supply.working for supply in read_supplies(View(client, [NODE])).values())
 
     def start(name, **container):
         containers = [{"name": "main", "image": lab.pod_image, **container}]

@@ -57,9 +57,9 @@ def test_no_value_can_add_a_line(options, breaker):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"asn": None}, "frr_asn is not set"),
+        ({"asn": None}, "frr_asn is missing"),
         ({"asn": 2**32}, "frr_asn is 4294967296"),
-        ({"keepalive": 11}, "frr_keepalive is 11; it must be a number from 1 to 10"),
+        ({"keepalive": 11}, "frr_keepalive is 11; it must be a whole number from 1 to 10"),
         ({"networks": ["10.0.0.1/8"]}, r"frr_networks\[0\].*host bits"),
         ({"neighbors": [{}]}, "either an address or an interface"),
         ({"neighbors": [{"address": "fd00::1"}, {"address": "FD00:0::1"}]}, r"frr_neighbors\[1\] repeats fd00::1"),

@@ -39,4 +39,4 @@ def test_only_its_own_connections_count(tmp_path):
 
 def test_a_host_without_systemd_has_no_kubelet_that_runs(tmp_path):
     kubelet = Kubelet(Machine(lambda command: (127, "No such file or directory: 'systemctl'"), tmp_path))
-    assert (kubelet.pid(), kubelet.flag("kubeconfig"), kubelet.values("EnvironmentFiles")) == (0, "", [])
+    assert (kubelet.pid(), kubelet.flag("--kubeconfig"), kubelet.values("EnvironmentFiles")) == (0, "", [])

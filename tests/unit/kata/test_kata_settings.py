@@ -51,7 +51,7 @@ def test_dotted_and_nested_keys_mean_the_same():
         ({"shims": ["../qemu"]}, "not the name of a shim"),
         ({"checksums": DIGITS}, "must map each archive's file name"),
         ({"checksums": {NAME: "md5:00"}}, "not a SHA-256 checksum"),
-        ({"overrides": {"qemu": {"hypervisor": {}}}}, "unknown key hypervisor"),
+        ({"overrides": {"qemu": {"hypervisor": {}}}}, "unknown field hypervisor"),
         ({"overrides": {"qemu": {"config": {"default_memory": 1}}}}, "belongs in a table"),
         ({"overrides": {"qemu": {"config": {"runtime": {"x": None}}}}}, "TOML has no null"),
         ({"overrides": {"qemu": {"config": {"a.b": 1, "a": {"b": {"c": 2}}}}}}, "twice"),

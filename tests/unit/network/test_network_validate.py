@@ -4,9 +4,9 @@ from ipaddress import ip_interface, ip_network
 
 import pytest
 
+from plugins.module_utils.host.values import Invalid
 from plugins.module_utils.network.model import Layer2, NodeNetwork, PrefixItem
 from plugins.module_utils.network.validate import parse_node, parse_settings
-from plugins.module_utils.network.values import Invalid
 
 SETTINGS = parse_settings(
     {

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ....module_utils.cluster import journal
 from ....module_utils.errors import listing
-from ....module_utils.text import one_line, printable, table
+from ....module_utils.text import grouped, one_line, printable, table
 from ..plan.contract import Change, Findings
 from ..plan.limits import Room
 from ..plan.run import PENDING, NodeRecord, Run
@@ -42,9 +42,7 @@ def describe(
 
 
 def grouped_by_reason(nodes: Sequence[NodeRecord]) -> list[str]:
-    groups: dict[tuple[str, str], list[str]] = {}
-    for node in nodes:
-        groups.setdefault((node.outcome, node.reason), []).append(node.name)
+    groups = grouped(((node.outcome, node.reason), node.name) for node in nodes)
     return [
         one_line(f"{outcome}: {listing(names, 50)}" + (f" ({reason})" if reason else ""))
         for (outcome, reason), names in sorted(groups.items())
@@ -72,11 +70,10 @@ def versions(entry: journal.Entry) -> str:
 
 
 def _details(run: Run, changes: Findings) -> Iterator[str]:
-    nodes_by_detail: dict[tuple[str, str], list[str]] = {}
-    for node in run.having(PENDING):
-        for entry in node.entries:
-            if (change := changes[node.name].get(entry.name)) and change.detail:
-                nodes_by_detail.setdefault((entry.name, change.detail), []).append(node.name)
+    found = (
+        (node.name, one.name, changes[node.name].get(one.name)) for node in run.having(PENDING) for one in node.entries
+    )
+    nodes_by_detail = grouped(((name, change.detail), node) for node, name, change in found if change and change.detail)
     for (component, text), names in nodes_by_detail.items():
         lines = [printable(line) for line in text.splitlines()]
         yield from _section(f"{component} on {listing(names)}", lines)
@@ -103,8 +100,5 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
         yield f"This run stops after batch {run.settings.max_batches} (rollout_max_batches)."
     if run.over_budget:
         yield "More nodes have failed than rollout_max_failures allows, so no batch will start."
-    nodes_by_warning: dict[str, list[str]] = {}
-    for name, found in changes.items():
-        for warning in (warning for change in found.values() for warning in change.warnings):
-            nodes_by_warning.setdefault(warning, []).append(name)
-    yield from (f"{listing(names)}: {warning}" for warning, names in nodes_by_warning.items())
+    warned = ((text, name) for name, found in changes.items() for one in found.values() for text in one.warnings)
+    yield from (f"{listing(names)}: {warning}" for warning, names in grouped(warned).items())

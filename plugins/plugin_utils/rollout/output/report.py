@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 from ....module_utils.cluster import journal
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
-from ....module_utils.text import one_line, table
+from ....module_utils.text import grouped, one_line, table
 from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, Happened, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED
 from .page import page
@@ -22,7 +21,6 @@ from .plan_text import grouped_by_reason, versions
 FORMAT = 1
 MOST_ROWS = 200
 MOST_CAUSES = 3
-Words = tuple[str, ...]
 
 
 def report(run: Run) -> Json:
@@ -94,16 +92,16 @@ def closing_text(run: Run) -> str:
     if len(touched) > len(shown):
         lines.append(f"and {len(touched) - len(shown)} more nodes")
     lines += ["", *grouped_by_reason([node for node in run.nodes.values() if not (node.batch or node.failed)])]
-    explained = (node for node in shown if node.reason)
-    for (reason, advice), names in _names_by(explained, lambda node: (node.reason, next_step(run, node))).items():
+    explained = grouped(((node.reason, next_step(run, node)), node.name) for node in shown if node.reason)
+    for (reason, advice), names in explained.items():
         lines += [one_line(f"{listing(names, MOST_ROWS)}: {reason}"), f"  Next: {one_line(advice)}"]
     return "\n".join([*lines, *map(one_line, run.errors + run.warnings)])
 
 
 def failure_text(run: Run) -> str:
     """The playbook's last error."""
-    by_cause = _names_by(run.failed_nodes, lambda node: (node.reason,))
-    causes = listing((f"{listing(names)}: {reason}" for (reason,), names in by_cause.items()), MOST_CAUSES)
+    by_cause = grouped((node.reason, node.name) for node in run.failed_nodes)
+    causes = listing((f"{listing(names)}: {reason}" for reason, names in by_cause.items()), MOST_CAUSES)
     return " ".join(filter(None, [*run.errors, causes]))
 
 
@@ -146,13 +144,6 @@ def _node(run: Run, node: NodeRecord) -> Json:
         "cordoned": node.cordoned_since is not None,
         "cordoned_seconds": round(_cordoned(run, node), 1),
     }
-
-
-def _names_by(nodes: Iterable[NodeRecord], key: Callable[[NodeRecord], Words]) -> dict[Words, list[str]]:
-    names: dict[Words, list[str]] = {}
-    for node in nodes:
-        names.setdefault(key(node), []).append(node.name)
-    return names
 
 
 def _in_order(run: Run) -> list[NodeRecord]:

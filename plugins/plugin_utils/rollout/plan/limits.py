@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ....module_utils.cluster.checks import Domain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.errors import listing
+from ....module_utils.text import grouped
 from .settings import Settings
 
 IN_THIS_BATCH = "in this batch"
@@ -39,10 +40,7 @@ class Room:
         counted = [node.name for node in workers if node.ready or node.unfinished or node.name not in excused]
         self.total = self._add("rollout_max_unavailable", settings.max_unavailable.of(len(workers)), counted)
         self._add("the control plane", 1, [node.name for node in fleet.values() if node.control_plane], True)
-        members: dict[str, list[str]] = {}
-        for node in workers:
-            if node.domain:
-                members.setdefault(node.domain, []).append(node.name)
+        members = grouped((node.domain, node.name) for node in workers if node.domain)
         self.per_domain = {
             domain: self._add(f"rollout_max_per_domain in {domain}", settings.max_per_domain.of(len(names)), names)
             for domain, names in sorted(members.items())

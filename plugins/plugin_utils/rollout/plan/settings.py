@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from ....module_utils.api.labels import label_key
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure
-from ....module_utils.schema import TEXT, answered, between, boolean, coerce, integer, meant, text
+from ....module_utils.schema import (
+    TEXT,
+    Json,
+    between,
+    boolean,
+    coerce,
+    integer,
+    meant,
+    one_of,
+    read_fields,
+    text,
+)
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
-Reader = Callable[[Any, str], Any]
+_SHORT = {**TEXT, "maxLength": 100}
 
 
 @dataclass(frozen=True)
@@ -68,22 +79,14 @@ def _pattern(value: Any, where: str) -> str:
     return ",".join(_names(value, where)) if isinstance(value, list) else text(value, where)
 
 
-def _at_least(minimum: int) -> Reader:
-    return lambda value, where: coerce(value, between(minimum, 10**6), where)
-
-
-def _choice(*choices: str) -> Reader:
-    return lambda value, where: coerce(text(value, where).strip(), {**TEXT, "enum": choices}, where)
+def _at_least(minimum: int) -> Json:
+    return between(minimum, 10**6)
 
 
 def _drain(value: Any, where: str) -> str:
     word = text(value, where).strip()
     meant = {"true": "always", "yes": "always", "false": "never", "no": "never"}.get(word.lower(), word)
-    return _choice("auto", "always", "never")(meant, where)
-
-
-def _short_text(value: Any, where: str) -> str:
-    return coerce(value, {**TEXT, "maxLength": 100}, where).strip()
+    return coerce(meant, one_of("auto", "always", "never"), where)
 
 
 def _deadline(value: Any, where: str) -> datetime:
@@ -100,8 +103,6 @@ def _deadline(value: Any, where: str) -> datetime:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is annotated with the function that reads it."""
-
     hosts: Annotated[str, _pattern] = ""
     control_plane: Annotated[bool, boolean] = False
     serial: Annotated[tuple[Amount, ...], _serial] = (Amount(1), Amount(5), TENTH)
@@ -111,8 +112,8 @@ class Settings:
     count_offline: Annotated[bool, boolean] = True
     gate_timeout: Annotated[int, _at_least(0)] = 300
     max_failures: Annotated[int, _at_least(0)] = 0
-    on_unreachable: Annotated[str, _choice("fail", "skip")] = "fail"
-    on_failure: Annotated[str, _choice(*POLICIES)] = ""  # empty until the components have had their say
+    on_unreachable: Annotated[str, one_of("fail", "skip")] = "fail"
+    on_failure: Annotated[str, one_of(*POLICIES)] = ""  # empty until the components have had their say
     drain: Annotated[str, _drain] = "auto"
     drain_timeout: Annotated[int, _at_least(1)] = 600
     drain_ignore_daemonsets: Annotated[bool, boolean] = True
@@ -126,14 +127,14 @@ class Settings:
     soak_seconds: Annotated[int, _at_least(0)] = 30
     max_batches: Annotated[int | None, _at_least(1)] = None
     deadline: Annotated[datetime | None, _deadline] = None
-    expect_plan: Annotated[str, _short_text] = ""
+    expect_plan: Annotated[str, _SHORT] = ""
     stage_concurrency: Annotated[int, _at_least(1)] = 10
     lock_seconds: Annotated[int, _at_least(10)] = 60
     take_over: Annotated[bool, boolean] = False
     components: Annotated[tuple[str, ...], _names] = ()
     role: Annotated[str, text] = ""
-    id: Annotated[str, _short_text] = ""
-    recover: Annotated[str, _choice("finish", "rollback", "rollback_all")] = ""
+    id: Annotated[str, _SHORT] = ""
+    recover: Annotated[str, one_of("finish", "rollback", "rollback_all")] = ""
     report_dir: Annotated[str, text] = ""
 
     @property
@@ -154,9 +155,9 @@ VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))
 
 
 def read_settings(variables: Mapping[str, Any]) -> Settings:
-    given, hints = answered(variables), get_type_hints(Settings, include_extras=True)
-    readers = {PREFIX + name: hint.__metadata__[0] for name, hint in hints.items() if PREFIX + name in given}
-    return Settings(**{name.removeprefix(PREFIX): read(given[name], name) for name, read in readers.items()})
+    return read_fields(
+        Settings, {name.removeprefix(PREFIX): variables[name] for name in VARIABLES if name in variables}, PREFIX
+    )
 
 
 def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: Iterable[str]) -> None:

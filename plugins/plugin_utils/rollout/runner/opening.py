@@ -6,20 +6,22 @@ import os
 import secrets
 import socket
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from ....module_utils.api.connection import READ_LIVE
+from ....module_utils.cluster.hosts import static_hosts_by_node
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure, listing
-from ...controller import task_client
+from ...controller import client_of_hosts
 from ...internals import Action, plain
-from ..plan.run import Run
+from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
 from .project import Project
 from .snapshot import mark_outdated
-from .targets import survey_hosts
 
 GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_configured", "rollout_inspected", "rollout_node", "rollout_moment")
 
@@ -46,12 +48,7 @@ def open_run(action: Action, project: Project) -> Run:
     check_mode = bool(variables["ansible_check_mode"])
     if settings.report_dir and not check_mode:
         settings = replace(settings, report_dir=_writable(settings.report_dir))
-    client = task_client({}, named_cluster)
-    if named_cluster not in (None, client.cluster_id):
-        raise Failure(
-            f"The inventory's hosts are in the cluster {named_cluster} (k8s_cluster), but the credential leads to "
-            f"{client.cluster_id} at {client.session.server}. Use the credential that the inventory was read with."
-        )
+    client = client_of_hosts([named_cluster] if named_cluster else [])
     run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     job = resolve("awx_job_id") if "awx_job_id" in variables else None
     user = os.environ.get("USER") or f"uid {os.getuid()}"
@@ -79,3 +76,34 @@ def _writable(folder: str) -> str:
             f"rollout_report_dir {path} cannot be written: {error.strerror}. Choose another folder."
         ) from None
     return str(path)
+
+
+def rollout_variables(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return plain({name: variables[name] for name in VARIABLES if name in variables})
+
+
+def survey_hosts(
+    hostvars: Mapping[str, Any], hosts: Sequence[str]
+) -> tuple[dict[str, NodeRecord], str | None, set[str]]:
+    """A record for each host's Node, the cluster that the hosts name, and all the variables that they have."""
+    nodes, clusters, seen = {}, {}, set[str]()
+    first = rollout_variables(hostvars[hosts[0]])
+    for host in hosts:
+        variables = hostvars[host]
+        seen.update(variables)
+        nodes[host] = str(plain(variables.get("k8s_node_name", host)))
+        if "k8s_cluster" in variables:
+            clusters[plain(variables["k8s_cluster"])] = host
+        own = rollout_variables(variables)
+        if differing := [name for name in VARIABLES if own.get(name) != first.get(name)]:
+            raise Failure(
+                f"{differing[0]} is {first.get(differing[0])!r} for {hosts[0]} and {own.get(differing[0])!r} for "
+                f"{host}, but a rollout has one value. Set it in group_vars/all or with -e."
+            )
+    if len(clusters) > 1:
+        raise Failure(
+            f"The hosts {' and '.join(list(clusters.values())[:2])} are in different clusters. "
+            "Roll out to one cluster at a time, with rollout_hosts."
+        )
+    records = {node: NodeRecord(node, host) for node, host in static_hosts_by_node(nodes).items()}
+    return records, next(iter(clusters), None), seen

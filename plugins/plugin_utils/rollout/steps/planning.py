@@ -11,6 +11,7 @@ from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json
+from ....module_utils.text import grouped
 from ..output import plan_text
 from ..plan import batches, changes
 from ..plan.contract import Change, Findings, read_change, read_wanted
@@ -251,7 +252,4 @@ def _drain_obstacles(step: Step) -> dict[str, list[str]]:
         found = next(filter(None, [*verdict.objections, *map(budgets.objection, verdict.evict)]), None)
         return (pod.node, found) if found else None
 
-    obstacles: dict[str, list[str]] = {}
-    for node, found in step.client.list(PODS, keep=obstacle):
-        obstacles.setdefault(node, []).append(found)
-    return obstacles
+    return grouped(step.client.list(PODS, keep=obstacle))

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.module_utils.network.configurator import plan
+from plugins.module_utils.network.plan import plan
 from plugins.module_utils.network.validate import parse_settings
 
 SETTINGS = parse_settings({"vrfConfig": {"red": {"vni": 900}}})

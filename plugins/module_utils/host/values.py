@@ -1,4 +1,4 @@
-"""Readers of single values. Each returns a safe, normal form or raises `Invalid` with the value's place."""
+"""Readers of the values in a host's network config. Each returns a safe, normal form, or raises `Invalid`."""
 
 from __future__ import annotations
 
@@ -106,11 +106,11 @@ def community(value: object, where: str) -> str:
 def route_targets(value: object, where: str) -> tuple[str, ...]:
     """A list, or upstream's one string with spaces."""
     entries = items(value, where) if value is None or isinstance(value, (list, tuple)) else [(value, where)]
-    targets = [_route_target(word, place) for entry, place in entries for word in _text(entry, place).split()]
+    targets = [route_target(word, place) for entry, place in entries for word in _text(entry, place).split()]
     return tuple(dict.fromkeys(targets))
 
 
-def _route_target(word: str, where: str) -> str:
+def route_target(word: str, where: str) -> str:
     pair = _PAIR.fullmatch(word)
     if pair:
         owner, number = pair[1], int(pair[2])

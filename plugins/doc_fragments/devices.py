@@ -15,3 +15,13 @@ options:
     elements: str
     default: []
 """
+
+    RESTART = r"""
+options:
+  restart_agents:
+    description:
+      - Also evict Akri's agent pods on the nodes of each Instance in which a slot was freed.
+      - Needed only if an agent missed the moment in which the slot was blank, and still offers too few.
+    type: bool
+    default: false
+"""
