@@ -1,5 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The controller's half of kata_host: it plans with the TOML library, and fetches archives for the hosts."""
 
 from __future__ import annotations

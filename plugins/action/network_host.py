@@ -1,5 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The network worker's steps on one host. They run on the controller, which must outlast a host that is cut off."""
 
 from __future__ import annotations

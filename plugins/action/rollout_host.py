@@ -1,5 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Tell the rollout engine about one host: whether it can be reached, or how a component failed on it."""
 
 from __future__ import annotations

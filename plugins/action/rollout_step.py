@@ -1,5 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """One step of the rollout engine, run once for a whole batch."""
 
 from __future__ import annotations

@@ -1,5 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The controller's half of yurthub_host. A conversion alternates between the API server and the host."""
 
 from __future__ import annotations

@@ -1,9 +1,3 @@
-# Copyright: The nodesmith.kube maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-
-from __future__ import annotations
-
-
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 author: The nodesmith.kube maintainers (!UNKNOWN)

@@ -26,12 +26,6 @@ EXAMPLES = r"""
   serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
 """
 
-RETURN = r"""
-_list:
-  description: Host names, batch sizes, or one mapping.
-  type: list
-"""
-
 from math import ceil
 from typing import Any
 

@@ -22,12 +22,6 @@ EXAMPLES = r"""
   serial: "{{ query('nodesmith.kube.workers', 'batch') }}"
 """
 
-RETURN = r"""
-_list:
-  description: Host patterns, or one batch size.
-  type: list
-"""
-
 from typing import Any
 
 from ..module_utils.errors import Failure

@@ -65,16 +65,7 @@ def run(task: Task) -> Json:
     return cluster.record(task, settings, params["node"], params["installed"], check=step == "verify")
 
 
-MODULE = ApiModule(
-    run,
-    DOCUMENTATION,
-    required_if=[
-        ("step", "inspect", ("wanted", "node")),
-        ("step", "verify", ("node", "installed")),
-        ("step", "record", ("node", "installed")),
-        ("step", "publish", ("wanted",)),
-    ],
-)
+MODULE = ApiModule(run, DOCUMENTATION)
 
 if __name__ == "__main__":
     MODULE.main()

@@ -2,8 +2,6 @@
 # Copyright: The nodesmith.kube maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: layer2_network_info
 short_description: Read the Layer2NetworkConfiguration resources
@@ -31,11 +29,7 @@ layer2_networks:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(
-    lambda task: {"changed": False, "layer2_networks": inputs.describe(task, "layer2")},
-    DOCUMENTATION,
-    inputs.INFO_ARGUMENTS,
-)
+MODULE = ApiModule(lambda task: inputs.describe(task, "layer2", "layer2_networks"), DOCUMENTATION, inputs.NAME)
 
 if __name__ == "__main__":
     MODULE.main()

@@ -2,8 +2,6 @@
 # Copyright: The nodesmith.kube maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: routing_table_info
 short_description: Read the RoutingTable resources
@@ -31,11 +29,7 @@ routing_tables:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(
-    lambda task: {"changed": False, "routing_tables": inputs.describe(task, "routingTable")},
-    DOCUMENTATION,
-    inputs.INFO_ARGUMENTS,
-)
+MODULE = ApiModule(lambda task: inputs.describe(task, "routingTable", "routing_tables"), DOCUMENTATION, inputs.NAME)
 
 if __name__ == "__main__":
     MODULE.main()

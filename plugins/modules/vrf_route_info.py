@@ -2,8 +2,6 @@
 # Copyright: The nodesmith.kube maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: vrf_route_info
 short_description: Read the VRFRouteConfiguration resources
@@ -31,9 +29,7 @@ vrf_routes:
 from ..module_utils.api.module import ApiModule
 from ..module_utils.network import inputs
 
-MODULE = ApiModule(
-    lambda task: {"changed": False, "vrf_routes": inputs.describe(task, "vrf")}, DOCUMENTATION, inputs.INFO_ARGUMENTS
-)
+MODULE = ApiModule(lambda task: inputs.describe(task, "vrf", "vrf_routes"), DOCUMENTATION, inputs.NAME)
 
 if __name__ == "__main__":
     MODULE.main()

@@ -2,8 +2,6 @@
 # Copyright: The nodesmith.kube maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: worker_step
 short_description: Private; one step of the playbook workers, for all pools

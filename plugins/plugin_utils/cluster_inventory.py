@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,6 +13,7 @@ from ..module_utils.api import connection
 from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json, boolean, meant, text
+from ..module_utils.stored import digest
 from .controller import collector_paused, open_client
 from .internals import Inventory, plain
 
@@ -97,8 +96,7 @@ class ClusterInventory(Inventory):
         if not self.get_option("cache"):
             return self._read_cluster(client)
         # Ansible's key is only the file's, and would serve another cluster's hosts after a switch of context.
-        subject = json.dumps([CACHE_FORMAT, client.session.identity, *self.cache_subject()])
-        key = f"{self.get_cache_key(path)}_{hashlib.sha256(subject.encode()).hexdigest()[:16]}"
+        key = f"{self.get_cache_key(path)}_{digest([CACHE_FORMAT, client.session.identity, *self.cache_subject()])}"
         cluster = self.cache.get(key) if may_read else None
         if cluster is None:
             cluster = self.cache[key] = self._read_cluster(client)

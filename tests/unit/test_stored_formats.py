@@ -60,7 +60,7 @@ def test_network_record_format_1():
 def test_pool_records_format_1():
     record = '{"format":1,"pool":"edge","host":"h","node":"n","phase":"joining","tokens":["abc123"]}'
     stored = annotated("nodesmith.kube/claim", record)
-    stored["metadata"].update(name="host-0a", uid="u", creationTimestamp="2026-12-25T12:00:00Z")
+    stored["metadata"].update(name="host-0a", uid="u", resourceVersion="7", creationTimestamp="2026-12-25T12:00:00Z")
     assert (claims.decode(stored).encode(), claims.decode(stored).provider_id) == (record, "nodesmith://0a")
 
     template = (

@@ -1,11 +1,12 @@
-"""The kubelet of a kubeadm host: its files, and what the one that runs was started with."""
+"""The kubelet of a kubeadm host: its files, what the one that runs was started with, and requests as it sends them."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 
 from ..schema import Json
 from .machine import Machine
@@ -58,6 +59,20 @@ def kubeconfig(cluster: Json, user: Json) -> str:
         "current-context": "default-context",
     }
     return json.dumps({"apiVersion": "v1", "kind": "Config", **content}, indent=2) + "\n"
+
+
+def send(connection: HTTPConnection, path: str, patch: Json | None = None) -> tuple[int, str]:
+    """The status and the body; or 0 and the error."""
+    headers = {"User-Agent": "nodesmith", "Accept": "application/json"}
+    try:
+        with closing(connection):
+            if patch:
+                headers["Content-Type"] = "application/merge-patch+json"
+            connection.request("PATCH" if patch else "GET", path, json.dumps(patch) if patch else None, headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode(errors="replace")
+    except (OSError, HTTPException) as error:
+        return 0, str(error)
 
 
 def listening_ports(machine: Machine) -> set[int]:

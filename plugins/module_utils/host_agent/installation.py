@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import errors, waiting
+from .. import errors, schema, stored, waiting
 from ..errors import Failure
 from ..frr import base, parts, tree, vtysh
 from ..host import machine as host_machine
@@ -31,7 +31,7 @@ PROGRAM = Path("/usr/local/lib/nodesmith-agent.pyz")
 PYTHON = "/usr/bin/python3"
 _UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
 _SHIPPED = {
-    "": (errors, waiting),
+    "": (errors, schema, stored, waiting),
     "host/": (host_machine, systemd, values),
     "frr/": (base, parts, tree, vtysh),
     "network/": (model, validate),

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..host import values
+from ..stored import digest
 from .config import Config, read_hash
 
 UNIT = Path("/etc/systemd/system/nodesmith-agent.service")
@@ -41,5 +41,4 @@ def read_apply(request: Mapping[str, Any]) -> tuple[Config, int]:
 def read_upstream(data: bytes, settings: object) -> Config:
     """`data` is a whole NodeConfig or NodeNetworkConfig."""
     spec = values.mapping(read_object(data).get("spec"), "spec")
-    digest = hashlib.sha256(json.dumps([spec, settings], sort_keys=True).encode()).hexdigest()
-    return Config(f"upstream-{digest[:16]}", spec, settings)
+    return Config(f"upstream-{digest([spec, settings])}", spec, settings)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from .. import stored
 from ..errors import Failure
 from ..host.machine import Machine
 from .config import Config
@@ -28,15 +30,13 @@ class State:
 def load(machine: Machine) -> State:
     if (content := machine.read(FILE)) is None:
         return State()
-    try:
-        stored = json.loads(content)
-        if stored.pop("format") != _FORMAT:
-            raise Failure(f"{FILE} has a format that this version does not know; upgrade nodesmith.kube")
-        configs = {key: stored[key] and Config(**stored[key]) for key in ("good", "previous", "pending")}
-        return State(**{**stored, **configs})
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        # Starting with no config would delete every network.
-        raise Failure(f"{FILE} is damaged ({error}). Restore it, or delete it to start with no networks.") from None
+    # Starting with no config would delete every network.
+    remedy = "Restore it, or delete it to start with no networks."
+    found = stored.parse(content, _FORMAT, str(FILE), remedy)
+    with suppress(TypeError, KeyError):
+        found.update({key: found[key] and Config(**found[key]) for key in ("good", "previous", "pending")})
+        return State(**found)
+    raise Failure(f"{FILE} is damaged. {remedy}")
 
 
 def save(machine: Machine, state: State) -> None:

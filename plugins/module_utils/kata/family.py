@@ -31,12 +31,10 @@ def version_of(node: Json) -> str:
 
 
 def _classify(configs: Sequence[Json], nodes: Sequence[Json]) -> dict[str, Membership]:
-    states = states_of(configs, nodes)
+    states, versions = states_of(configs, nodes), {name_of(node): version_of(node) for node in nodes}
     return {
-        name: Membership(
-            [f"kata_{states[name]}"], {"k8s_kata_status": states[name], "k8s_kata_version": version_of(node)}
-        )
-        for name, node in zip(map(name_of, nodes), nodes)
+        name: Membership([f"kata_{state}"], {"k8s_kata_status": state, "k8s_kata_version": versions[name]})
+        for name, state in states.items()
     }
 
 

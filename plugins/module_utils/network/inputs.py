@@ -19,7 +19,7 @@ ARGUMENTS: Json = {
     "wait_timeout": {"type": "int", "default": 600},
     **dialects.OPERATOR_ARGUMENT,
 }
-INFO_ARGUMENTS: Json = {"name": {"type": "str"}}
+NAME: Json = {"name": {"type": "str"}}
 
 
 def manage(task: Task, key: str, result_key: str) -> Json:
@@ -39,14 +39,14 @@ def manage(task: Task, key: str, result_key: str) -> Json:
     return outcome.report(result_key)
 
 
-def describe(task: Task, key: str) -> list[Json]:
+def describe(task: Task, key: str, result_key: str) -> Json:
     resource, name = dialects.served(task.client).inputs.get(key), task.params["name"]
-    if not resource:
-        return []
-    if name is None:
-        return objects.list_if_served(task.client, resource, keep=objects.presentable)
-    found = objects.find_if_served(task.client, resource, name)
-    return [objects.presentable(found)] if found else []
+    found = []
+    if resource and name is None:
+        found = objects.list_if_served(task.client, resource)
+    elif resource:
+        found = [objects.find_if_served(task.client, resource, name)]
+    return {"changed": False, result_key: [objects.presentable(one) for one in found if one]}
 
 
 def _write(task: Task, dialect: Dialect, key: str) -> objects.Outcome:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import http.client
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from http.client import HTTPConnection
 from typing import Any
 
 from .. import stored
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig
+from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig, send
 from ..host.machine import Machine
 from ..host.subject import Subject
 from ..host.system import package_manager, require_root
@@ -242,10 +242,7 @@ class WorkerHost(Subject):
 
 
 def _is_healthy(port: int) -> bool:
-    with suppress(OSError), closing(http.client.HTTPConnection("localhost", port, timeout=5)) as health:
-        health.request("GET", "/healthz")
-        return health.getresponse().status == 200
-    return False
+    return send(HTTPConnection("localhost", port, timeout=5), "/healthz")[0] == 200
 
 
 def _kubeadm_reset(machine: Machine, state: State) -> None:

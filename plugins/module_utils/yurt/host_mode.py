@@ -59,7 +59,7 @@ class HostMode:
         return {
             "needed": bool(made.reasons),
             "hash": PREFIX + made.hash,
-            "drain": made.drain,
+            "drain": made.rewire,
             "summary": ", ".join(made.reasons),
             "before": made.before,
             "after": made.after,
@@ -77,7 +77,7 @@ class HostMode:
     def apply(self, goal: Goal, change: Json) -> None:
         view = self._view()
         made = self._plan(goal, view)[0]
-        if made.drain and not change["drain"]:
+        if made.rewire and not change["drain"]:
             raise Failure("The host has changed since the plan, and now needs a drain. Run again.")
         keys = NO_LABELS if goal.asked else goal.labels
         labels = {key: view.labels.get(key) for key in keys}

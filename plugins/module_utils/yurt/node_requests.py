@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import ssl
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import urlsplit
 
 from ..errors import Failure
@@ -20,7 +20,6 @@ SECONDS = 10
 
 
 def as_node(machine: Machine, path: str, patch: Json | None = None) -> tuple[int, str]:
-    """The status and the body; or 0 and the error."""
     server = redirect.api_server(machine)
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -28,7 +27,7 @@ def as_node(machine: Machine, path: str, patch: Json | None = None) -> tuple[int
         context.load_cert_chain(machine.path(kubelet.CERTIFICATE))
     except OSError as error:
         return 0, f"cannot load {kubelet.AUTHORITY} and {kubelet.CERTIFICATE}: {error}"
-    return _send(HTTPSConnection(urlsplit(server).netloc, timeout=SECONDS, context=context), path, patch)
+    return kubelet.send(HTTPSConnection(urlsplit(server).netloc, timeout=SECONDS, context=context), path, patch)
 
 
 def direct_trouble(machine: Machine, node: str) -> str:
@@ -49,14 +48,14 @@ def missing_rights(machine: Machine, namespace: str) -> list[str]:
 
 
 def hub_trouble() -> str:
-    status, said = _send(HTTPConnection("127.0.0.1", HEALTH_PORT, timeout=SECONDS), "/v1/readyz")
+    status, said = kubelet.send(HTTPConnection("127.0.0.1", HEALTH_PORT, timeout=SECONDS), "/v1/readyz")
     if not status:
         return "it does not listen yet, which it does only once it has its certificates"
     return "" if (status, said) == (200, "OK") else f"/v1/readyz says: {said.strip()}"
 
 
 def trouble_through_hub(node: str) -> str:
-    status, said = _send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), f"{NODES}/{node}")
+    status, said = kubelet.send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), f"{NODES}/{node}")
     if status != 200:
         return f"the hub does not pass on a read of the Node ({message(said)})"
     conditions = json.loads(said).get("status", {}).get("conditions") or ()
@@ -68,16 +67,3 @@ def message(said: str) -> str:
     with suppress(ValueError, KeyError, TypeError):
         return json.loads(said)["message"]
     return said.strip()[:300]
-
-
-def _send(connection: HTTPConnection, path: str, patch: Json | None = None) -> tuple[int, str]:
-    headers = {"User-Agent": "nodesmith", "Accept": "application/json"}
-    try:
-        with closing(connection):
-            if patch:
-                headers["Content-Type"] = "application/merge-patch+json"
-            connection.request("PATCH" if patch else "GET", path, json.dumps(patch) if patch else None, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode(errors="replace")
-    except (OSError, HTTPException) as error:
-        return 0, str(error)

@@ -47,10 +47,6 @@ class Plan:
     state: Json = field(default_factory=dict)
     arguments: list[str] = field(default_factory=list)
 
-    @property
-    def drain(self) -> bool:
-        return self.rewire
-
 
 def goal_of(view: View, settings: Settings, pool_types: Mapping[str, str]) -> Goal | None:
     """None for a node that is to be left alone."""

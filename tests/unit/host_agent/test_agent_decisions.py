@@ -173,7 +173,7 @@ def test_the_state_survives_and_a_damaged_one_is_not_taken_for_none(tmp_path):
     state.save(machine, stored)
     assert state.load(machine) == stored
     assert (file.stat().st_mode & 0o777, list(file.parent.iterdir())) == (0o600, [file])
-    for text, message in (("", "damaged"), ("[]", "damaged"), ('{"format": 2}', "upgrade")):
+    for text, message in (("", "damaged"), ("[]", "damaged"), ('{"format": 2}', "Upgrade nodesmith.kube")):
         file.write_text(text)
         with pytest.raises(Failure, match=message):
             state.load(machine)

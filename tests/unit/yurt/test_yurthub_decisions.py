@@ -263,7 +263,7 @@ def test_control_plane_nodes_and_cloud_pools_are_refused():
 def test_only_what_disturbs_pods_needs_a_drain(facts, changes, reason, drain, fresh):
     made = make(CONVERTED, installed(**facts), **changes)
     assert reason in ", ".join(made.reasons)
-    assert (bool(made.reasons), made.drain, made.fresh) == (bool(reason), drain, fresh)
+    assert (bool(made.reasons), made.rewire, made.fresh) == (bool(reason), drain, fresh)
 
 
 def test_the_hash_is_the_same_before_and_after():

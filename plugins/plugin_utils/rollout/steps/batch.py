@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
@@ -92,7 +93,7 @@ def undone(step: Step) -> None:
 
 def strand_leftovers(step: Step) -> None:
     """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
-    fail(step.without_hosts(), dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY)))
+    fail(replace(step, hosts=()), dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY)))
 
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ....module_utils.api.client import Client
@@ -49,9 +49,6 @@ class Step:
 
     def publish(self) -> None:
         events.publish(self.run, self.client, self.show)
-
-    def without_hosts(self) -> Step:
-        return replace(self, hosts=())
 
     def failure_of(self, node: NodeRecord) -> HostFailure | None:
         lost = None if node.host in self.hosts else HostFailure(LEFT_THE_PLAY, unreachable=True)
