@@ -52,7 +52,7 @@ class Programs:
     def firewall_cmd(self, words):
         permanent = words[0] == "--permanent"
         rules = self.rules[permanent]
-        for option, _, value in (word.partition("=") for word in words):
+        for option, _rest, value in (word.partition("=") for word in words):
             {"--add-rich-rule": rules.add, "--remove-rich-rule": rules.discard}.get(option, str)(value)
             {"--add-interface": self.bound.add, "--remove-interface": self.bound.discard}.get(option, bool)(
                 (permanent, value)

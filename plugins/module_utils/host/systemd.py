@@ -11,7 +11,7 @@ from ..errors import Failure
 from .machine import Machine
 
 # From the least telling to the most. Kubernetes' programs start an error with E or F, and the date.
-_TELLING = (r"", r"(?i)error|fail", r"^E\d{4} ", r"^(F\d{4} |panic: )|level=fatal")
+_TELLING = (r"", r"(?i)error|fail", r"^E\d{4} ", r"^(F\d{4} |panic: |Fatal: )|level=fatal")
 
 
 @dataclass(frozen=True)

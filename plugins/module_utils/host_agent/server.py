@@ -139,6 +139,6 @@ def main() -> int:
     try:
         run()
     except Failure as error:
-        log.error("%s", error)
+        log.error("Fatal: %s", error)
         return 1
     return 0

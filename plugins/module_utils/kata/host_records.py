@@ -39,7 +39,7 @@ def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
         switch.append({"kind": "link", "target": ACTIVE, "to": undo["active"] and store.link_to(undo["active"])})
     writes = _released_writes(undo["files"], shelf)
     steps += writes + switch if undo["active"] or undo["moved"] else switch + writes
-    before, _, goal = undo["change"].partition(">")
+    before, _arrow, goal = undo["change"].partition(">")
     notes: Json = {key: undo[key] for key in ("state", "adopted", "signs", "runtime", "restart")}
     return Record(Change(before, goal), COMMITTED if undo["finished"] else ACTIVATED, notes, steps)
 

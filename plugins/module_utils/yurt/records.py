@@ -26,7 +26,7 @@ def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
     """With the steps that Hub.install would have recorded."""
     if not (undo := read(machine, RELEASED_UNDO)):
         return None
-    before, _, wanted = undo["change"].partition(":")[2].partition(">")
+    before, _arrow, wanted = undo["change"].partition(":")[2].partition(">")
     state, steps = read(machine), []
     if undo["hub"]:
         steps.append({"kind": "revive", "target": SERVICE, "active": True, "enabled": True})

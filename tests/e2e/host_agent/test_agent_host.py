@@ -312,7 +312,7 @@ def test_an_agent_that_cannot_start_gives_way_and_a_removed_one_comes_back(lab, 
         output = play(lab, [one.node], [role("host_agent", "install", host_agent_listen_tcp=True)], ok=False)
     finally:
         one.sh("systemctl stop holder")
-    assert re.search("Cannot listen on 127.0.0.1:50042.* is active again", output)
+    assert re.search("Cannot listen on 127.0.0.1:50042.* is active again", output), output
     assert (installation(), {name: link["ifindex"] for name, link in one.links().items()}) == (before, devices)
 
     change = {"rollout_component": {"name": "host_agent", "before": "b", "hash": "absent", "change": "c1"}}

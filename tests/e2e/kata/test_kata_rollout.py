@@ -163,6 +163,7 @@ def test_rollback_all_brings_back_a_kata_whose_release_was_deleted(story, lab):
     )
     story.project.write("roles/own/tasks/rollback.yml", [note])
     own = {"rollout_role": "own", "rollout_id": "v1", "rollout_hosts": "worker-2,worker-3", "rollout_serial": [1]}
+    own["rollout_topology_key"] = "kubernetes.io/hostname"  # by zones, worker-3 would come first
     story.roll_out(**own, rollout_on_failure="rollback_all", kata_source="/nowhere").failed("Not here.")
     assert "kata" not in lab.exec("worker-2", "cat /run/opt-before-rollback")
     assert story.releases("worker-2") == ["4.1.0"]

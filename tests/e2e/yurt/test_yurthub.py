@@ -65,7 +65,7 @@ class Story:
         bootstrap_tokens.create(self.admin, token, 600, "A test.")
         authority = (self.lab.kubeconfig.parent / "ca.crt").read_bytes()
         joining = layout.bootstrap_kubeconfig("https://[::1]:6443", authority, token.text)
-        (root / "etc/kubernetes/bootstrap-kubelet.conf").write_bytes(joining)
+        (root / "etc/kubernetes/bootstrap-kubelet.conf").write_text(joining)
         units = {
             "socket": "[Socket]\nListenStream=[::1]:6443\n[Install]\nWantedBy=sockets.target\n",
             "service": f"[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd {self.lab.control_address}:6443\n",

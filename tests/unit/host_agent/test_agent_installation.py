@@ -85,7 +85,7 @@ def test_a_first_installation_is_undone_with_its_networks(machine, monkeypatch):
     before, calls = picture(machine), []
     install(machine, CHANGE)
     state.save(machine, state.State(Config("a")))
-    monkeypatch.setattr(client, "call", lambda _machine, *method, **request: calls.append((*method, request)))
+    monkeypatch.setattr(client, "call", lambda _machine, name, **request: calls.append((name, request)))
     HostAgent(machine).take("undo", CHANGE)
     assert (picture(machine), calls) == (before, [("RollBack", {"hash": ""})])
 

@@ -168,7 +168,7 @@ def test_only_the_commit_deletes_releases(host):
     host.apply("b")
     change = host.apply("c", steps=["verify"])
     assert host.releases == ["a", "b", "c"]
-    assert [host.take("commit", change)["changed"] for _ in range(2)] == [True, False]
+    assert [host.take("commit", change)["changed"] for _time in range(2)] == [True, False]
     assert host.releases == ["b", "c"]
 
 

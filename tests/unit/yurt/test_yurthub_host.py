@@ -176,7 +176,7 @@ def released(machine, moment):
     shutil.copytree(RELEASED / moment, machine.root, dirs_exist_ok=True)
     machine.write("/proc/7/cmdline", f"--kubeconfig={layout.HUB_KUBECONFIG}")
     machine.run.hub_runs = True
-    change, _, named = json.loads(machine.text(records.RELEASED_UNDO))["change"].partition(":")
+    change, _rest, named = json.loads(machine.text(records.RELEASED_UNDO))["change"].partition(":")
     return dict(zip(("change", "before", "hash"), (change, *named.split(">")), strict=True))
 
 
