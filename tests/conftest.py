@@ -70,6 +70,7 @@ def call(server):
 def project(server, tmp_path):
     """A folder whose inventory is the server's nodes."""
     folder = Project(tmp_path, KUBECONFIG=server.kubeconfig, ANSIBLE_INVENTORY=tmp_path / "inventory/nodesmith.yml")
+    folder.environment["ANSIBLE_REMOTE_TMP"] = str(tmp_path / "remote")  # the account may have no home
     folder.write("inventory/nodesmith.yml", {"plugin": "nodesmith.kube.nodes"})
     return folder
 

@@ -73,9 +73,5 @@ def _said(result: Mapping[str, Any]) -> str:
 
 
 def _shortened(message: str) -> str:
-    message = one_line(message)
-    return (
-        message
-        if len(message) <= MOST_MESSAGE
-        else f"{message[: MOST_MESSAGE // 2]} ... {message[-MOST_MESSAGE // 2 :]}"
-    )
+    message, half = one_line(message), MOST_MESSAGE // 2
+    return message if len(message) <= MOST_MESSAGE else f"{message[:half]} ... {message[-half:]}"

@@ -30,12 +30,6 @@ EXAMPLES = r"""
 adopt: "{{ host_agent_adopt | nodesmith.kube.typed('host_agent_adopt', false) }}"
 """
 
-RETURN = r"""
-_value:
-  description: A flag or a whole number.
-  type: raw
-"""
-
 from collections.abc import Callable
 
 from ansible.errors import AnsibleError

@@ -221,6 +221,8 @@ def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
     }
     if found.changes and not check_mode:
         frr.take_all(params["change"], base=part, number=params["revision"])
+    elif not check_mode:
+        frr.settle()
     return result
 
 

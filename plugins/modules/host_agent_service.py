@@ -85,6 +85,8 @@ def ensure(machine: Machine, params: Json, check_mode: bool) -> Json:
             )
         agent.await_trial()
         agent.take_all(params["change"], wanted=wanted)
+    elif not check_mode:
+        agent.settle()
     diff = {"before": before, "after": wanted.files[server.SETTINGS].decode()}
     return {"changed": changed, "diff": diff, "install_with": "" if complete else package_manager}
 

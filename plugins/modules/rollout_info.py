@@ -52,16 +52,10 @@ summary:
   elements: str
 """
 
-from ..module_utils.api.module import ApiModule, Task
+from ..module_utils.api.module import ApiModule
 from ..module_utils.cluster.overview import overview
-from ..module_utils.schema import Json
 
-
-def run(task: Task) -> Json:
-    return {"changed": False, **overview(task.client)}
-
-
-MODULE = ApiModule(run, DOCUMENTATION)
+MODULE = ApiModule(lambda task: {"changed": False, **overview(task.client)}, DOCUMENTATION)
 
 if __name__ == "__main__":
     MODULE.main()

@@ -41,12 +41,16 @@ class Frr(Subject):
         if record["adopted"]:
             service = vtysh.service(self.machine)
             record.update(active=service.active, enabled=service.enabled)
-            self.back_up()
+            self.back_up(anew=True)
         self.machine.write(OWNER, stored.encode(record, OWNER_FORMAT), 0o600)
 
-    def back_up(self) -> None:
-        self.machine.make_folder(BACKUP, 0o700)
-        self._copy(FOLDER, BACKUP / "frr")
+    def back_up(self, anew: bool = False) -> None:
+        """In a rollback, a backup that a later adoption has made stands: the folder has our files again by then."""
+        if anew or not self.machine.path(BACKUP / "frr").exists():
+            self.machine.make_folder(BACKUP, 0o700)
+            self._copy(FOLDER, BACKUP / "partial")
+            self.machine.remove(BACKUP / "frr")
+            self.machine.move(BACKUP / "partial", BACKUP / "frr")
 
     def activate(self, base: Tree | None, number: int | None = None) -> Json:
         """`number` is given for an earlier revision. Without a base, FRR is given up."""

@@ -36,7 +36,8 @@ class Subject:
                 self.undo.mark(VERIFIED)
             return result
         if step == "commit":
-            if self.can_undo(change):
+            if self.undo.record and self.can_undo(change):
+                self.undo.record.change = Change.of(change or {})  # an earlier try's writes are this change's now
                 self.undo.mark(COMMITTED)
             result = self.commit(**work)
             if not Change.of(change or {}).id and self.can_undo(change):
@@ -69,6 +70,11 @@ class Subject:
             raise Failure(f"{str(failure).rstrip('.')}. {outcome}") from None
         if not Change.of(change or {}).id:
             self.take("commit", change)
+
+    def settle(self) -> None:
+        """For a host that is found as wanted. A plain play that died before its verify has nothing left to undo."""
+        if self.undo.record and self.unfinished and not self.undo.record.change.id:
+            self.undo.forget()
 
     def can_undo(self, change: Json | None) -> bool:
         return bool(self.undo.record and self.undo.record.undoes(Change.of(change or {})))

@@ -42,10 +42,7 @@ def _phase(pod: Json) -> str:
 
 
 def _container_state(status: Json) -> str:
-    return (
-        ", ".join(str(container["state"]) for container in status.get("containerStatuses", []))
-        or "no word from kubelet"
-    )
+    return ", ".join(str(one["state"]) for one in status.get("containerStatuses", [])) or "no word from kubelet"
 
 
 def _remove_pod(client: Client, name: str, settings: Settings) -> None:

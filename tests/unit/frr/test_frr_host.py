@@ -1,5 +1,7 @@
 """FRR's changes and their way back, on copies of hosts that the release ec7529d set up."""
 
+import sys
+
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
@@ -100,6 +102,32 @@ def test_giving_back_an_frr_that_the_release_adopted_is_undone(machine):
     assert FRR not in machine.run.active | machine.run.enabled
     task(machine, change=CHANGE, step="undo")
     assert picture(machine) == before
+
+
+def test_a_rollback_after_a_second_adoption_keeps_the_administrators_files(machine):
+    machine.write(OWNER, '{"format": 1, "adopted": true, "active": true, "enabled": true}')
+    machine.write(BACKUP / "frr/frr.conf", "hostname theirs")
+    without_networks(machine)
+    task(machine, change=CHANGE, state="absent")
+    task(machine, change=CHANGE, adopt=True, **NEW)
+    task(machine, change=CHANGE, step="undo")
+    assert machine.text(BACKUP / "frr/frr.conf") == "hostname theirs"
+
+
+def test_a_change_that_finds_its_work_done_by_a_killed_try_can_still_be_taken_back(machine):
+    before, second = picture(machine), {**CHANGE, "hash": "other", "change": "c2"}
+    task(machine, change=CHANGE, **NEW)
+    task(machine, change=second, step="commit")
+    assert task(machine, change=second, step="undo")["changed"]
+    assert picture(machine) == before
+
+
+def test_a_plain_play_that_died_before_its_verify_is_not_undone_by_a_later_rollout(machine, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Frr, "verify", lambda *_given, **_work: sys.exit())
+        task(machine, **NEW)
+    assert not task(machine, **NEW)["changed"]
+    assert not task(machine, change=CHANGE, step="undo")["changed"]
 
 
 @pytest.mark.parametrize(("record", "message"), [('{"format": 2, "adopted": false}', "Upgrade"), ("{", "damaged")])
