@@ -19,6 +19,33 @@
       vars:
         _rollout_part: open
 
+- name: Roll back what an earlier run owes
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Take the steps
+      ansible.builtin.import_role:
+        name: nodesmith.kube.rollout
+      vars:
+        _rollout_part: batch
+
+- name: Choose
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Take the steps
+      ansible.builtin.import_role:
+        name: nodesmith.kube.rollout
+      vars:
+        _rollout_part: choose
+
 # In shares, because Ansible's time for a task on one host grows with the number of hosts in the play.
 - name: Inspect
   hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
@@ -75,6 +102,33 @@
         _rollout_part: settle
 
 - name: Apply
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Take the steps
+      ansible.builtin.import_role:
+        name: nodesmith.kube.rollout
+      vars:
+        _rollout_part: batch
+
+- name: Look again
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Take the steps
+      ansible.builtin.import_role:
+        name: nodesmith.kube.rollout
+      vars:
+        _rollout_part: second_round
+
+- name: Apply to the nodes that had to wait
   hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
   serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
   strategy: linear

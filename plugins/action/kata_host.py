@@ -10,7 +10,7 @@ from ..module_utils.host.runtime import KUBELET_RUNS
 from ..module_utils.kata import plan as planning
 from ..module_utils.kata.archives import for_hosts
 from ..module_utils.kata.records import ABSENT, Target, choose_target
-from ..module_utils.kata.releases import archive_location
+from ..module_utils.kata.releases import Shim, archive_location
 from ..module_utils.kata.settings import parse
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import display
@@ -37,6 +37,7 @@ class ActionModule(HostAction):
             "before": plan.before,
             "after": plan.after,
             "detail": plan.detail,
+            "retires": [Shim(name).handler for name in facts["state"].get("shims", ())] + plan.replaced,
             "staging": self.staging(plan),
         }
 
@@ -90,7 +91,7 @@ class ActionModule(HostAction):
         result = {"installed": facts.get("installed"), **undone}
         has, before = result["installed"].get("version", ABSENT), change["before"]
         if has != before:
-            display.warning(
+            raise Failure(
                 f"Kata on {self.variables['inventory_hostname']} is {has}, not {before} as before the change: the host "
                 "no longer has what it needs to go back. Ask for that state, and run nodesmith.kube.kata."
             )

@@ -1,36 +1,92 @@
-"""Tell the rollout engine about one host: whether it can be reached, or how a component failed on it."""
+"""Tell the rollout engine about one host: whether it can be reached, how it is, or how a component failed on it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
+from ..module_utils.api.client import Client
+from ..module_utils.cluster.checks import PASS, HostCheck, View
+from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
 from ..module_utils.waiting import outlasting
-from ..plugin_utils.internals import Action, plain, playbook_folder
+from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
 
 RETRY_SECONDS = 2
+RECOVERY_SECONDS = 30  # for a runtime, a network or a unit that is slow to come back
 MOST_MESSAGE = 1500
 CHECK_LOGIN = "(Check that it is up, and its ansible_host, ansible_user, SSH key and host key.)"
 CHECK_MODULES = "(It needs Python 3.9 or newer, free disk space, and root through become; -K asks for sudo's password.)"
 
 
-class ActionModule(Action):
-    def act(self) -> Json:
-        variables, arguments, folder = self.variables, self.args, RunFolder.of_playbook(playbook_folder())
-        host = plain(variables["inventory_hostname"])
-        if arguments["step"] == "reach":
-            failure = self._reach(folder.assignment(host).get("patience", 0))
-        else:
-            task, failed = variables.get("ansible_failed_task", {}), variables.get("ansible_failed_result", {})
-            failure = _describe(arguments["component"], arguments["file"], task, failed)
+class ActionModule(HostAction):
+    module = "rollout_host"
+
+    def prepare(self) -> None:
+        self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
+        self._work = self._folder.assignment(self._host)
+
+    def reach(self) -> Json:
+        return self._record(self._host, self._reach(self._work.get("patience", 0)))
+
+    def examine(self) -> Json:
+        """Before the change, a host that cannot be examined is no fault of the change."""
+        checks, seen = self._folder.get("checks"), {}
+        try:
+            if self._work["examine"] == "before":
+                seen = self.on_host("look", **{key: it for check in checks for key, it in check.asks(None).items()})
+            else:
+                outlasting(RECOVERY_SECONDS, lambda: self._causes(checks, seen), RETRY_SECONDS)
+        except (AnsibleError, Failure) as error:
+            if self._work["examine"] != "before":
+                lost = isinstance(error, AnsibleConnectionFailure)
+                return self._record(
+                    self._host, HostFailure(_shortened(f"The host cannot be examined: {error}"), "", lost)
+                )
+            seen = {"unseen": _shortened(str(error))}
+        self._folder.put("seen", (self._host, seen), self._host)
+        return {}
+
+    def host_failed(self) -> Json:
+        failure = replace(
+            self._task_failure(), reading_back=self.args["file"] == "inspect" and "read_back" in self._work
+        )
+        with suppress(AnsibleError, Failure):  # a task seldom says why a unit did not start
+            if causes := self._causes([check for check in self._folder.get("checks") if check.name == "units"], {}):
+                failure = replace(
+                    failure, message=f"{failure.message} {causes}", public=failure.public or failure.message
+                )
+        return self._record(self._host, failure)
+
+    def run_failed(self) -> Json:
+        return self._record(WHOLE_RUN, self._task_failure())
+
+    def _causes(self, checks: list[HostCheck], seen: Json) -> str:
+        """Look at the host, into `seen`, and say what the checks hold against it."""
+        baselines = self._work.get("baselines", {})
+        checks = [check for check in checks if check.name in baselines]
+        asked = {key: value for check in checks for key, value in check.asks(baselines[check.name]).items()}
+        seen.clear()
+        seen.update(self.on_host("look", **asked) if checks else {})
+        view = View(cast(Client, None), [self._host], hosts={self._host: seen})
+        verdicts = ((check, check.judge(view, self._host, baselines[check.name])) for check in checks)
+        return " ".join(f"{check.unmet}: {verdict.reason}" for check, verdict in verdicts if verdict.state != PASS)
+
+    def _task_failure(self) -> HostFailure:
+        task, failed = (self.variables.get(f"ansible_failed_{part}", {}) for part in ("task", "result"))
+        return _describe(self.args["component"], self.args["file"], task, failed)
+
+    def _record(self, host: str, failure: HostFailure | None) -> Json:
         if failure:
-            folder.record_failure(WHOLE_RUN if arguments["step"] == "run_failed" else host, failure)
+            self._folder.record_failure(host, failure)
         return {"msg": failure.message} if failure else {}
 
     def _reach(self, patience: int) -> HostFailure | None:

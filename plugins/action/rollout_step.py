@@ -7,15 +7,23 @@ from typing import Any
 
 from ..module_utils.api.client import Client
 from ..module_utils.cluster import journal
+from ..module_utils.cluster.checks import HostCheck
 from ..module_utils.cluster.fleet import FIELD_MANAGER
 from ..module_utils.devices.check import Devices
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import show, task_client
 from ..plugin_utils.internals import Action, plain, playbook_folder
+from ..plugin_utils.rollout.checks.conditions import Conditions
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
+from ..plugin_utils.rollout.checks.node_pods import NodePods
+from ..plugin_utils.rollout.checks.probe_pod import ProbePod
+from ..plugin_utils.rollout.checks.runtime_handlers import RuntimeHandlers
+from ..plugin_utils.rollout.checks.sandbox import Sandbox
+from ..plugin_utils.rollout.checks.units import Units
+from ..plugin_utils.rollout.checks.workloads import Workloads
 from ..plugin_utils.rollout.output import report
-from ..plugin_utils.rollout.plan.contract import Component, Wanted
+from ..plugin_utils.rollout.plan.contract import Component
 from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
 from ..plugin_utils.rollout.runner import keeper
 from ..plugin_utils.rollout.runner.drawer import Drawer
@@ -25,9 +33,10 @@ from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_argument
 from ..plugin_utils.rollout.steps import access, batch, closing, gate, planning
 from ..plugin_utils.rollout.steps.step import Step
 
-CHECKS = (Heartbeat, Devices)
+CHECKS = (Heartbeat, NodePods, Units, Sandbox, RuntimeHandlers, Conditions, ProbePod, Devices, Workloads)
 STEPS: dict[str, Callable[[Step], object]] = {
-    "lock": planning.narrow_for_recovery,
+    "lock": planning.locked,
+    "loaded": planning.loaded,
     "select": planning.select,
     "plan": planning.plan,
     "staged": planning.staged,
@@ -39,8 +48,9 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "committed": batch.committed,
     "undo": batch.undo,
     "undone": batch.undone,
-    "report": lambda step: report.write_progress(step.run),
-    "plan_rollback": planning.plan_rollback,
+    "report": batch.ended,
+    "second_round": gate.plan_second_round,
+    "review": gate.review,
 }
 ARTIFACT = "nodesmith_rollout"
 STOP = "nodesmith-stop"  # a request to stop also holds for the playbook's later rollouts
@@ -75,11 +85,12 @@ class ActionModule(Action, connects=False):
     def _begin(self) -> Json:
         project = Project(self.playbook)
         run = open_run(self, project)
-        run.checks = [check(run.settings.effective()) for check in CHECKS]
+        run.checks = [check(run.settings.effective()) for check in CHECKS if check.name not in run.settings.skip_checks]
         run.stop_request = Drawer(playbook_folder()).get(STOP)
         self._folder.create()
         self._folder.save(run)
-        own = [component for component in run.components.values() if not component.role.startswith("nodesmith.kube.")]
+        self._folder.put("checks", [check for check in run.checks if isinstance(check, HostCheck)])
+        own = [component for component in run.components.values() if component.is_users]
         return {
             "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
             "argument_specs": [
@@ -91,6 +102,8 @@ class ActionModule(Action, connects=False):
         refuse_wrong_arguments(plain(self.variables["_rollout_arguments"]).get("results", ()))
         if not run.check_mode:
             access.require_rights(client, drains=run.settings.drain != "never")
+            for check in run.checks:
+                check.require(client)
             run.lock.acquire(client, run.settings.take_over)
             run.locked = True
             self._folder.save(run)
@@ -116,7 +129,7 @@ class ActionModule(Action, connects=False):
             return plain(hostvars[host].get(name))
 
         hosts = dict.fromkeys(self.variables["ansible_play_batch"])
-        return Step(run, client, hosts, failures, variable, show, self.diff)
+        return Step(run, client, hosts, failures, variable, show, self.diff, dict(self._folder.take_all("seen")))
 
     def _finish(self, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)
@@ -142,15 +155,19 @@ class ActionModule(Action, connects=False):
 def _outline(step: Step, backwards: bool) -> Json:
     """What the task files need to know until the next step. It is the same for every host."""
     run = step.run
-    assigned = {name for assignment in step.assignments.values() for name in assignment["components"]}
+    assigned = {name for assignment in step.assignments.values() for name in assignment.get("components", ())}
+    asked = {name for assignment in step.assignments.values() for name in assignment.get("read_back", ())}
     due = [one for one in run.components.values() if one.name in assigned]
-    needs_hosts = not run.in_use or any(run.wanted.get(one.name, Wanted()).needs_hosts for one in run.in_use)
     return {
         "stopped": run.halted,
         "undo_is_due": bool(run.in_phase(journal.ROLLBACK)),
-        "reach": needs_hosts and bool(step.assignments),
-        "needs_hosts": needs_hosts,
+        "reach": run.needs_hosts and bool(step.assignments),
+        "needs_hosts": run.needs_hosts,
+        "examine": any("examine" in assignment for assignment in step.assignments.values()),
+        "owes": any(assignment.get("owed") for assignment in step.assignments.values()),
+        "dropped": run.dropped,
         "due": _roles(run, reversed(due) if backwards else due),
+        "read_back": _roles(run, [one for one in run.components.values() if one.name in asked]),
         "once": {file: _roles(run, [one for one in run.in_use if file in one.files]) for file in ("load", "publish")},
         "stage_concurrency": run.settings.stage_concurrency,
     }

@@ -99,9 +99,14 @@ class ActionModule(Action, connects=False):
             client.delete(NODES, leaving[0].node, dry_run=True)
         self._folder.put_each("claim", {member.claim.node: member.claim for member in census.members})
         self._folder.put_each("wanted", wanted)
+        staying = [member.claim for member, template in wanted.values() if template]
         if not pools:
             return {"changed": False, "skip": "worker_pools is not set"}
-        return {"changed": False, "hash": planning.digest(pools, leaving)}
+        return {
+            "changed": False,
+            "hash": planning.digest(pools, leaving),
+            "lasting_hash": planning.digest(pools, staying),
+        }
 
     def _finish(self, pools: list[Pool]) -> Json:
         client = self._client()

@@ -6,6 +6,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from ..module_utils.api.module import Task
+from ..module_utils.cluster import checks
 from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
 from ..module_utils.schema import Json
@@ -15,6 +16,7 @@ from ..module_utils.yurt.delegate_mode import DelegateMode
 from ..module_utils.yurt.host_mode import HostMode
 from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import Settings, parse
+from ..module_utils.yurt.states import POOL_LABEL
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
@@ -40,6 +42,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
         return {
             "needs_hosts": found.mode == "host",
             "cluster": {"mode": found.mode, "pool_types": found.pool_types},
+            "node_labels": [POOL_LABEL],
             "per_node": {name: asdict(view) for name, view in found.views.items()},
         }
 
@@ -80,7 +83,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
             try:
                 mode.apply(goal, change)
                 heartbeat = Heartbeat({"rollout_ready_timeout": self.settings.timeout})
-                if change.get("drain") and (sick := await_check(client, heartbeat, {name: {}}, display.warning)):
+                if change.get("drain") and (sick := await_check(checks.View(client, ()), heartbeat, {name: {}})):
                     raise Failure(sick[name])
                 mode.verify(goal)
             except Failure as failure:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
+SECRET = re.compile(r"\b(password|secret|key-string|authentication-key|md5|key) +\S.*")
 
 
 def printable(text: str) -> str:
@@ -16,6 +18,11 @@ def printable(text: str) -> str:
 
 def one_line(text: object) -> str:
     return " ".join(printable(str(text)).split())
+
+
+def redact(text: str) -> str:
+    """For lines of a config, and for a log that may repeat them."""
+    return SECRET.sub(r"\1 (hidden)", text)
 
 
 def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:

@@ -186,6 +186,7 @@ from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host.undo_record import Change
 from ..module_utils.schema import Json
+from ..module_utils.text import redact
 
 
 def claim(frr: Frr, params: Json, check_mode: bool) -> Json:
@@ -216,7 +217,7 @@ def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
         "changed": bool(found.changes),
         "changes": found.changes,
         "restarted": bool(found.restart),
-        "change": for_rollout(tree.redact(tree.render(part)), found.changes, plan.revision(machine)),
+        "change": for_rollout(redact(tree.render(part)), found.changes, plan.revision(machine)),
         "diff": tree.redacted_diff(machine.text(parts.CONFIG), found.files[parts.CONFIG]),
     }
     if found.changes and not check_mode:

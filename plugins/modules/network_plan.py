@@ -71,6 +71,16 @@ skip:
   description: Why there is nothing to plan, or empty.
   returned: success
   type: str
+sources:
+  description: The kinds of the input resources, which a rollout reads again before each batch.
+  returned: success
+  type: list
+  elements: dict
+node_labels:
+  description: The keys of the labels by which the inputs select nodes.
+  returned: success
+  type: list
+  elements: str
 hold:
   description: Why no node may change now, or empty.
   returned: success

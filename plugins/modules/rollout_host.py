@@ -5,8 +5,8 @@
 DOCUMENTATION = r"""
 module: rollout_host
 short_description: Private; tell the rollout engine about one host
-description: An action plugin. It tries to reach the host, or records a failure from a rescue block.
-extends_documentation_fragment: nodesmith.kube.host.step
+description: Its action plugin tries to reach the host, has it examined, or records a failure from a rescue block.
+extends_documentation_fragment: [nodesmith.kube.host.step, nodesmith.kube.host.work]
 """
 
 EXAMPLES = r"""
@@ -14,3 +14,9 @@ EXAMPLES = r"""
   nodesmith.kube.rollout_host:
     step: reach
 """
+
+from ..module_utils.host.health import Health
+from ..module_utils.host.module import serve
+
+if __name__ == "__main__":
+    serve(Health)

@@ -24,6 +24,7 @@ with suppress(ImportError):  # require_known names what is missing
     from ansible import constants, context
     from ansible.inventory.helpers import get_group_vars
     from ansible.inventory.manager import InventoryManager, split_host_pattern
+    from ansible.parsing.splitter import parse_kv
     from ansible.utils.vars import load_extra_vars
     from ansible.vars.plugins import get_vars_from_inventory_sources
 
@@ -34,7 +35,8 @@ _USED = {
     "context": "CLIARGS",
     "inventory.helpers": "get_group_vars(_)",
     "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
-    "parsing.dataloader": "DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_)",
+    "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_)",
+    "parsing.splitter": "parse_kv(_)",
     "plugins.action": "ActionBase._execute_module(_,_,_,task_vars) ActionBase._is_pipelining_enabled(_,_) "
     "ActionBase._low_level_execute_command(_,_,in_data) ActionBase._make_tmp_path(_) "
     "ActionBase._transfer_file(_,_,_)",
@@ -42,6 +44,7 @@ _USED = {
     "Constructable._set_composite_vars(_,_,_,_,_) Constructable._add_host_to_composed_groups(_,_,_,_,_) "
     "Constructable._add_host_to_keyed_groups(_,_,_,_,_)",
     "utils.vars": "load_extra_vars(_)",
+    "vars.hostvars": "HostVars.raw_get(_,_)",
     "vars.plugins": "get_vars_from_inventory_sources(_,_,_,_)",
 }
 # What every module needs before its own code runs. gettempdir writes a file, so it also notices a full disk.
@@ -78,6 +81,11 @@ def plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=str))
 
 
+def written_variables(hostvars: Any, host: str) -> Mapping[str, Any]:
+    """Before any templating."""
+    return hostvars.raw_get(host)
+
+
 def playbook_folder() -> Path:
     """Ansible's private temporary folder of this ansible-playbook process."""
     return Path(constants.DEFAULT_LOCAL_TMP)
@@ -106,12 +114,18 @@ class Playbook:
 
     def __init__(self, loader: Any) -> None:
         self._loader = loader
-        self.named = [Path(name).absolute() for name in context.CLIARGS.get("args", ())]
+        self.arguments = plain(context.CLIARGS.get("args", ()))
+        self.named = [Path(name).absolute() for name in self.arguments]
         self.role_folders: list[str] = constants.DEFAULT_ROLES_PATH  # Ansible's own list, which may be changed
         self.variables_root: str = constants.PLAYBOOK_VARS_ROOT
 
     def extra_variables(self) -> set[str]:
         return set(load_extra_vars(self._loader))
+
+    def inline_variables(self) -> dict[str, Json]:
+        """Those of each -e that names no file, by its text."""
+        texts = [text for text in context.CLIARGS.get("extra_vars", ()) if text and not text.startswith("@")]
+        return {str(text): plain(self._loader.load(text) if text[0] in "[{" else parse_kv(text)) for text in texts}
 
     def load(self, file: Path) -> Any:
         return self._loader.load_from_file(str(file), cache="none")

@@ -6,6 +6,8 @@ The kubernetes package merges files differently: there the last file's current-c
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 from ..errors import Failure, listing
 from ..schema import Json
 from .connection import Connection
+from .documents import require_modest
 
 with suppress(ImportError):  # it comes with the kubernetes package, whose absence the session reports
     import yaml
@@ -28,8 +31,15 @@ class Document:
     content: Json
 
     def save(self) -> None:
+        """In one step: a kill must not cut the user's file short."""
         if self.path:
-            self.path.write_text(yaml.safe_dump(self.content), encoding="utf-8")
+            path = self.path.resolve()
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=".", delete=False) as draft:
+                yaml.safe_dump(self.content, draft)
+                draft.flush()
+                os.fsync(draft.fileno())
+            shutil.copymode(path, draft.name)
+            os.replace(draft.name, path)
 
 
 @dataclass
@@ -100,7 +110,8 @@ def _load(kubeconfig: Any) -> list[Document]:
 
 def _read(path: Path) -> Document:
     try:
-        content = next(yaml.safe_load_all(path.read_bytes()), None) or {}
+        require_modest(written := path.read_bytes())
+        content = next(yaml.safe_load_all(written), None) or {}
     except OSError as error:
         raise Failure(f"The kubeconfig {path} cannot be read: {error.strerror}.") from None
     except yaml.YAMLError as error:

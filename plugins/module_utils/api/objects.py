@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import Failure
 from ..schema import Json
 from .client import Client, pinned, retry_conflicts
 from .errors import MissingCrd, NotFound
-from .module import Task
 from .resources import Resource, finalizers_of, is_deleted
+
+if TYPE_CHECKING:
+    from .module import Task
 
 SERVER_FIELDS = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the spec, secrets included

@@ -25,6 +25,10 @@ def canonical(given: Json, where: str) -> Json:
     return {key: value for key, value in selector.items() if value}
 
 
+def keys_of(selector: Json) -> list[str]:
+    return [*(selector.get("matchLabels") or ()), *(one["key"] for one in selector.get("matchExpressions") or ())]
+
+
 def replacement(old: Json, new: Json) -> Json:
     """A merge patch that leaves exactly `new`: merging two selectors would select less than either."""
     labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if new.get("matchLabels") else None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from ..api.client import Client
 from ..api.watches import Source
@@ -32,6 +32,24 @@ class Domain:
     counts_running: bool = True  # it guards what runs on the nodes, which a cordon does not stop
 
 
+@dataclass(frozen=True)
+class Terms:
+    """Of one node's change."""
+
+    phase: str = ""
+    drains: bool = False
+    undoes: bool = False  # it takes back a change that was finished, and with it whatever that has added
+    retires: frozenset[str] = frozenset()
+
+    def may_remove(self, name: str) -> bool:
+        return self.undoes or name in self.retires
+
+
+class Warn(Protocol):
+    def __call__(self, text: str, /, *, about: str = "") -> None:
+        """Of the warnings `about` one thing, a run keeps the first."""
+
+
 @dataclass
 class View:
     """One look at the cluster, for these nodes."""
@@ -40,7 +58,13 @@ class View:
     names: Collection[str]
     fleet: Mapping[str, NodeState] = field(default_factory=dict)  # only before a batch
     undisturbed: Collection[str] = ()  # those whose kubelets the change cannot have stopped or cut off
+    terms: Mapping[str, Terms] = field(default_factory=dict)  # of the nodes that are in a change
+    hosts: Mapping[str, Json] = field(default_factory=dict)  # by node: what its host has just shown
+    warn: Warn = lambda text, about="": None
     _seen: dict[object, Any] = field(default_factory=dict)
+
+    def anew(self, names: Collection[str]) -> View:
+        return replace(self, names=names, _seen={})
 
     def once(self, read: Callable[[View], T]) -> T:
         """So that a check reads for all nodes together, and judges them one by one."""
@@ -60,12 +84,19 @@ class Check:
     def __init__(self, settings: Json) -> None:
         """`settings` has the rollout's variables."""
 
+    def require(self, client: Client) -> None:
+        """Before a changing run takes the lock. It raises to refuse the run."""
+
     def limits(self, view: View) -> Iterable[Domain]:
         """For the plan, and before each batch."""
         return ()
 
     def warnings(self, view: View, planned: Collection[str]) -> Iterable[str]:
         return ()
+
+    def clear(self, view: View) -> Verdict:
+        """Before a batch: may any node's change begin? A reason stops the run, and blames no node."""
+        return Verdict()
 
     def admit(self, view: View, node: str) -> Verdict:
         """Before a batch: may this node's change begin?"""
@@ -89,3 +120,17 @@ class Check:
     def nudge(self, client: Client, node: str) -> str:
         """For a node that is slow to pass. Says what it did, if anything."""
         return ""
+
+    def end(self, view: View) -> None:
+        """After that wait."""
+
+
+class HostCheck(Check):
+    """It judges `view.hosts` alone. The host is asked again until it passes, or the time is up."""
+
+    def asks(self, before: Json | None) -> Json:
+        """Arguments for host/health.py's look. For the baseline, `before` is None."""
+        raise NotImplementedError
+
+    def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
+        return 1

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from ..api import watches
 from ..api.client import Client, in_parallel
-from ..api.errors import Conflict, NotFound, Refused
+from ..api.errors import Conflict, Forbidden, NotFound, Refused
 from ..api.resources import BUDGETS, NODES, PODS
 from ..errors import listing
 from .eviction import Budgets, Pod, Rules, retry_pause, triage
@@ -83,6 +83,12 @@ class Drain:
         return time.monotonic() >= self.retry_at.get(pod.uid, 0)
 
     def advance(self) -> None:
+        try:
+            self._advance()
+        except (Forbidden, Refused) as refusal:  # such as in one namespace: the other nodes go on
+            self.failure, self._left = f"Node {self.node} cannot be drained: {refusal}", []
+
+    def _advance(self) -> None:
         present = pods_on(self._client, self.node)
         if self._left is None:
             pods = triage(present, self._rules)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from ..api.resources import labels_of, name_of
+from ..api.client import Client
+from ..api.resources import NODES, condition_of, labels_of, name_of
+from ..errors import Failure
 from ..schema import Json
 from . import journal, nodes
 
@@ -22,9 +25,16 @@ class NodeState:
     cordon_is_ours: bool = False
     domain: str = ""
     journal: journal.Journal | None = None
+    damage: str = ""  # why its journal cannot be read
+    since: str = ""  # when it became Ready, or stopped being so
+    labels: Mapping[str, str] = field(default_factory=dict)  # only those that were asked for
 
     @classmethod
-    def of(cls, node: Json, topology_key: str) -> NodeState:
+    def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
+        try:
+            record, damage = journal.read(node), ""
+        except Failure as failure:
+            record, damage = None, str(failure)
         return cls(
             name=name_of(node),
             worker=nodes.is_worker(node),
@@ -33,7 +43,10 @@ class NodeState:
             cordoned=nodes.is_cordoned(node),
             cordon_is_ours=owns_cordon(node),
             domain=labels_of(node).get(topology_key, ""),
-            journal=journal.read(node),
+            journal=record,
+            damage=damage,
+            since=condition_of(node, "Ready").get("lastTransitionTime") or "",
+            labels={key: labels_of(node)[key] for key in label_keys if key in labels_of(node)},
         )
 
     @property
@@ -47,9 +60,14 @@ class NodeState:
         return " and ".join(cause for cause, applies in causes.items() if applies)
 
 
+def read_fleet(client: Client, topology_key: str = "", label_keys: Collection[str] = ()) -> dict[str, NodeState]:
+    found = client.list(NODES, keep=lambda node: NodeState.of(nodes.slim(node), topology_key, label_keys))
+    return {node.name: node for node in found}
+
+
 def owns_cordon(node: Json) -> bool:
     """The journal's word is not enough: an administrator may have lifted our cordon and set their own since."""
-    record = journal.read(node)
+    record = journal.readable(node)
     return bool(
         record and record.cordoned and nodes.is_cordoned(node) and nodes.cordon_writers(node) <= {FIELD_MANAGER}
     )

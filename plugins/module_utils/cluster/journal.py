@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from .. import stored
 from ..api.annotations import damaged, decode
+from ..errors import Failure
 from ..schema import Json
 
 ANNOTATION = "nodesmith.kube/journal"
@@ -25,6 +28,7 @@ class Entry:
     before: str = ""
     after: str = ""
     drain: bool = True
+    unknown: Json = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Journal:
     message: str = ""  # why it failed
     finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
     baselines: dict[str, Json] = field(default_factory=dict)  # by check: how the node was before; only while unfinished
+    unknown: Json = field(default_factory=dict)  # fields of a later release or another tool, which are kept
 
     @property
     def unfinished(self) -> bool:
@@ -51,7 +56,7 @@ class Journal:
         return next((entry for entry in self.components if entry.name == component), None)
 
     def encode(self) -> str:
-        record = asdict(self)
+        record = {**_flat(self), "components": [_flat(entry) for entry in self.components]}
         if self.baselines or self.phase == COMMIT:
             return stored.encode(record, FORMAT)
         del record["baselines"]  # format 1 holds it, and the inventory of a control host that lags behind can read that
@@ -63,9 +68,32 @@ def read(node: Json) -> Journal | None:
     if record is None:
         return None
     try:
-        components = tuple(Entry(**entry) for entry in record.pop("components"))
+        record["components"] = tuple(_made(Entry, entry) for entry in record["components"])
         if supplies := record.pop("supplies", None):  # format 1
             record["baselines"] = {"devices": {"working": supplies}}
-        return Journal(components=components, finished=tuple(record.pop("finished")), **record)
-    except (KeyError, TypeError):
+        found: Journal = _made(Journal, {**record, "finished": tuple(record["finished"])})
+    except (KeyError, TypeError, AttributeError):
         raise damaged(node, ANNOTATION) from None
+    texts = [found.change, found.run, found.updated, found.message, *found.finished]
+    texts += [text for entry in found.components for text in (entry.name, entry.hash, entry.before, entry.after)]
+    whole = isinstance(found.baselines, dict) and found.phase in (*IN_PROGRESS, FAILED, *CLOSED)
+    if not (whole and all(isinstance(text, str) for text in texts)):
+        raise damaged(node, ANNOTATION)
+    return found
+
+
+def readable(node: Json) -> Journal | None:
+    """For whoever reads all nodes. The rollout names a journal that cannot be read, and leaves its node alone."""
+    with suppress(Failure):
+        return read(node)
+    return None
+
+
+def _made(kind: Any, record: Json) -> Any:
+    known = {one.name for one in fields(kind)} - {"unknown"}
+    unknown = {key: value for key, value in record.items() if key not in known}
+    return kind(**{key: record[key] for key in known & record.keys()}, unknown=unknown)
+
+
+def _flat(record: Entry | Journal) -> Json:
+    return {**{key: value for key, value in asdict(record).items() if key != "unknown"}, **record.unknown}

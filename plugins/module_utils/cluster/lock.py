@@ -82,18 +82,18 @@ class Lock:
         self._require(read(client))
 
     def renew(self, client: Client) -> None:
-        self._write(client, {"spec": {"renewTime": client.now().strftime(MICRO_TIME)}})
+        self.write(client, {"spec": {"renewTime": client.now().strftime(MICRO_TIME)}})
 
     def release(self, client: Client) -> None:
         with suppress(Interrupted):
-            self._write(client, {"metadata": {"annotations": {STOP: None}}, "spec": {"holderIdentity": None}})
+            self.write(client, {"metadata": {"annotations": {STOP: None}}, "spec": {"holderIdentity": None}})
 
     def mark_change(self, client: Client, change: str, *, is_open: bool) -> None:
         changes = [other for other in open_changes(read(client)) if other != change] + [change] * is_open
         record = stored.encode({"open": changes[-MOST_OPEN_CHANGES:]}, FORMAT)
-        self._write(client, {"metadata": {"annotations": {CHANGES: record}}})
+        self.write(client, {"metadata": {"annotations": {CHANGES: record}}})
 
-    def _write(self, client: Client, patch: Json) -> None:
+    def write(self, client: Client, patch: Json) -> None:
         def while_ours(lease: Json) -> Json:
             self._require(lease)
             return patch

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from ..api.client import Client
-from ..api.resources import NODES, name_of
 from ..errors import listing
 from ..schema import Json
 from ..text import one_line
-from . import journal, lock
+from . import debts, journal, lock
+from .fleet import read_fleet
 
 
 def overview(client: Client) -> Json:
     lease = lock.read(client)
     holder, running = lock.holder_of(lease), bool(lock.seconds_left(lease, client.now()))
-    records = client.list(NODES, keep=lambda node: (name_of(node), journal.read(node)))
-    unfinished = {name: record for name, record in records if record and record.unfinished}
+    fleet = read_fleet(client)
+    unfinished = {name: node.journal for name, node in fleet.items() if node.journal and node.unfinished}
     active = [
         name
         for name, record in unfinished.items()
@@ -27,6 +27,8 @@ def overview(client: Client) -> Json:
     lines += [f"It is changing {listing(active)}."] * bool(active)
     lines += [_stranded(name, unfinished[name]) for name in stranded]
     lines += ["Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too."] * bool(stranded)
+    lines += [node.damage for node in fleet.values() if node.damage]
+    lines += [debts.describe(*debt) for debt in debts.owed(lease).items()]
     return {
         "holder": holder or None,
         "running": running,

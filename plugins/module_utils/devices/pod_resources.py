@@ -18,8 +18,10 @@ def allocations(path: str) -> list[Json]:
             f"The kubelet does not answer on {path}: {error}. "
             "Check that it runs, that the task has become, and that the path is under the kubelet's --root-dir."
         ) from None
-    if answer is None:
-        raise Failure(f"The server on {path} refused to list the pods' resources. Check the path, and try again.")
+    except grpc.Refused:
+        raise Failure(
+            f"The server on {path} refused to list the pods' resources. Check the path, and try again."
+        ) from None
     return [
         {
             "pod": f"{text(pod, 2)}/{text(pod, 1)}",

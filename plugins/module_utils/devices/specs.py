@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ..api.documents import require_modest
 from ..api.objects import presentable
 from ..errors import Failure
 from ..schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, map_of, object_of
@@ -128,8 +129,9 @@ def _loaded(text: str) -> Any:
     if len(text) > MOST_DETAILS:
         raise Failure(f"{_DETAILS} may have {MOST_DETAILS} characters at most, and has {len(text)}.")
     try:
+        require_modest(text)
         return yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         raise Failure(
             f"{_DETAILS} is not YAML: {getattr(error, 'problem', None) or 'it cannot be read'}. "
             "Correct it, or give it as a mapping."

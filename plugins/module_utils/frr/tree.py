@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..text import SECRET, redact
+
 Tree = dict[str, "Tree"]
 
 # FRR must know a name before a later section uses it.
@@ -18,7 +20,6 @@ _MANAGED = ("ip prefix-list ", "ipv6 prefix-list ", "ip route ", "ipv6 route ", 
 _SHOWN_DEFAULT = re.compile(r"no neighbor \S+ capability link-local")
 _FREE_TEXT = re.compile(r"neighbor \S+ (description|password) ")
 _DOTTED_IPV6 = re.compile(r"( ::(?:ffff:)?)(\d+)\.(\d+)\.(\d+)\.(\d+)")
-_SECRET = re.compile(r"\b(password|secret|key-string|authentication-key|md5|key) +\S.*")
 
 
 def lines(*texts: str) -> Tree:
@@ -143,12 +144,8 @@ def _paths(tree: Tree) -> Iterator[str]:
         yield from (f"{line} / {rest}" for rest in _paths(inner)) if inner else (line,)
 
 
-def redact(text: str) -> str:
-    return _SECRET.sub(r"\1 (hidden)", text)
-
-
 def redacted_diff(before: str, after: str) -> dict[str, str]:
     """Ansible's diff, in which a new secret still shows as a changed line."""
     known = set(before.splitlines())
-    shown = (redact(line) if line in known else _SECRET.sub(r"\1 (hidden, new)", line) for line in after.splitlines())
+    shown = (redact(line) if line in known else SECRET.sub(r"\1 (hidden, new)", line) for line in after.splitlines())
     return {"before": redact(before), "after": "".join(f"{line}\n" for line in shown)}

@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import Failure, listing
 from ..host.machine import Machine
 from ..host.systemd import Unit
+from ..text import redact
 from . import tree
 from .tree import Tree
 
@@ -30,7 +31,7 @@ def restart(machine: Machine) -> None:
     try:
         service(machine).restart()
     except Failure as error:  # FRR's log repeats the lines that it refuses
-        raise Failure(tree.redact(str(error))) from None
+        raise Failure(redact(str(error))) from None
 
 
 def daemons(machine: Machine) -> set[str]:
@@ -124,4 +125,4 @@ def _with_file(machine: Machine, text: str, *options: str) -> tuple[int, str]:
 
 def _complaints(output: str) -> str:
     said = filter(None, map(str.strip, output.splitlines()))
-    return listing((tree.redact(line) for line in said if not _PROGRESS.fullmatch(line)), 6)
+    return listing((redact(line) for line in said if not _PROGRESS.fullmatch(line)), 6)

@@ -9,7 +9,11 @@ import json
 
 from ..errors import Failure
 from . import grpc
-from .grpc import fields, text
+from .grpc import fields, message, text
+
+
+class Silent(Failure):
+    """The runtime does not serve the CRI at all."""
 
 
 def version(path: str) -> str:
@@ -18,11 +22,13 @@ def version(path: str) -> str:
 
 def handlers(path: str) -> list[str] | None:
     """None if the runtime does not tell, as CRI-O before 1.30."""
-    status = fields(call(path, "Status", b"\x08\x01"))  # verbose
-    info = {text(entry, 1): text(entry, 2) for entry in map(fields, status[2])}
-    names = {text(fields(handler), 1) for handler in status[3]}
-    names.update(json.loads(info.get("config", "{}")).get("containerd", {}).get("runtimes") or {})
+    names = {text(fields(handler), 1) for handler in fields(call(path, "Status", b""))[3]}
+    names.update(json.loads(verbose_info(path).get("config", "{}")).get("containerd", {}).get("runtimes") or {})
     return sorted(names - {""}) or None
+
+
+def verbose_info(path: str) -> dict[str, str]:
+    return {text(entry, 1): text(entry, 2) for entry in map(fields, fields(call(path, "Status", message((1, 1))))[2])}
 
 
 def true_conditions(path: str) -> set[str]:
@@ -51,17 +57,16 @@ def running_containers(path: str) -> dict[str, dict[str, str]]:
 
 
 def stop_container(path: str, container: str, grace_seconds: int) -> None:
-    request = b"\x0a" + grpc.varint(len(container)) + container.encode() + b"\x10" + grpc.varint(grace_seconds)
-    call(path, "StopContainer", request, grace_seconds + 20)
+    call(path, "StopContainer", message((1, container), (2, grace_seconds)), grace_seconds + 20)
 
 
 def call(path: str, method: str, request: bytes, seconds: float = 20) -> bytes:
     try:
-        answer = grpc.call(path, f"runtime.v1.RuntimeService/{method}", request, seconds)
+        return grpc.call(path, f"runtime.v1.RuntimeService/{method}", request, seconds)
     except OSError as error:
-        raise Failure(f"The container runtime does not answer on {path}: {error}.") from None
-    if answer is None:
-        raise Failure(
-            f"The container runtime on {path} refuses the CRI call {method}: its CRI plugin is off or failed."
-        )
-    return answer
+        raise Silent(f"The container runtime does not answer on {path}: {error}.") from None
+    except grpc.Refused as refusal:
+        subject = f"The container runtime on {path} refuses the CRI call {method}"
+        if str(refusal) and "unknown service" not in str(refusal):
+            raise Failure(f"{subject}: {refusal}.") from None
+        raise Silent(f"{subject}: its CRI plugin is off or failed.") from None

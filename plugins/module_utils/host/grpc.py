@@ -8,6 +8,9 @@ from __future__ import annotations
 import socket
 import struct
 from collections import defaultdict
+from urllib.parse import unquote
+
+from . import hpack
 
 DATA, HEADERS, RESET, SETTINGS, PING, GO_AWAY, WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
 END_STREAM = ACK = 1
@@ -15,8 +18,12 @@ END_HEADERS = 4
 WINDOW = 1 << 30
 
 
-def call(path: str, method: str, request: bytes = b"", seconds: float = 20) -> bytes | None:
-    """The answer to package.Service/Method, or None if the server refuses. Raises OSError if there is no server."""
+class Refused(Exception):
+    """With the server's reason."""
+
+
+def call(path: str, method: str, request: bytes = b"", seconds: float = 20) -> bytes:
+    """The answer to package.Service/Method. Raises Refused, or OSError if there is no server."""
     headers = {
         ":method": "POST",
         ":scheme": "http",
@@ -38,8 +45,7 @@ def call(path: str, method: str, request: bytes = b"", seconds: float = 20) -> b
             + _frame(HEADERS, END_HEADERS, 1, literals)
             + _frame(DATA, END_STREAM, 1, struct.pack(">BI", 0, len(request)) + request)
         )
-        body = _response(connection)
-    return body[5:] if body else None
+        return _response(connection)[5:]
 
 
 def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
@@ -47,7 +53,6 @@ def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
 
 
 def _response(connection: socket.socket) -> bytes:
-    """A failed call has headers only, so its body is empty."""
     body = bytearray()
     with connection.makefile("rb") as stream:
         while len(head := stream.read(9)) == 9:
@@ -58,10 +63,24 @@ def _response(connection: socket.socket) -> bytes:
             if kind in (SETTINGS, PING) and not flags & ACK:
                 connection.sendall(_frame(kind, ACK, 0, payload if kind == PING else b""))
             elif kind in (DATA, HEADERS) and flags & END_STREAM:
+                if not body:  # a failed call has headers only
+                    raise Refused(unquote(hpack.literals(payload).get("grpc-message", "")))
                 return bytes(body)
             elif kind in (RESET, GO_AWAY):
                 break
     raise ConnectionError("the connection was closed")
+
+
+def message(*numbered: tuple[int, bytes | str | int]) -> bytes:
+    """A protobuf message of these fields."""
+    encoded = b""
+    for number, value in numbered:
+        if isinstance(value, int):
+            encoded += varint(number << 3) + varint(value)
+        else:
+            content = value.encode() if isinstance(value, str) else value
+            encoded += varint(number << 3 | 2) + varint(len(content)) + content
+    return encoded
 
 
 def fields(message: bytes) -> dict[int, list[bytes]]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import errors, schema, stored, waiting
+from .. import text as plain_text
 from ..errors import Failure
 from ..frr import base, parts, tree, vtysh
 from ..host import machine as host_machine
@@ -31,7 +32,7 @@ PROGRAM = Path("/usr/local/lib/nodesmith-agent.pyz")
 PYTHON = "/usr/bin/python3"
 _UPSTREAM_STATE = (Path("/opt/network-operator/current-config.yaml"), Path("/opt/network-operator/nodeConfig.yaml"))
 _SHIPPED = {
-    "": (errors, schema, stored, waiting),
+    "": (errors, schema, stored, plain_text, waiting),
     "host/": (host_machine, systemd, values),
     "frr/": (base, parts, tree, vtysh),
     "network/": (model, validate),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from ..api import selectors
 from ..api.client import Client
 from ..api.module import Task
 from ..api.objects import merge_patch, remove_finalizers
@@ -56,7 +57,12 @@ def load(task: Task, settings: Settings, plain: bool) -> Json:
         if config and not task.check_mode:
             write_status(client, config, nodes, classes.ours(existing), blocked)
         raise Failure(blocked)
-    return {**wanted, "hash": digest([wanted, settings.overrides, settings.tolerations])}
+    selector = spec_of(config or {}).get("kataConfigPoolSelector") or {}
+    watched = {
+        "sources": [asdict(KATA_CONFIGS)],
+        "node_labels": [*selectors.keys_of(selector), kataconfig.ELIGIBLE_LABEL],
+    }
+    return {**wanted, **watched, "hash": digest([wanted, settings.overrides, settings.tolerations])}
 
 
 def _checked(config: Json, nodes: Sequence[Json], settings: Settings) -> Json:

@@ -17,7 +17,6 @@ from ..host.runtime import Runtime, detect, vital_signs
 from ..host.system import system_problems
 from ..schema import Json
 from . import host_records, preflight, registration, store
-from .releases import RELEASES
 
 
 def content_of(machine: Machine, name: str) -> str | None:
@@ -47,13 +46,12 @@ def inspect(
 ) -> Json:
     """Everything that a plan needs, except the files that a config imports. `trial` is an unfinished change's notes."""
     state, unfinished = host_records.installed(machine), bool(trial)
-    releases = machine.path(RELEASES)
     facts = {
         "state": state,
         "unfinished": unfinished,
         "settled_version": trial.get("state", state).get("version", ""),
         "active": store.active(machine),
-        "leftovers": releases.exists(),
+        "leftovers": bool(store.ours(machine)),
     }
     if not (wanted or state or unfinished):
         return facts
@@ -83,7 +81,7 @@ def inspect(
         "foreign_folder": store.foreign(machine),
         "backup_exists": os.path.lexists(machine.path(store.ADOPTED)),
         "unit_enabled": machine.path(f"/etc/systemd/system/multi-user.target.wants/{preflight.UNIT}").is_symlink(),
-        "releases": {folder.name: _shims_in(machine, folder) for folder in releases.glob("[0-9]*")},
+        "releases": {folder.name: _shims_in(machine, folder) for folder in store.ours(machine)},
     }
 
 

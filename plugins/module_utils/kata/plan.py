@@ -33,6 +33,7 @@ class Plan:
     adopt: bool = False
     disruptive: bool = False
     detail: str = ""
+    replaced: list[str] = field(default_factory=list)  # another installer's handlers, which an adoption removes
 
     @property
     def summary(self) -> str:
@@ -111,6 +112,7 @@ def _installation(facts: Json, read: Reader, settings: Settings, target: Target,
     wrapper = {} if state else read([KUBESPRAY])
     foreign = [*registration.foreign, *(f"{path} (kubespray)" for path in wrapper)]
     plan.adopt = _adopts(settings, facts, [ACTIVE, *foreign] if facts["foreign_folder"] else foreign)
+    plan.replaced = [name for name in facts["handlers"] or () if plan.adopt and name.startswith("kata")]
     if not set(target.shims) <= set(facts["releases"].get(release, [])):
         plan.unstaged = _staging(facts, settings, target, archives)
 

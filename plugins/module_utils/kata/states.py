@@ -121,14 +121,14 @@ def status(config: Json, nodes: Sequence[Json], classes: list[str], now: str, bl
 def _progress(groups: dict[str, list[str]], nodes: Sequence[Json]) -> tuple[str, str, str]:
     by_name = {name_of(node): node for node in nodes}
     if failed := groups["failed_to_install"] + groups["failed_to_uninstall"]:
-        record = journal.read(by_name[failed[0]])
+        record = journal.readable(by_name[failed[0]])
         return "True", "Failed", f"Failed on {listing(failed)}. {failed[0]}: {record.message if record else ''}"
     coming = groups["installing"] + groups["waiting_to_install"]
     going = groups["uninstalling"] + groups["waiting_to_uninstall"]
     if not (coming or going):
         return "False", "", ""
     upgrading = any(records.installed(by_name[name]) for name in groups["waiting_to_install"]) or any(
-        (entry := _entry(journal.read(by_name[name]))) and entry.before != ABSENT for name in groups["installing"]
+        (entry := _entry(journal.readable(by_name[name]))) and entry.before != ABSENT for name in groups["installing"]
     )
     reason = "Updating" if upgrading or (coming and going) else "Installing" if coming else "Uninstalling"
     return "True", reason, f"Nodes still to do: {len(coming) + len(going)}"

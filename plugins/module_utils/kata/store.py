@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -106,18 +107,24 @@ def _lacking(folder: Path, shims: list[Shim]) -> list[str]:
     return [shim.name for shim in shims if not ((folder / shim.program).is_file() and (folder / shim.config).is_file())]
 
 
+def ours(machine: Machine) -> list[Path]:
+    """The releases, and what is left of a killed try. Whatever else lies beside them is someone else's."""
+    made = r"(\.old-)?[0-9]+\.[0-9]+\.[0-9]+.*-[0-9a-f]{8}|\.(incoming|partial|damaged)"
+    found = machine.path(RELEASES).resolve().glob("*")
+    return [path for path in found if re.fullmatch(made, path.name) and path.is_dir() and not path.is_symlink()]
+
+
 def prune(machine: Machine, keep: set[str]) -> bool:
     """Delete the other releases, except those that a process still runs from."""
-    folder = machine.path(RELEASES).resolve()
     running: set[Path] = set()
     for program in machine.path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             running.update(Path(os.readlink(program / "exe")).parents)
-    unused = [path for path in folder.glob("*") if path.name not in keep and path not in running]
+    unused = [path for path in ours(machine) if path.name not in keep and path not in running]
     for path in unused:
         # Half a release must not pass for a whole one.
         shutil.rmtree(path if path.name.startswith(".") else path.rename(path.with_name(f".old-{path.name}")))
     machine.remove_if_empty(RELEASES)
-    if unused and not folder.exists():
+    if unused and not ours(machine):
         selinux.forget(machine)
     return bool(unused)

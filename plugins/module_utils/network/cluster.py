@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import asdict, replace
 
-from ..api import objects
+from ..api import objects, selectors
 from ..api.client import in_parallel, pinned, retry_conflicts
 from ..api.module import Task
 from ..api.resources import NODES, name_of
@@ -106,7 +106,7 @@ def load(task: Task) -> Json:
     client, params = task.client, task.params
     dialect = dialects.served(client)
     result: Json = {"changed": False, "dialect": dialect.name, "hash": "", "hold": "", "removes_all": False}
-    result.update(nodes={}, configs={}, changes={})
+    result.update(nodes={}, configs={}, changes={}, node_labels=[], sources=list(map(asdict, dialect.inputs.values())))
     sign = dialects.operator_sign(client, dialect, params["operator"])
     if sign and not params["manifests"]:
         return {**result, "skip": f"the network operator is in charge ({sign})"}
@@ -135,6 +135,9 @@ def load(task: Task) -> Json:
         "nodes": {name: asdict(node) for name, node in plan.nodes.items()},
         "configs": plan.configs,
         "changes": changing,
+        "node_labels": [
+            key for spec in inputs["layer2"].values() for key in selectors.keys_of(spec.get("nodeSelector") or {})
+        ],
         "hold": "" if params["retry_invalid"] else _hold(plan),
         "removes_all": bool(changing) and not any(inputs.values()),
     }

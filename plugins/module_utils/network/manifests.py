@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+from ..api.documents import require_modest
 from ..errors import Failure
 from ..schema import Json, coerce, object_of, refuse_unknown
 from .definitions import INPUT_SPECS
@@ -46,8 +48,8 @@ def _documents(path: str) -> list[Any]:
 
     Loader.add_constructor("tag:yaml.org,2002:int", Loader.whole_number)
     try:
-        with open(path, "rb") as file:
-            return list(yaml.load_all(file, Loader))
+        require_modest(content := Path(path).read_bytes())
+        return list(yaml.load_all(content, Loader))
     except (OSError, yaml.YAMLError) as error:
         raise Failure(f"Cannot read the manifest {path}: {error}") from None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..api.client import Client
-from ..api.resources import NODES, name_of
+from ..api.resources import NODES, annotations_of, name_of
 from ..cluster import journal
 from ..cluster.drain import pods_on
 from ..cluster.nodes import is_ready, slim
@@ -40,7 +40,7 @@ class Member:
 
     @property
     def record(self) -> journal.Journal | None:
-        return journal.read(self.node) if self.node else None
+        return journal.readable(self.node) if self.node else None
 
     @property
     def unfinished(self) -> journal.Entry | None:
@@ -57,7 +57,8 @@ class Member:
         """Whether pods may run on it, so that only a rollout may disturb it."""
         if not self.node:
             return False
-        return (self.opened and self.ready) or self.has_pods or self.claim.phase == JOINED or bool(self.record)
+        rolled = journal.ANNOTATION in annotations_of(self.node)
+        return (self.opened and self.ready) or self.has_pods or self.claim.phase == JOINED or rolled
 
 
 @dataclass(frozen=True)

@@ -154,10 +154,10 @@ def why_not(pool: Pool, host: str, roster: Roster, report: Report | None, nodes:
     return f"the cluster has a Node {node} already" if node in nodes else ""
 
 
-def digest(pools: Iterable[Pool], leaving: Iterable[Claim]) -> str:
-    """With the machines that go: a hold or a --limit would choose others than the approved ones."""
+def digest(pools: Iterable[Pool], claims: Iterable[Claim]) -> str:
+    """With the machines that go, or those that stay: a hold or a --limit would choose others than the approved ones."""
     wanted = sorted((pool.template.name, pool.replicas) for pool in pools)
-    return stored.digest([wanted, sorted(claim.machine for claim in leaving)])
+    return stored.digest([wanted, sorted(claim.machine for claim in claims)])
 
 
 def refuse_unapproved(plans: Sequence[Plan]) -> None:

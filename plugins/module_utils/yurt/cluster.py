@@ -40,7 +40,7 @@ class View:
 
     @classmethod
     def of(cls, node: Json, pool_types: Mapping[str, str]) -> View:
-        record = journal.read(node)
+        record = journal.readable(node)
         addresses = node.get("status", {}).get("addresses") or []
         return cls(
             name=name_of(node),

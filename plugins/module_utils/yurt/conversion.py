@@ -77,7 +77,7 @@ def _in_a_round(node: Json) -> bool:
 
 def _rolled_back(node: Json) -> bool:
     """The role's rollback leaves nothing on the host."""
-    record = journal.read(node)
+    record = journal.readable(node)
     return bool(record and record.phase == journal.ROLLED_BACK and record.entry(COMPONENT))
 
 

@@ -108,6 +108,16 @@ argument_specs:
           Seconds for a changed node to be Ready again, and for a resumed one to answer SSH.
         type: int
         default: 300
+      rollout_skip_checks:
+        description: >-
+          Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units) and V(workloads).
+        type: list
+        elements: str
+        default: []
+      rollout_probe_pod:
+        description: >-
+          A pod's spec, or a whole Pod, that must pass on each changed node while that is still cordoned.
+        type: dict
       rollout_devices:
         description: >-
           If false, Akri's devices are neither read, kept in service nor waited for.

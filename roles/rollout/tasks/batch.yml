@@ -14,6 +14,9 @@
   ansible.builtin.meta: end_play
   when: _rollout_step.stopped
 
+- name: Note how the hosts are
+  ansible.builtin.import_tasks: examine.yml
+
 - name: Publish the start of the batch
   ansible.builtin.import_tasks: once.yml
   vars:
@@ -42,6 +45,9 @@
   vars:
     _rollout_file: verify
 
+- name: Compare the hosts with that
+  ansible.builtin.import_tasks: examine.yml
+
 - name: Uncordon the nodes that passed
   nodesmith.kube.rollout_step:
     step: verified
@@ -64,6 +70,9 @@
   vars:
     _rollout_file: verify
 
+- name: Compare the hosts again
+  ansible.builtin.import_tasks: examine.yml
+
 - name: Finish the nodes that passed
   nodesmith.kube.rollout_step:
     step: verified
@@ -83,8 +92,11 @@
 - name: Finish the nodes that are committed
   nodesmith.kube.rollout_step:
     step: committed
-  when: _rollout_step.due is truthy
   run_once: true
+  register: _rollout_step
+
+- name: Read back
+  ansible.builtin.import_tasks: read_back.yml
 
 - name: Publish the end of the batch
   ansible.builtin.import_tasks: once.yml
@@ -96,3 +108,9 @@
   nodesmith.kube.rollout_step:
     step: report
   run_once: true
+  register: _rollout_step
+
+# Ansible gives a host up over a missing include, or another host's failed run_once. It is still to be rolled back.
+- name: Take back the hosts that Ansible has dropped
+  ansible.builtin.meta: clear_host_errors
+  when: _rollout_step.dropped

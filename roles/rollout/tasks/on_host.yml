@@ -1,7 +1,7 @@
 ---
 - name: Run one component's file on the hosts that have work for it
   vars:
-    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work').components | default({}) }}"
+    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_kind | default('components')] | default({}) }}"
     rollout_component: "{{ _rollout_work[_rollout_role.name] }}"
     rollout_node: "{{ k8s_node_name | default(inventory_hostname) }}"
   block:
@@ -14,6 +14,17 @@
         apply:
           throttle: "{{ _rollout_step.stage_concurrency if _rollout_file == 'stage' else 0 }}"
       when: _rollout_role.name in _rollout_work
+
+    # The task that notified them may report no change now.
+    - name: Notify the handlers that an earlier try owes
+      ansible.builtin.debug:
+        msg: "{{ _rollout_owed }}"
+      vars:
+        _rollout_owed: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
+      changed_when: true
+      notify: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
+      when: _rollout_step.owes and _rollout_kind is undefined and _rollout_owed is truthy
+      run_once: "{{ not _rollout_step.owes }}"
 
     # Left to the end of the play, they would run after the uncordon, and their failure would escape the rescue.
     - name: Run its handlers

@@ -38,8 +38,8 @@
   vars:
     _rollout_file: load
 
-- name: Choose the hosts to inspect
+- name: Plan the rollback that an earlier run owes
   nodesmith.kube.rollout_step:
-    step: select
+    step: loaded
   run_once: true
   register: _rollout_step

@@ -1,5 +1,5 @@
 ---
-- name: Decide whether to roll back every node
+- name: Decide which nodes go back
   nodesmith.kube.rollout_step:
-    step: plan_rollback
+    step: review
   run_once: true

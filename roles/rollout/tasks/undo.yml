@@ -10,6 +10,12 @@
   vars:
     _rollout_file: rollback
 
+- name: Compare the hosts with their past
+  ansible.builtin.import_tasks: examine.yml
+
+- name: Read back
+  ansible.builtin.import_tasks: read_back.yml
+
 - name: Uncordon the nodes that are healthy again
   nodesmith.kube.rollout_step:
     step: undone

@@ -18,7 +18,7 @@ def describe(
 ) -> Iterator[str]:
     planned = sum(map(len, run.batches))
     yield f"Plan {run.digest}: {planned} of {len(run.nodes)} nodes to change, in {len(run.batches)} batches"
-    settings = run.settings.effective()
+    settings = run.settings.shown()
     yield from _section(
         "Settings", [f"{name}: {json.dumps(value)}" for name, value in settings.items() if value not in (None, [])]
     )

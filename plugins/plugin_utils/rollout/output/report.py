@@ -9,12 +9,12 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ....module_utils.cluster import journal
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.text import grouped, one_line, table
-from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, Happened, NodeRecord, Run
-from ..plan.work import DEFERRED, SKIPPED, UNCHANGED
+from ..plan.run import Happened, NodeRecord, Run
+from ..plan.work import SKIPPED, UNCHANGED
+from .advice import next_step
 from .page import page
 from .plan_text import grouped_by_reason, versions
 
@@ -43,7 +43,7 @@ def report(run: Run) -> Json:
         "stopped": run.stopped,
         "errors": run.errors,
         "warnings": run.warnings,
-        "settings": run.settings.effective(),
+        "settings": run.settings.shown(),
         "counts": dict(Counter(node.outcome for node in run.nodes.values())),
         "nodes": [{**_node(run, node), "timeline": timelines[node.name]} for node in _in_order(run)],
     }
@@ -109,26 +109,6 @@ def headline(run: Run) -> str:
     state = "failed" if run.failed else "complete" if run.complete else "incomplete"
     counts = Counter(node.outcome.replace("_", " ") for node in run.nodes.values())
     return f"Rollout {run.id} {state}: " + ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
-
-
-def next_step(run: Run, node: NodeRecord) -> str:
-    own = run.own_role
-    mine = own and any(entry.name == own.name for entry in node.entries)
-    recover = "nodesmith.kube.recover with the same variables" + " (rollout_role and rollout_id too)" * bool(mine)
-    can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
-    if node.outcome == STRANDED and node.phase == journal.COMMIT:
-        return f"It is in service, and its change works. To repeat commit.yml, run {recover}."
-    if node.outcome == STRANDED:
-        where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
-        back = ", or add rollout_recover=rollback to go back" * can_undo
-        return f"{where} Repair the host, then run {recover} to finish{back}."
-    if node.outcome == CHANGED and node.reason:
-        return "It still has the change." + f" To undo it, run {recover} and rollout_recover=rollback_all." * can_undo
-    if node.outcome == ROLLED_BACK and not run.settings.undoing:
-        return "It is back in service as it was. Correct the change, then run the playbook again."
-    if node.outcome == FAILED:
-        return "This run did not change its host. Remove the cause, then run the playbook again."
-    return "Run the playbook again when the cause is gone." if node.outcome == DEFERRED and not run.check_mode else ""
 
 
 def _node(run: Run, node: NodeRecord) -> Json:

@@ -41,7 +41,7 @@ def newest_first(fleet: Mapping[str, NodeState], names: Iterable[str]) -> list[s
 def make_batches(
     fleet: Mapping[str, NodeState], work: Mapping[str, Work], order: Sequence[str], room: Room, sizes: Iterator[int]
 ) -> Batches:
-    """Unfinished nodes first, then workers, then the control plane one at a time. Each batch is assumed to succeed."""
+    """Unfinished and broken nodes first, then workers, then the control plane one by one. Each batch is to succeed."""
     result = Batches()
     size = next(sizes)
     for stage in ((True, False), (True, True), (False, False), (False, True)):
@@ -49,7 +49,7 @@ def make_batches(
         queues: dict[object, deque[str]] = {}
         for name in order:
             node = fleet[name]
-            if (node.unfinished, node.control_plane) == stage:
+            if (node.unfinished or not node.ready, node.control_plane) == stage:
                 queues.setdefault(room.likeness(name, work[name].drain), deque()).append(name)
         waiting = deque(queues.values())
         while batch := _fill(waiting, work, room, 1 if stage[1] else size):

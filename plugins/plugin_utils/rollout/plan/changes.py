@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
 from ....module_utils import stored
@@ -36,6 +37,7 @@ def continued(
     """The open change that this run goes on with, if any, and the nodes that have finished it.
 
     A node counts only while it still has what is wanted now; otherwise it has proved nothing about this change.
+    One that is down and cannot be asked counts if its change is what other hosts want.
     """
     same: dict[str, journal.Journal] = {}
     for name, found in findings.items():
@@ -44,6 +46,11 @@ def continued(
             hashes = {component: change.hash for component, change in found.items()}
             if all(hashes.get(entry.name) == entry.hash for entry in record.components):
                 same[name] = record
+    wanted = {(component, change.hash) for found in findings.values() for component, change in found.items()}
+    for name, node in fleet.items():
+        record = None if node.ready or name in findings else node.journal
+        if record and record.phase == journal.DONE and record.change in open_changes and record.components:
+            same.update({name: record} if {(one.name, one.hash) for one in record.components} <= wanted else {})
     if not same:
         return "", []
     change = max(same.values(), key=lambda record: record.updated).change
@@ -74,3 +81,9 @@ def digest(cluster: str, hosts: Iterable[str], wanted: Mapping[str, Iterable[str
     subject = [cluster, sorted(hosts), {name: sorted(set(hashes)) for name, hashes in wanted.items()}, limits]
     # The letters keep YAML from reading a digest of digits as a number.
     return f"plan-{stored.digest(subject)}"
+
+
+def full_digest(plan: str, inputs: Mapping[str, str], settings: Settings) -> str:
+    """Adds what a user's role is given, and the checks. It is slow, so that it is of no use for guessing a secret."""
+    subject = stored.digest([sorted(inputs.items()), sorted(settings.skip_checks), settings.probe_pod])
+    return f"plan2-{hashlib.pbkdf2_hmac('sha256', subject.encode(), plan.encode(), 300_000).hex()[:16]}"

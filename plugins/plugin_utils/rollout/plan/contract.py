@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ....module_utils.api.resources import Resource
 from ....module_utils.cluster.checks import Domain
 from ....module_utils.errors import Failure
 from ....module_utils.schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, object_of
@@ -21,10 +22,21 @@ _CHANGE = object_of(
     **dict.fromkeys(("hash", "before", "after"), _SHORT),
     **dict.fromkeys(("summary", "detail", "hold"), TEXT),
     warnings=list_of(TEXT),
+    retires=list_of(TEXT),
     domains=list_of(object_of(*_DOMAIN, **_DOMAIN)),
 )
 _POLICY = {**TEXT, "enum": ("", *POLICIES)}
-_WANTED = object_of(skip=TEXT, hash=_SHORT, on_failure=_POLICY, needs_hosts=FLAG, per_node=MAPPING)
+_SOURCE = dict.fromkeys(("group", "version", "plural", "kind"), TEXT)
+_WANTED = object_of(
+    **dict.fromkeys(("hash", "lasting_hash"), _SHORT),
+    skip=TEXT,
+    on_failure=_POLICY,
+    needs_hosts=FLAG,
+    per_node=MAPPING,
+    sources=list_of(object_of(*_SOURCE, **_SOURCE)),
+    node_labels=list_of(TEXT),
+    uniform=MAPPING,
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,20 @@ class Component:
     rollout_id: str = ""  # only that role has one
     own_commit: bool = False  # it has a commit.yml that its other files include
     configured: bool = False  # some host has one of its variables
+    path: str = ""  # of a user's role that is in no collection
+    notifies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by task file of a user's role: its handlers
+
+    @property
+    def is_users(self) -> bool:
+        return not self.role.startswith("nodesmith.kube.")
 
     def mark(self, wanted_hash: str) -> str:
         """What a node's journal remembers once it has finished this id. An id that is used again may mean more."""
         return f"{self.name}@{self.rollout_id}#{wanted_hash}" if self.rollout_id else ""
+
+    def inputs_mark(self, wanted_hash: str, inputs: str) -> str:
+        """Everyone can read it, so it has too few digits to confirm the guess of a secret."""
+        return f"{self.name}@{self.rollout_id}={inputs[:3]}#{wanted_hash}" if self.rollout_id and inputs else ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,7 @@ class Change:
     hold: str = ""
     warnings: tuple[str, ...] = ()
     domains: tuple[Domain, ...] = ()
+    retires: tuple[str, ...] = ()
 
 
 Findings = Mapping[str, Mapping[str, Change]]  # by node, then by component
@@ -68,6 +91,10 @@ class Wanted:
     on_failure: str = ""
     needs_hosts: bool = True
     per_node: Json = field(default_factory=dict)
+    lasting_hash: str = ""
+    sources: tuple[Resource, ...] = ()
+    node_labels: Sequence[str] = ()
+    uniform: Json = field(default_factory=dict)
 
     def of(self, node: str) -> Json:
         """For rollout_component. Looking it up in a variable would cost each task time for every other node."""
@@ -90,11 +117,16 @@ def read_change(component: Component, told: Any) -> Change:
     values["hash"] = values.get("hash") or values.get("after") or component.rollout_id
     if values["needed"] and not values["hash"]:
         raise Failure(f"{variable} does not name the wanted state. Give it `hash` or `after`, or set rollout_id.")
-    return Change(warnings=tuple(values.pop("warnings", ())), domains=tuple(domains), **values)
+    values.update({key: tuple(values.get(key, ())) for key in ("warnings", "retires")})
+    return Change(domains=tuple(domains), **values)
 
 
 def read_wanted(component: Component, told: Any) -> Wanted:
-    return Wanted(**_known(told or {}, _WANTED, f"{component.name}_wanted"))
+    values = _known(told or {}, _WANTED, f"{component.name}_wanted")
+    # As custom kinds, which a cluster may lack.
+    named = ({key: one[key] for key in _SOURCE} for one in values.pop("sources", ()))
+    sources = tuple(Resource(**one, custom=bool(one["group"])) for one in named)
+    return Wanted(sources=sources, **values)
 
 
 def _known(told: Any, schema: Json, variable: str) -> Json:

@@ -6,6 +6,7 @@ Whatever anyone is told of a run comes from its events: only `Run.hear` sets wha
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ....module_utils.cluster import journal
 from ....module_utils.cluster.checks import Check, Domain
 from ....module_utils.cluster.journal import Entry, Journal
 from ....module_utils.cluster.lock import Lock
+from .commands import Command
 from .contract import Component, Wanted
 from .settings import Settings
 from .work import DEFERRED, Pass, Work
@@ -39,6 +41,7 @@ class Happened(Enum):
     FAULT = auto()  # the cause; `more` is the same without what a task printed
     CLOSED = auto()  # the outcome of an admitted node
     PASSED_OVER = auto()  # the outcome of another; `more` is the reason
+    RENEWED = auto()  # after an earlier change was taken back, it is planned like any other
 
 
 class Event(NamedTuple):
@@ -68,6 +71,11 @@ class NodeRecord:
     last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)  # those by which it was planned
+    blames_change: bool = False  # a task or a check failed, not the connection or the run
+    repairs: bool = False  # it is NotReady, perhaps from the change before
+    went_back: bool = False  # its rollback has begun
+    waits_for_room: bool = False  # a gate has deferred it
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -91,7 +99,7 @@ class NodeRecord:
         if event.kind == Happened.ADMITTED:
             self.outcome, self.batch = IN_PROGRESS, batch
         elif event.kind == Happened.PHASE:
-            self.phase = event.text
+            self.phase, self.went_back = event.text, self.went_back or event.text == journal.ROLLBACK
         elif event.kind == Happened.CORDONED:
             self.cordoned_since = event.time
         elif event.kind == Happened.UNCORDONED:
@@ -100,11 +108,13 @@ class NodeRecord:
         elif event.kind == Happened.FAULT:
             self.reason = f"{self.reason} Then: {event.text}" if self.failed else event.text
             self.public_reason = " Then: ".join(filter(None, [self.public_reason, event.more or event.text]))
-            self.failed, self.outcome = True, IN_PROGRESS if self.outcome == IN_PROGRESS else FAILED
+            self.failed, self.outcome = True, self.outcome if self.outcome in (IN_PROGRESS, CHANGED) else FAILED
         elif event.kind == Happened.CLOSED:
             self.outcome = event.text
+        elif event.kind == Happened.RENEWED:
+            self.outcome, self.reason, self.phase, self.batch, self.went_back = PENDING, "", "", None, False
         else:
-            self.outcome, self.reason = event.text, event.more
+            self.outcome, self.reason = event.text, self.reason if self.failed else event.more
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,7 @@ class HostFailure:
     component: str = ""
     unreachable: bool = False
     public: str = ""  # the message without what a task printed
+    reading_back: bool = False  # only a further inspection has failed
 
 
 @dataclass
@@ -125,6 +136,10 @@ class Run:
     all_hosts: list[str]  # those that rollout_hosts matches, whatever --limit says
     cluster: str
     check_mode: bool = False
+    command: Command = field(default_factory=Command)
+    inputs: dict[str, str] = field(default_factory=dict)  # of the users' roles, by host
+    sources: dict[str, object] = field(default_factory=dict)  # the versions of the objects that it has planned from
+    suspects: frozenset[str] = frozenset()  # NotReady nodes that it may repair
     started: float = field(default_factory=time.time)
     ended: float | None = None
     locked: bool = False
@@ -136,6 +151,10 @@ class Run:
     change: str = ""
     taken_back: str = ""  # the change that recover's rollback_all undoes
     done_earlier: list[str] = field(default_factory=list)  # nodes that finished this change in an earlier run
+    components_earlier: frozenset[str] = frozenset()  # those of their change
+    paying: str = ""  # the change whose owed rollback_all is going on
+    batches_paid: int = 0
+    dropped: bool = False  # Ansible has taken a host for failed that still answers
     batches: list[list[str]] = field(default_factory=list)
     batches_begun: int = 0
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
@@ -144,12 +163,17 @@ class Run:
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
     warnings: list[str] = field(default_factory=list)
+    warned_about: set[str] = field(default_factory=set)
     events: list[Event] = field(default_factory=list)
     published: int = 0  # of those, to the terminal and the cluster
 
     @property
     def in_use(self) -> list[Component]:
         return [one for name, one in self.components.items() if not self.wanted.get(name, Wanted()).skip]
+
+    @property
+    def needs_hosts(self) -> bool:
+        return not self.in_use or any(self.wanted.get(one.name, Wanted()).needs_hosts for one in self.in_use)
 
     @property
     def own_role(self) -> Component | None:
@@ -167,7 +191,7 @@ class Run:
     def must_roll_back(self) -> bool:
         """Whether rollback_all applies. A node that failed before it was touched, or in commit.yml, says nothing."""
         silent = ("", journal.DRAIN, journal.DRAIN_FAILED, journal.COMMIT)
-        tried = any(node.phase not in silent for node in self.failed_nodes)
+        tried = any(node.phase not in silent or node.outcome == CHANGED for node in self.failed_nodes)
         return self.settings.on_failure == "rollback_all" and self.over_budget and tried and not self.settings.undoing
 
     @property
@@ -215,8 +239,15 @@ class Run:
         elif event.kind == Happened.ENDED:
             self.ended = event.time
 
-    def warn(self, text: str) -> None:
-        self.tell(Happened.WARNING, text)
+    def warn(self, text: str, *, about: str = "") -> None:
+        if (about or text) not in self.warned_about:
+            self.warned_about.add(about or text)
+            self.tell(Happened.WARNING, text)
+
+    def start_anew(self, node: NodeRecord) -> None:
+        node.work, node.last_begun = None, ""
+        if node.outcome != PENDING:
+            self.tell(Happened.RENEWED, node=node)
 
     def fail(self, node: NodeRecord | None, reason: str, public: str = "") -> None:
         """Without a node it is the run's failure."""
@@ -244,4 +275,5 @@ class Run:
             self.defer(node, self.stopped or "the run ended early")
 
     def defer(self, node: NodeRecord, why: str) -> None:
-        self.pass_over(node, Pass(CHANGED, f"not rolled back: {why}") if self.rolling_back else Pass(DEFERRED, why))
+        kept = STRANDED if node.phase == journal.FAILED else CHANGED
+        self.pass_over(node, Pass(kept, f"not rolled back: {why}") if self.rolling_back else Pass(DEFERRED, why))

@@ -13,6 +13,7 @@ from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure
 from ....module_utils.schema import (
+    MAPPING,
     TEXT,
     Json,
     between,
@@ -27,6 +28,7 @@ from ....module_utils.schema import (
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
+SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads")
 _SHORT = {**TEXT, "maxLength": 100}
 
 
@@ -89,6 +91,19 @@ def _drain(value: Any, where: str) -> str:
     return coerce(meant, one_of("auto", "always", "never"), where)
 
 
+def _checks(value: Any, where: str) -> tuple[str, ...]:
+    return tuple(coerce(name, one_of(*SKIPPABLE), where) for name in _names(value, where))
+
+
+def _pod(value: Any, where: str) -> Json:
+    """A spec, or a whole Pod. The API server judges the rest before the run takes the lock."""
+    pod = coerce(value, MAPPING, where)
+    if pod and not isinstance(coerce(pod.get("spec", pod), MAPPING, f"{where}.spec").get("containers"), list):
+        raise Failure(f"{where} has no list of containers. Give a pod's spec, or a whole Pod.")
+    coerce(pod.get("metadata", {}), MAPPING, f"{where}.metadata")
+    return pod
+
+
 def _deadline(value: Any, where: str) -> datetime:
     typed = str(value).strip()
     if span := re.fullmatch(r"([0-9]{1,6}) *([smh])", typed):
@@ -122,6 +137,8 @@ class Settings:
     drain_evict_bare_pods: Annotated[bool, boolean] = False
     drain_grace_period: Annotated[int | None, _at_least(0)] = None
     ready_timeout: Annotated[int, _at_least(1)] = 300
+    skip_checks: Annotated[tuple[str, ...], _checks] = ()
+    probe_pod: Annotated[Json | None, _pod] = None
     devices: Annotated[bool, boolean] = True
     device_timeout: Annotated[int, _at_least(0)] = 180
     soak_seconds: Annotated[int, _at_least(0)] = 30
@@ -149,6 +166,10 @@ class Settings:
         """By variable name, in a form that could be passed in again."""
         values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
         return {PREFIX + name: _typed(value) for name, value in {**values, "hosts": self.pattern}.items()}
+
+    def shown(self) -> dict[str, Any]:
+        """A pod's environment may hold a secret."""
+        return {**self.effective(), "rollout_probe_pod": "(set)" if self.probe_pod else None}
 
 
 VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))

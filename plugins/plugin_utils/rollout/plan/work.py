@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.fleet import NodeState
@@ -13,6 +14,7 @@ from .contract import Change, Component
 from .settings import Settings
 
 UNCHANGED, SKIPPED, DEFERRED = "unchanged", "skipped", "deferred"
+SUSPECT_FOR = timedelta(hours=1)  # after a change has closed
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Work:
     start: str = journal.APPLY  # or VERIFY, or ROLLBACK
     removes: bool = False  # its Node is meant to be gone afterwards
     heartbeat: bool = True  # always for a resumed node, since nobody knows what became of its kubelet
+    retires: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,25 @@ class Pass:
     reason: str = ""
 
 
-def before_contact(node: NodeState | None, settings: Settings, taken_back: str = "") -> Pass | None:
+def is_suspect(node: NodeState, components: Collection[str], open_changes: Collection[str]) -> bool:
+    """Whether it may be NotReady from a change that it had passed, which this run could correct."""
+    record = node.journal
+    if node.ready or not record or record.phase != journal.DONE or not any(map(record.entry, components)):
+        return False
+    if record.change in open_changes:
+        return True
+    times = [datetime.fromisoformat(text) for text in (node.since, record.updated) if text]
+    return len(times) == 2 and timedelta(0) <= times[0] - times[1] <= SUSPECT_FOR
+
+
+def before_contact(
+    node: NodeState | None, settings: Settings, taken_back: str = "", suspects: Collection[str] = ()
+) -> Pass | None:
     """The nodes whose hosts need not even be asked."""
     if not node:
         return Pass(DEFERRED, "the cluster has no such Node; refresh the inventory, or set the host's k8s_node_name")
+    if node.damage:
+        return Pass(DEFERRED, node.damage)
     if node.unfinished:
         return None
     if settings.recover == "rollback_all":  # also if it is NotReady, which may be the change's doing
@@ -43,7 +61,7 @@ def before_contact(node: NodeState | None, settings: Settings, taken_back: str =
         return Pass(SKIPPED, "not stranded")
     if node.control_plane and not settings.control_plane:
         return Pass(SKIPPED, "control plane; set rollout_control_plane=true to include it")
-    return None if node.ready else Pass(DEFERRED, "NotReady")
+    return None if node.ready or node.name in suspects else Pass(DEFERRED, "NotReady")
 
 
 def decide(
@@ -59,7 +77,7 @@ def decide(
         _entry(name, change) for name, change in changes.items() if _needed(record, components[name], change)
     )
     if entries:
-        heartbeat = any(changes[entry.name].heartbeat for entry in entries)
+        heartbeat = not node.ready or any(changes[entry.name].heartbeat for entry in entries)
         return replace(_applying(entries, changes, settings), heartbeat=heartbeat)
     return Pass(UNCHANGED, "it has finished this rollout_id" if any(one.needed for one in changes.values()) else "")
 
@@ -111,7 +129,8 @@ def _resume(
 def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], settings: Settings) -> Work:
     removes = any(changes[entry.name].removes for entry in entries)
     # rollout_drain=never is for changes that pods outlive.
-    return Work(entries, removes or needs_drain(entries, settings), removes=removes)
+    retires = frozenset(name for entry in entries for name in changes[entry.name].retires)
+    return Work(entries, removes or needs_drain(entries, settings), removes=removes, retires=retires)
 
 
 def _needed(record: journal.Journal | None, component: Component, change: Change) -> bool:

@@ -13,7 +13,7 @@ from ....module_utils.errors import Interrupted
 from ....module_utils.schema import Json
 from ..plan.run import HostFailure, Run
 from .drawer import Drawer
-from .presence import Watch
+from .presence import RUN, Watch
 
 OUTAGE_SECONDS = 120  # giving up sooner would strand a batch over a restart of the API server
 
@@ -27,7 +27,7 @@ class Orphaned(Interrupted):
 class RunFolder(Drawer):
     @classmethod
     def of_playbook(cls, playbook_folder: Path) -> RunFolder:
-        return cls(playbook_folder / "nodesmith-run")
+        return cls(playbook_folder / RUN)
 
     @property
     def is_open(self) -> bool:

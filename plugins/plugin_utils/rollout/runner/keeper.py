@@ -80,7 +80,8 @@ def _clean_up_after(folder: RunFolder, client: Client, lock: Lock) -> None:
         if node.host in failures:
             run.fail(node, failures[node.host].message, failures[node.host].public)
     client.patience, client.guard, client.field_manager = lock.seconds, lock.check, FIELD_MANAGER
-    text = closing.close(run, client, failures[WHOLE_RUN].message if WHOLE_RUN in failures else ABORTED)
+    error = failures[WHOLE_RUN].message if WHOLE_RUN in failures else ABORTED
+    text = closing.close(run, client, error, hosts_lost=error == ABORTED and (folder.path / presence.GAVE_UP).exists())
     with suppress(OSError):  # the terminal may have gone with the playbook
         os.write(2, f"\n{text}\n".encode())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import socket
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,10 +17,13 @@ from ....module_utils.api.connection import READ_LIVE
 from ....module_utils.cluster.hosts import static_hosts_by_node
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure, listing
+from ....module_utils.stored import digest
 from ...controller import client_of_hosts
 from ...internals import Action, plain
+from ..plan.commands import read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
+from .inputs import inputs_by_host
 from .project import Project
 from .snapshot import mark_outdated
 
@@ -56,6 +60,12 @@ def open_run(action: Action, project: Project) -> Run:
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
     by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
+    given = [
+        inputs_by_host(project.roles[one.name], variables["hostvars"], all_hosts) for one in components if one.is_users
+    ]
+    run.inputs = {host: digest([inputs[host] for inputs in given]) for host in all_hosts if given}
+    secret = [name for one in components for name, spec in project.argument_spec(one).items() if "no_log" in str(spec)]
+    run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), secret)
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
     return run

@@ -6,13 +6,17 @@ holder. A POSIX lock belongs to the main process alone, and a BSD lock is inheri
 
 from __future__ import annotations
 
+import atexit
 import fcntl
 import os
+import signal
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import FrameType
 
 PLAYBOOK, WORKERS = "nodesmith-playbook", "nodesmith-workers"
+RUN, GAVE_UP = "nodesmith-run", "gave-up"
 
 
 @cache
@@ -20,7 +24,25 @@ def announce(folder: Path) -> int:
     """Call it in the main process, before any worker needs it. Returns a copy of the playbook's standard error."""
     fcntl.lockf(_open(folder / PLAYBOOK), fcntl.LOCK_EX)
     fcntl.flock(_open(folder / WORKERS), fcntl.LOCK_SH)
+    _note_own_end(folder / RUN / GAVE_UP)
     return os.dup(2)
+
+
+def _note_own_end(file: Path) -> None:
+    """Ansible gives up by itself when it has lost a whole batch. A kill or Ctrl-C leaves no such note."""
+    ansibles = signal.getsignal(signal.SIGINT)
+
+    def note() -> None:
+        if file.parent.exists():
+            file.touch()
+
+    def interrupted(number: int, frame: FrameType | None) -> None:
+        atexit.unregister(note)
+        (ansibles if callable(ansibles) else signal.default_int_handler)(number, frame)
+
+    atexit.register(note)
+    if ansibles != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupted)
 
 
 class Watch:

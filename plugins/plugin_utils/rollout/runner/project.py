@@ -9,18 +9,17 @@ from pathlib import Path
 
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json, meant
-from ...internals import Playbook, plain
+from ...internals import Playbook
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
 from . import home
-
-EXTENSIONS = (".yml", ".yaml", ".json", "")
+from .role_files import RoleFiles
 
 
 class Project:
     def __init__(self, playbook: Playbook) -> None:
         self._playbook = playbook
-        self._paths: dict[str, Path] = {}
+        self.roles: dict[str, RoleFiles] = {}
 
     def components(self, settings: Settings) -> list[Component]:
         found = [self._component(role, "rollout_components") for role in settings.components]
@@ -40,8 +39,8 @@ class Project:
 
     def argument_spec(self, component: Component) -> Json:
         """What the role's main.yml takes. Ansible itself would check it only after the drain."""
-        path = self._paths[component.name]
-        specs = self._meta(path, "argument_specs") or self._meta(path, "main")
+        role = self.roles[component.name]
+        specs = role.meta("argument_specs") or role.meta("main")
         return ((specs.get("argument_specs") or {}).get("main") or {}).get("options") or {}
 
     def refuse_misspelt_variables(self, component: Component, names: Collection[str], passed: Collection[str]) -> None:
@@ -56,8 +55,8 @@ class Project:
 
     def refuse_skipped_tasks(self, skipped_tags: Iterable[str]) -> None:
         """The node would be recorded as changed without its change."""
-        for name, path in self._paths.items():
-            text = _tasks_text(path)
+        for name, role in self.roles.items():
+            text = role.text("tasks")
             for tag in skipped_tags:
                 if "tags" in text and (tag == "tagged" or re.search(rf"(?<![\w-]){re.escape(tag)}(?![\w-])", text)):
                     raise Failure(f"--skip-tags {tag} would leave out tasks of {name}. Run without it.")
@@ -66,34 +65,40 @@ class Project:
         in_collection = bool(re.fullmatch(r"\w+\.\w+\.\w+", role))
         places = _in_collection(role) if in_collection else self._places(role)
         path = next((place for place in places if (place / "tasks").is_dir()), None)
-        files = frozenset(name for name in TASK_FILES if path and _file(path / "tasks", name))
-        if not path or "main" not in files:
+        found = RoleFiles(self._playbook, path) if path else None
+        files = frozenset(name for name in TASK_FILES if found and found.find("tasks", name))
+        if not found or "main" not in files:
             looked = listing(map(str, places)) or "the installed collections"
             raise Failure(
                 f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}. "
                 "Correct the name, or give the role's path."
             )
         # A role that was written before the engine knew this name may use it for something else.
-        own_commit = "commit" in files and not role.startswith("nodesmith.kube.") and _includes_commit(path)
+        users = not role.startswith("nodesmith.kube.")
+        own_commit = "commit" in files and users and _includes_commit(found)
         files -= {"commit"} if own_commit else set()
-        if len(files) > 1 and self._meta(path, "main").get("dependencies"):
+        if len(files) > 1 and found.meta("main").get("dependencies"):
             raise Failure(
                 f"The role {role} has dependencies in meta/main.yml, which Ansible would run before each of its task "
                 "files, also before the drain. Call them with include_role from tasks/main.yml instead."
             )
-        self._paths[name := re.sub(r"\W", "_", path.name)] = path
+        self.roles[name := re.sub(r"\W", "_", found.path.name)] = found
+        notified = {file: found.notified(file) for file in sorted(files) if users}
         return Component(
-            name, str(path) if "/" in role else role, files, variable == "rollout_role", rollout_id, own_commit
+            name,
+            str(path) if "/" in role else role,
+            files,
+            variable == "rollout_role",
+            rollout_id,
+            own_commit,
+            path="" if in_collection else str(found.path.absolute()),
+            notifies={file: notified[file] for file in ("main", "rollback") if file in notified},
         )
 
     def _places(self, role: str) -> list[Path]:
         starts = [*home.folders(self._playbook), Path.cwd()] if "/" in role else []
         folders = [*map(Path, self._playbook.role_folders), *starts]
         return list(dict.fromkeys(folder / Path(role).expanduser() for folder in folders))
-
-    def _meta(self, role: Path, name: str) -> Json:
-        file = _file(role / "meta", name)
-        return (plain(self._playbook.load(file)) or {}) if file else {}
 
 
 def refuse_wrong_arguments(checks: Iterable[Json]) -> None:
@@ -119,13 +124,5 @@ def _in_collection(role: str) -> list[Path]:
         return []
 
 
-def _tasks_text(role: Path) -> str:
-    return "\n".join(file.read_text("utf-8", "replace") for file in role.glob("tasks/**/*") if file.is_file())
-
-
-def _includes_commit(role: Path) -> bool:
-    return bool(re.search(r"""(?m)^[^#\n]*(_tasks|file|tasks_from)[:=] *["']?commit(?![\w-])""", _tasks_text(role)))
-
-
-def _file(folder: Path, name: str) -> Path | None:
-    return next(filter(Path.is_file, (folder / f"{name}{extension}" for extension in EXTENSIONS)), None)
+def _includes_commit(role: RoleFiles) -> bool:
+    return bool(re.search(r"""(?m)^[^#\n]*(_tasks|file|tasks_from)[:=] *["']?commit(?![\w-])""", role.text("tasks")))

@@ -7,11 +7,13 @@ from dataclasses import replace
 
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
+from ....module_utils.cluster.checks import HostCheck
 from ....module_utils.cluster.journal import APPLY, CLOSED, COMMIT, DRAIN, ROLLBACK, SOAK, VERIFY
 from ....module_utils.cluster.nodes import is_cordoned, slim
+from ..output import report
 from ..plan.run import FAILED, IN_PROGRESS, HostFailure, NodeRecord
 from ..plan.settings import drain_rules
-from . import transition
+from . import read_back, transition
 from .judging import await_check
 from .moves import fail, move
 from .step import LEFT_THE_PLAY, Step
@@ -21,6 +23,7 @@ SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubel
 
 def drain(step: Step) -> None:
     run = step.run
+    _note_hosts(step)
     nodes = [node for node in run.having(IN_PROGRESS) if node.to_evict]
     stuck = _evict(step, nodes)
     drained = {node.name: node for node in nodes if node not in stuck}
@@ -51,7 +54,7 @@ def applied(step: Step) -> None:
     move(step, run.in_phase(APPLY), transition.APPLIED)
     undisturbed = {node.name for node in run.in_phase(VERIFY) if node.work and not node.work.heartbeat}
     _check(step, [VERIFY], before_verify=True, undisturbed=undisturbed)
-    step.assign(run.in_phase(VERIFY), "verify")
+    _have_verified(step, run.in_phase(VERIFY))
 
 
 def verified(step: Step) -> None:
@@ -67,24 +70,33 @@ def soak(step: Step) -> None:
         seconds = step.run.settings.soak_seconds
         step.client.wait_for(lambda: False, seconds - SOAK_END_SECONDS)
         _check(step, [SOAK], before_verify=True, soaking=min(seconds, SOAK_END_SECONDS))
-        step.assign(step.run.in_phase(SOAK), "verify")
+        _have_verified(step, step.run.in_phase(SOAK))
 
 
 def committed(step: Step) -> None:
     _take_host_failures(step, COMMIT)
     move(step, step.run.in_phase(COMMIT), transition.COMMITTED)
+    read_back.ask(step, read_back.just_changed(step))
+
+
+def ended(step: Step) -> None:
+    read_back.judge_changed(step)
+    report.write_progress(step.run)
 
 
 def undo(step: Step) -> None:
     """Before rollback.yml."""
-    run, lost = step.run, HostFailure("Ansible lost the host before its rollback.")
+    run, lost = step.run, HostFailure("Ansible lost the host before its rollback.", unreachable=True)
     fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
     move(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]), transition.NOT_DRAINED)
     step.assign(run.in_phase(ROLLBACK), "rollback")
+    step.examine(run.in_phase(ROLLBACK))
+    read_back.ask(step, run.in_phase(ROLLBACK))
 
 
 def undone(step: Step) -> None:
     _take_host_failures(step, ROLLBACK)
+    fail(step, read_back.not_restored(step, step.run.in_phase(ROLLBACK)))
     for before_verify in (True, False):
         _check(step, [ROLLBACK], before_verify=before_verify)
     move(step, step.run.in_phase(ROLLBACK), transition.RESTORED)
@@ -93,13 +105,37 @@ def undone(step: Step) -> None:
 
 def strand_leftovers(step: Step) -> None:
     """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
-    fail(replace(step, hosts=()), dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY)))
+    fail(
+        replace(step, hosts=()),
+        dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY, unreachable=True)),
+    )
+
+
+def _note_hosts(step: Step) -> None:
+    """The baselines that only a host can give. They reach the journal before its change begins."""
+    nodes = [node for node in step.run.having(IN_PROGRESS) if node.host in step.seen]
+    view = step.view_of(nodes)
+    for node in nodes:
+        if said := view.hosts[node.name].get("unseen"):
+            step.run.warn(
+                f"Hosts such as {node.host} are not checked, since they cannot be examined: {said}", about="hosts"
+            )
+            continue
+        found = {one.name: one.baseline(view, node.name) for one in step.run.checks if isinstance(one, HostCheck)}
+        baselines = {**node.journal.baselines, **{name: baseline for name, baseline in found.items() if baseline}}
+        node.journal = replace(node.journal, baselines=baselines)
+
+
+def _have_verified(step: Step, nodes: Sequence[NodeRecord]) -> None:
+    step.assign(nodes, "verify")
+    step.examine(nodes)
 
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
     """Returns the nodes that could not be drained, marked as failed."""
     settings = step.run.settings
-    names, touched = [node.name for node in nodes], {node.name for node in nodes if node.phase != DRAIN}
+    names = [node.name for node in nodes]
+    touched = {node.name for node in nodes if node.phase != DRAIN} | step.run.suspects
     drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.say, touched)
     for node, result in zip(nodes, drains):
         node.to_evict = False
@@ -109,7 +145,9 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
 
 
 def _take_host_failures(step: Step, *phases: str) -> None:
-    fail(step, {node: failure for node in step.run.in_phase(*phases) if (failure := step.failure_of(node))})
+    step.run.dropped |= any(host not in step.hosts and not one.unreachable for host, one in step.failures.items())
+    failures = {node: step.failure_of(node) for node in step.run.in_phase(*phases)}
+    fail(step, {node: failure for node, failure in failures.items() if failure and not failure.reading_back})
 
 
 def _check(
@@ -117,7 +155,17 @@ def _check(
 ) -> None:
     run, when = step.run, "After the rollback: " * (ROLLBACK in phases)
     for check in (check for check in run.checks if check.before_verify == before_verify):
-        baselines = {node.name: node.journal.baselines.get(check.name, {}) for node in run.in_phase(*phases)}
-        causes = await_check(step.client, check, baselines, run.warn, soaking=soaking, undisturbed=undisturbed)
-        fail(step, {run.nodes[name]: HostFailure(when + cause) for name, cause in causes.items()})
+        nodes, on_host = run.in_phase(*phases), isinstance(check, HostCheck)
+        nodes = [
+            node for node in nodes if not on_host or (node.host in step.seen and check.name in node.journal.baselines)
+        ]
+        baselines = {node.name: node.journal.baselines.get(check.name, {}) for node in nodes}
+        with step.if_allowed(check):
+            causes = await_check(replace(step.view_of(nodes), undisturbed=undisturbed), check, baselines, soaking)
+            # A host's log stays out of the journal.
+            told = {
+                name: HostFailure(when + cause, public=when + cause.partition(" Its log says")[0])
+                for name, cause in causes.items()
+            }
+            fail(step, {run.nodes[name]: failure for name, failure in told.items()})
         soaking = 0

@@ -7,12 +7,16 @@ from contextlib import suppress
 from ....module_utils.api.client import Client
 from ....module_utils.errors import Failure, listing
 from ..output import events, report
+from ..output.advice import recover
 from ..plan.run import IN_PROGRESS, Run
+from . import backwards
 from .moves import abandon
 
 
-def close(run: Run, client: Client, error: str) -> str:
-    """Returns the closing text."""
+def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> str:
+    """Returns the closing text. Nodes that a kill strands owe nothing; those whose hosts are lost have failed."""
+    with suppress(Failure):
+        backwards.note_debt(run, client)
     with suppress(Failure):  # the lock may be lost, or the API server gone; the report says which nodes are in service
         for node in run.having(IN_PROGRESS):
             if node.cordoned_since is None:
@@ -20,11 +24,15 @@ def close(run: Run, client: Client, error: str) -> str:
     run.end(error)
     lines: list[str] = []
     with suppress(Failure):
+        if hosts_lost:
+            backwards.note_debt(run, client)
+        backwards.drop_paid_debt(run, client)
         events.publish(run, client, lines.append)
     if run.must_roll_back and not run.rolling_back and run.with_change:
         run.warn(
             f"rollback_all did not run, so the change stays on {listing(node.name for node in run.with_change)}. "
-            "To undo it, run nodesmith.kube.recover with the same variables and rollout_recover=rollback_all."
+            + "The next run takes it back first. " * hosts_lost
+            + f"To undo it now: {recover(run, 'rollback_all')}"
         )
     try:
         written = report.write_files(run)

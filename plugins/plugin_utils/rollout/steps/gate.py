@@ -8,10 +8,14 @@ from datetime import datetime, timezone
 
 from ....module_utils.api import watches
 from ....module_utils.cluster import journal, lock
-from ....module_utils.cluster.checks import PASS, WAIT, Check, View
+from ....module_utils.cluster.checks import PASS, WAIT, Check, HostCheck, View
 from ....module_utils.errors import listing
+from ....module_utils.schema import Json
 from ..plan.limits import IN_THIS_BATCH, Room
-from ..plan.run import CHANGED, PENDING, UNADMITTED, Happened, NodeRecord, Run
+from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, NodeRecord, Run
+from ..plan.work import DEFERRED, Pass
+from . import second_look
+from .backwards import note_debt, plan_rollback
 from .batch import strand_leftovers
 from .moves import move
 from .planning import fail_untouched
@@ -30,11 +34,13 @@ def admit(candidates: Sequence[NodeRecord], view: View, checks: Sequence[Check],
     result, fleet = Admission(), view.fleet
     for node in candidates:
         state = fleet.get(node.name)
-        # A node that is half-changed, or is to go back, may fail a check for that very reason.
-        asked = checks if state and not (state.unfinished or node.start == journal.ROLLBACK) else ()
+        # A node that is half-changed, is to go back or is to be repaired may fail a check for that very reason.
+        asked = checks if state and not (state.unfinished or node.start == journal.ROLLBACK or node.repairs) else ()
         verdicts = (check.admit(view, node.name) for check in asked)
         if not state:
             result.refused[node.name] = "its Node was deleted"
+        elif state.damage:
+            result.refused[node.name] = state.damage
         elif verdict := next((verdict for verdict in verdicts if verdict.state != PASS), None):
             result.refused[node.name] = verdict.reason
             result.in_the_way.update([node.name] if verdict.state == WAIT else [])
@@ -60,7 +66,7 @@ def stop_reason(run: Run, now: datetime) -> str:
         return f"{failed} failed, and rollout_max_failures is {settings.max_failures}"
     if run.stop_request is not None:
         return f"a stop was requested: {run.stop_request}"
-    if settings.max_batches and run.batches_begun >= settings.max_batches:
+    if settings.max_batches and run.batches_begun - run.batches_paid >= settings.max_batches:
         return f"rollout_max_batches is {settings.max_batches}"
     if settings.deadline and now >= settings.deadline:
         return "rollout_deadline has passed"
@@ -76,6 +82,8 @@ def gate(step: Step) -> None:
     run, client = step.run, step.client
     strand_leftovers(step)
     candidates = _current_batch(step)
+    if candidates and not _stops(run):
+        _look_again(step)
     view, admission = View(client, ()), Admission()
 
     def settled(changed: Collection[str]) -> bool:
@@ -87,6 +95,7 @@ def gate(step: Step) -> None:
             return False
         view, waiting = step.view(), admission.in_the_way
         admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(run))
+        admission.in_the_way.update(node.name for node in second_look.relapsed(run, view.fleet))
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
         if (awaited := admission.in_the_way - run.waited_out) and admission.in_the_way != waiting:
             step.say(
@@ -96,25 +105,83 @@ def gate(step: Step) -> None:
 
     if not settled(()):
         watches.follow(client, admission.in_the_way, [watches.OF_NODES], settled, run.settings.gate_timeout)
-    if run.halted:
+    _blame_relapses(step, view)
+    if _stops(run):
         return
     run.waited_out |= admission.in_the_way
     for name, why in admission.refused.items():
         run.defer(run.nodes[name], why)
+        run.nodes[name].waits_for_room = name in view.fleet
     for node in admission.admitted:
         if failure := step.failure_of(node):
             fail_untouched(run, node, failure)
+        elif why := second_look.relabelled(run, node, view.fleet[node.name]):
+            run.defer(node, why)
     starting = [node for node in admission.admitted if node.outcome == PENDING]
     if not _stops(run) and starting:
         step.say(listing((node.name for node in starting), 50), Happened.BATCH)
         for node in starting:
             _take_on(run, node, view)
+        _note_baselines(step, starting)
         for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
             move(step, [node for node in starting if node.start == start], kind)
+        step.examine((node for node in run.having(IN_PROGRESS) if _is_untouched(node)), before=True)
+
+
+def plan_second_round(step: Step) -> None:
+    """After the last batch: the nodes that a gate has deferred may have room by now."""
+    run = step.run
+    run.batches = []
+    strand_leftovers(step)
+    waiting = [node for node in run.having(DEFERRED) if node.waits_for_room and node.host in step.hosts]
+    if waiting and not _stops(run):
+        view = step.view()
+        work = {node.name: node.work for node in waiting if node.work and node.name in view.fleet}
+        work = {name: one for name, one in work.items() if view.fleet[name].ready}
+        for name in work:
+            run.pass_over(run.nodes[name], Pass(PENDING))
+        step.put_into_batches(view, work)
+
+
+def review(step: Step) -> None:
+    step.run.batches = []
+    strand_leftovers(step)
+    if step.run.batches_begun > step.run.batches_paid:
+        second_look.stop_if_outdated(step, last=True)
+    plan_rollback(step)
+
+
+def _look_again(step: Step) -> None:
+    """Wait for what earlier batches have left unwell. If it stays so, the run stops."""
+    run, client = step.run, step.client
+    if run.rolling_back or run.settings.undoing:
+        return
+    seconds, causes = max(run.settings.gate_timeout, run.settings.ready_timeout), list[str]()
+
+    def clear() -> bool:
+        told, view = bool(causes), View(client, (), warn=run.warn)
+        causes.clear()
+        for check in run.checks:
+            with step.if_allowed(check):
+                causes.extend(filter(None, [check.clear(view).reason]))
+        if causes and not told:
+            step.say(f"Waiting up to {seconds} s, since {causes[0]}")
+        note_stop_request(step)
+        return not causes or _stops(run)
+
+    if not client.wait_for(clear, seconds):
+        run.fail(None, f"The run stops, since after {seconds} s {'; '.join(causes)}. No node is to blame for that.")
+    second_look.stop_if_outdated(step)
+
+
+def _blame_relapses(step: Step, view: View) -> None:
+    for node in second_look.relapsed(step.run, view.fleet):
+        second_look.blame(step.run, node)
+    note_debt(step.run, step.client)
 
 
 def _stops(run: Run) -> bool:
-    if not run.stopped and (reason := stop_reason(run, datetime.now(timezone.utc))):
+    if not (run.stopped or run.paying) and (reason := stop_reason(run, datetime.now(timezone.utc))):
         run.tell(Happened.STOPPED, reason)
     return run.halted
 
@@ -136,9 +203,24 @@ def _take_on(run: Run, node: NodeRecord, view: View) -> None:
     node.found_in = earlier.phase
     node.journal = replace(
         earlier,
-        change=(run.settings.undoing and earlier.change) or run.change,
+        change=((run.settings.undoing or run.rolling_back) and earlier.change) or run.change,
         run=run.id,
         components=node.entries,
-        baselines={check.name: found for check in run.checks if (found := check.baseline(view, node.name))},
     )
     run.tell(Happened.ADMITTED, "Rolling back" if node.start == journal.ROLLBACK else "Changing", node)
+
+
+def _note_baselines(step: Step, nodes: Sequence[NodeRecord]) -> None:
+    """A half-changed node keeps those from before its first try."""
+    view, found = step.view_of(nodes), {node.name: dict[str, Json]() for node in nodes}
+    for check in (check for check in step.run.checks if not isinstance(check, HostCheck)):
+        with step.if_allowed(check):
+            for name, baselines in found.items():
+                baselines.update({check.name: one} if (one := check.baseline(view, name)) else {})
+    for node in nodes:
+        earlier = {} if _is_untouched(node) else node.journal.baselines
+        node.journal = replace(node.journal, baselines={**found[node.name], **earlier})
+
+
+def _is_untouched(node: NodeRecord) -> bool:
+    return node.found_in in ("", journal.DRAIN, *journal.CLOSED)

@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from ....module_utils.api import watches
-from ....module_utils.api.client import Client
 from ....module_utils.cluster.checks import FAIL, PASS, WAIT, Check, Verdict, View
 from ....module_utils.schema import Json
 
 NUDGE_AFTER_SECONDS = 30
 
 
-def await_check(
-    client: Client,
-    check: Check,
-    baselines: Mapping[str, Json],
-    warn: Callable[[str], None],
-    *,
-    soaking: float = 0,
-    undisturbed: Collection[str] = (),
-) -> dict[str, str]:
+def await_check(view: View, check: Check, baselines: Mapping[str, Json], soaking: float = 0) -> dict[str, str]:
     """Wait until no node of `baselines` waits any more. Returns why, for those that did not pass.
 
     `soaking` is the time that is left of the soak, which passes between the check's beginning and its first verdict.
     """
-    seconds = check.seconds(baselines.values(), bool(soaking)) if baselines else 0
+    client, seconds = view.client, check.seconds(baselines.values(), bool(soaking)) if baselines else 0
     if not seconds:
         return {}
     verdicts = dict.fromkeys(baselines, Verdict(WAIT))
 
     def settled(changed: Collection[str]) -> bool:
-        view = View(client, [name for name in changed if verdicts[name].state != FAIL], undisturbed=undisturbed)
-        verdicts.update({name: check.judge(view, name, baselines[name]) for name in view.names})
+        now = view.anew([name for name in changed if verdicts[name].state != FAIL])
+        verdicts.update({name: check.judge(now, name, baselines[name]) for name in now.names})
         return all(verdict.state != WAIT for verdict in verdicts.values())
 
     def wait(seconds: float) -> object:
@@ -40,14 +31,15 @@ def await_check(
             return watches.follow(client, baselines, check.watches, settled, seconds)
         return client.wait_for(lambda: settled(baselines), seconds)
 
-    lag = check.begin(View(client, baselines, undisturbed=undisturbed))
+    lag = check.begin(view.anew(baselines))
     client.wait_for(lambda: False, max(soaking, min(lag, seconds)))
     unaided = min(NUDGE_AFTER_SECONDS, seconds / 3)
     if not wait(unaided):
         for name, verdict in verdicts.items():
             if verdict.state == WAIT and (done := check.nudge(client, name)):
-                warn(done)
+                view.warn(done)
         wait(seconds - unaided)
+    check.end(view.anew(baselines))
     late = {WAIT: f" within {seconds:g} s", FAIL: ""}
     return {
         name: f"{check.unmet}{late[one.state]}: {one.reason}" for name, one in verdicts.items() if one.state != PASS

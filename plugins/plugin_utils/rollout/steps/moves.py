@@ -7,18 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ....module_utils.api.client import Client, in_parallel
-from ....module_utils.api.errors import NotFound
+from ....module_utils.api.errors import Conflict, Forbidden, NotFound, Refused
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.fleet import owns_cordon
 from ....module_utils.cluster.nodes import is_cordoned
+from ....module_utils.cluster.pods import DAEMON_SET, STATIC, on_node
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ..output.events import MOST_MESSAGE
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
+from .backwards import note_debt
 from .step import Step
-from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REMOVED, Event, advance
+from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REFUSED, REMOVED, Event, advance
 
 
 def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
@@ -28,9 +30,12 @@ def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
 def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
     for node, cause in causes.items():
         step.run.fail(node, cause.message, cause.public)
+        node.blames_change |= not cause.unreachable
         without = _without_rollback(step.run, node)
         if without and _may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
             step.run.fail(node, f"{listing(without)} has no rollback.yml.")
+    if causes:
+        note_debt(step.run, step.client)
     move(step, list(causes), FAILURE)
 
 
@@ -38,13 +43,13 @@ def abandon(client: Client, run: Run, node: NodeRecord) -> None:
     """For a run that died. Its last step may have moved the journal on, so the Node's own counts."""
 
     def decide(current: Json) -> Json | None:
-        record = journal.read(current)
+        record = journal.readable(current)
         if is_cordoned(current) or not (record and record.run == run.id):
             return None
         record, effects = advance(record, Event(ABANDONED, failed=node.failed))
         return _patch(current, record, effects.cordon) if effects.write else None
 
-    with suppress(NotFound):
+    with suppress(NotFound, Refused):
         run.note_cordon(node, owns_cordon(client.update(NODES, node.name, decide)))
 
 
@@ -53,12 +58,26 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
     record, effects = advance(node.journal, _event(step, node, kind))
     if effects.write:
         record = replace(record, updated=client.now().isoformat(), message=node.public_reason[:MOST_MESSAGE])
+        lifted = False
+
+        def decide(current: Json) -> Json:
+            nonlocal lifted
+            lifted = bool(effects.cordon and node.cordoned_since and not is_cordoned(current))
+            return _patch(current, record, effects.cordon)
+
         try:
-            written = client.update(NODES, node.name, lambda current: _patch(current, record, effects.cordon))
+            written = client.update(NODES, node.name, decide)
         except NotFound:
             run.fail(node, "Its Node was deleted during the change.")
             record, effects = advance(node.journal, Event(DELETED))
+        except (Refused, Forbidden, Conflict) as refusal:
+            run.fail(node, f"Its Node cannot be written. {refusal}")
+            record, effects = advance(node.journal, Event(REFUSED))
         else:
+            if lifted:
+                run.warn(
+                    f"Someone uncordoned {node.name} during its change. It is cordoned again.{_landed(client, node)}"
+                )
             run.note_cordon(node, owns_cordon(written))
             if record.phase != node.phase:
                 run.tell(Happened.PHASE, record.phase, node)
@@ -70,9 +89,16 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
         run.tell(Happened.CLOSED, effects.outcome, node)
 
 
+def _landed(client: Client, node: NodeRecord) -> str:
+    pods = [str(pod) for pod in on_node(client, node.name) if not pod.gone and pod.kind not in (DAEMON_SET, STATIC)]
+    return f" These pods are on it: {listing(pods)}." if pods else ""
+
+
 def _event(step: Step, node: NodeRecord, kind: str) -> Event:
     run = step.run
     components = [run.components[entry.name] for entry in node.entries]
+    inputs, pairs = run.inputs.get(node.host, ""), zip(components, node.entries)
+    marks = (mark for one, entry in pairs for mark in (one.inputs_mark(entry.hash, inputs), one.mark(entry.hash)))
     return Event(
         kind,
         # Pods may have come back during the soak.
@@ -81,7 +107,7 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         commits=any("commit" in one.files for one in components),
         undoable=_may_go_back(step, node) and not _without_rollback(run, node),
         works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,
-        marks=tuple(filter(None, (one.mark(entry.hash) for one, entry in zip(components, node.entries)))),
+        marks=tuple(filter(None, marks)),
     )
 
 

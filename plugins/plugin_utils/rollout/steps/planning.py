@@ -10,40 +10,56 @@ from ....module_utils.cluster import eviction, journal, lock
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
-from ....module_utils.schema import Json
+from ....module_utils.schema import FALSE, TRUE, Json
 from ....module_utils.text import grouped
 from ..output import plan_text
-from ..plan import batches, changes
+from ..plan import changes
 from ..plan.contract import Change, Findings, read_change, read_wanted
-from ..plan.limits import Room
 from ..plan.run import PENDING, HostFailure, NodeRecord, Run
 from ..plan.settings import drain_rules
-from ..plan.work import DEFERRED, SKIPPED, Pass, Work, before_contact, decide, undo
+from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
+from . import backwards, second_look
 from .batch import strand_leftovers
 from .step import Step
 
 
-def narrow_for_recovery(step: Step) -> None:
-    """Before load.yml: a component that stranded no node must not be able to stop the recovery."""
+def locked(step: Step) -> None:
+    """Before load.yml. A component that stranded no node must not be able to stop a recovery."""
     run = step.run
+    backwards.find_debt(step)
     if run.settings.recover:
         fleet = step.fleet().values()
         if run.settings.recover == "rollback_all":
             run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_role)
         concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
+        concerned += [node for node in fleet if node.journal and node.journal.change == run.paying]
         names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
         run.components = {name: component for name, component in run.components.items() if name in names}
 
 
-def select(step: Step) -> None:
-    """After load.yml: choose the hosts to inspect."""
+def loaded(step: Step) -> None:
+    """After load.yml."""
     run, first_host = step.run, next(iter(step.hosts))
     if run.errors:
         raise Failure("Nothing was changed.")
     for name, component in run.components.items():
         told = step.variable(first_host, f"{name}_wanted") if "load" in component.files else None
         run.wanted[name] = read_wanted(component, told)
-    fleet = step.fleet()
+        _require_uniform(step, run.wanted[name].uniform)
+    run.sources = second_look.read_sources(step)
+    backwards.plan_payment(step)
+
+
+def select(step: Step) -> None:
+    """Choose the hosts to inspect."""
+    run = step.run
+    strand_leftovers(step)
+    backwards.close_payment(step)
+    if run.errors:
+        raise Failure("")
+    fleet, open_changes = step.fleet(), lock.open_changes(lock.read(step.client))
+    in_use = [component.name for component in run.in_use]
+    run.suspects = frozenset(name for name, node in fleet.items() if is_suspect(node, in_use, open_changes))
     if not fleet.keys() & run.nodes.keys():
         raise Failure(
             f"No node was found: the cluster at {step.client.session.server} has no Node {listing(run.nodes)}. "
@@ -58,7 +74,7 @@ def select(step: Step) -> None:
         unfinished = bool(state and state.unfinished)
         if not (run.in_use or unfinished or run.settings.recover):
             run.pass_over(node, Pass(SKIPPED, "no component is in use"))
-        elif passed := before_contact(state, run.settings, run.taken_back):
+        elif passed := before_contact(state, run.settings, run.taken_back, run.suspects):
             run.pass_over(node, passed)
         elif node.moved:
             run.pass_over(node, Pass(DEFERRED, node.moved))
@@ -82,19 +98,24 @@ def plan(step: Step) -> None:
     step.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
     _join_change(step, fleet, found, work)
     approved = _name_plan(run, found)
-    room = step.room(view)
-    no_room = _put_into_batches(run, fleet, work, room)
+    no_room = step.put_into_batches(view, work)
     planned = {name for batch in run.batches for name in batch}
     for check in run.checks:
-        for warning in check.warnings(view, planned):
-            run.warn(warning)
-    step.say("\n".join(plan_text.describe(run, room, found, _drain_obstacles(step), detail=step.diff)))
+        with step.if_allowed(check):
+            for warning in check.warnings(view, planned):
+                run.warn(warning)
+    _warn_of_other_inputs(run, fleet, found)
+    step.say("\n".join(plan_text.describe(run, step.room(view), found, _drain_obstacles(step), detail=step.diff)))
     if not approved:
         raise Failure(
-            f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, the "
-            "hosts or the limits differ. Nothing was changed. Review the plan above, and approve its digest."
+            f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
+            "role or its variables, the hosts or the limits differ. Nothing was changed. Review the plan above, and "
+            "approve its digest."
         )
     if no_room and not run.batches:
+        for node in second_look.relapsed(run, fleet):
+            second_look.blame(run, node)
+    if no_room and not (run.batches or run.failed):
         raise Failure(
             f"The limits leave no room for any node: {no_room[0]}. "
             "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
@@ -115,29 +136,6 @@ def staged(step: Step) -> None:
         run.lock.mark_change(step.client, run.change, is_open=True)
 
 
-def plan_rollback(step: Step) -> None:
-    """After the last batch: for rollback_all, put the nodes that have this change into batches, newest first."""
-    run = step.run
-    run.batches = []
-    strand_leftovers(step)
-    if not run.must_roll_back:
-        return
-    run.defer_pending()
-    run.rolling_back = True
-    view, work = step.view(), {}
-    fleet = view.fleet
-    for node in run.with_change:
-        record = fleet[node.name].journal if node.name in fleet else None
-        if record and record.phase == journal.DONE:
-            decision = undo(record, run.components, run.settings)
-            if isinstance(decision, Work):
-                node.work = work[node.name] = decision
-                run.pass_over(node, Pass(PENDING, "The change failed on another node (rollback_all)."))
-            else:
-                run.defer(node, decision.reason)
-    _put_into_batches(run, fleet, work, step.room(view))
-
-
 def finish(step: Step) -> None:
     """After the last batch: judge the run, and close its change if no node lacks it any more."""
     run = step.run
@@ -152,7 +150,7 @@ def finish(step: Step) -> None:
 
 
 def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
-    skipped = failure.unreachable and run.settings.on_unreachable == "skip"
+    skipped = (failure.unreachable and run.settings.on_unreachable == "skip") or node.name in run.suspects
     # A node that is beyond reach keeps the change, and must not keep the others from going back.
     keeps_change = run.rolling_back or (run.settings.recover == "rollback_all" and node.name in run.offline)
     if skipped or keeps_change:
@@ -165,6 +163,8 @@ def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, wo
     run, open_changes = step.run, lock.open_changes(lock.read(step.client))
     change, run.done_earlier = changes.continued(fleet, found, work, open_changes)
     run.change = run.taken_back or change or run.id
+    earlier = (fleet[name].journal for name in run.done_earlier)
+    run.components_earlier = frozenset(entry.name for record in earlier if record for entry in record.components)
     others = set(open_changes) - {run.change}
     records = {name: fleet[name].journal for name in work}
     if overwritten := [
@@ -178,24 +178,49 @@ def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, wo
 def _name_plan(run: Run, found: Findings) -> bool:
     """Whether it is approved, or needs no approval. A plan for all hosts also covers a run under --limit."""
     wanted = {one.name: _wanted_hashes(run, one.name, found) for one in run.in_use}
-    run.digest = changes.digest(run.cluster, (node.host for node in run.nodes.values()), wanted, run.settings)
-    return run.settings.expect_plan in (
-        "",
-        run.digest,
-        changes.digest(run.cluster, run.all_hosts, wanted, run.settings),
-    )
+    lasting = {
+        name: [run.wanted[name].lasting_hash] if run.wanted[name].lasting_hash else it for name, it in wanted.items()
+    }
+    leaving = {node.host for node in run.nodes.values() if node.work and node.work.removes}
+    scopes = ([node.host for node in run.nodes.values()], run.all_hosts)
+    first = [changes.digest(run.cluster, hosts, wanted, run.settings) for hosts in scopes]
+    staying = (changes.digest(run.cluster, set(hosts) - leaving, lasting, run.settings) for hosts in scopes)
+    full = [changes.full_digest(plan, run.inputs, run.settings) for plan in staying]
+    run.digest = (full if run.inputs or leaving else first)[0]
+    if run.inputs and run.settings.expect_plan in first:
+        run.warn(f"{run.settings.expect_plan} does not cover your role's files and variables. {run.digest} does.")
+    return run.settings.expect_plan in ("", *first, *full)
 
 
-def _put_into_batches(run: Run, fleet: Mapping[str, NodeState], work: Mapping[str, Work], room: Room) -> list[str]:
-    """Returns what blocks each node that is left out."""
-    backwards = run.settings.undoing or run.rolling_back
-    order = (batches.newest_first if backwards else batches.forward_order)(fleet, work)
-    done = len(run.all_hosts) if backwards else len(run.done_earlier)
-    made = batches.make_batches(fleet, work, order, room, batches.batch_sizes(run.settings, len(run.all_hosts), done))
-    run.batches = made.batches
-    for name, blocker in made.no_room.items():
-        run.defer(run.nodes[name], f"no room: {blocker}")
-    return list(made.no_room.values())
+def _require_uniform(step: Step, defaults: Json) -> None:
+    """load.yml has read these from one host, for all."""
+    for name, default in defaults.items():
+        values = ((step.variable(host, name), host) for host in step.hosts)
+        hosts = {_spelling(default if value in (None, "") else value): host for value, host in values}
+        if len(hosts) > 1:
+            said = " and ".join(f"{value} for {host}" for value, host in hosts.items())
+            raise Failure(f"{name} is {said}, but a rollout has one value. Set it in group_vars/all or with -e.")
+
+
+def _spelling(value: object) -> str:
+    word = str(value).strip().lower()
+    return "true" if word in TRUE else "false" if word in FALSE else word
+
+
+def _warn_of_other_inputs(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> None:
+    own, differing = run.own_role, []
+    for node in run.having(UNCHANGED) if own and own.rollout_id else ():
+        record, change = fleet[node.name].journal, found[node.name].get(own.name) if own else None
+        if own and record and change and change.needed:
+            marks = [mark for mark in record.finished if mark.startswith(f"{own.name}@{own.rollout_id}=")]
+            differing += (
+                [node.name] if marks and own.inputs_mark(change.hash, run.inputs[node.host]) not in marks else []
+            )
+    if own and differing:
+        run.warn(
+            f"{listing(differing)} finished the rollout_id {own.rollout_id} with other inputs: the role's files or "
+            "variables differ now. To apply these, give a new rollout_id."
+        )
 
 
 def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
@@ -203,7 +228,7 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
     findings: dict[str, dict[str, Change]] = {}
     for node in run.having(PENDING):
         failure = step.failure_of(node)
-        if passed := before_contact(fleet.get(node.name), run.settings, run.taken_back):
+        if passed := before_contact(fleet.get(node.name), run.settings, run.taken_back, run.suspects):
             run.pass_over(node, passed)
             continue
         # A half-changed host may well fail its inspection, and needs its rollback all the more.
@@ -217,6 +242,7 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
             for one in ([] if failure else run.in_use)
         }
         decision = decide(fleet[node.name], found, run.components, run.settings)
+        node.labels, node.repairs = fleet[node.name].labels, node.name in run.suspects
         if isinstance(decision, Pass):
             run.pass_over(node, decision)
         elif node.relabelled and not (fleet[node.name].unfinished or run.settings.undoing):

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ....module_utils.api.client import Client
-from ....module_utils.api.resources import NODES
-from ....module_utils.cluster.checks import View
-from ....module_utils.cluster.fleet import NodeState
-from ....module_utils.cluster.nodes import slim
+from ....module_utils.api.errors import Forbidden
+from ....module_utils.cluster import journal
+from ....module_utils.cluster.checks import Check, HostCheck, Terms, View
+from ....module_utils.cluster.fleet import NodeState, read_fleet
 from ....module_utils.schema import Json
 from ..output import events
+from ..plan import batches
 from ..plan.limits import Room
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
+from ..plan.settings import SKIPPABLE
+from ..plan.work import Work
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
 
@@ -28,16 +32,55 @@ class Step:
     variable: Callable[[str, str], Any]  # a host's variable, or None
     show: Callable[[str], None]
     diff: bool = False
+    seen: Mapping[str, Json] = field(default_factory=dict)  # by host: what it has shown since the last step
     assignments: dict[str, Json] = field(default_factory=dict)  # by host: what it does until the next step
     inspected: dict[str, Json] = field(default_factory=dict)  # by component: its rollout_inspected
 
     def fleet(self) -> dict[str, NodeState]:
-        key = self.run.settings.topology_key
-        return {node.name: node for node in self.client.list(NODES, keep=lambda item: NodeState.of(slim(item), key))}
+        label_keys = {key for wanted in self.run.wanted.values() for key in wanted.node_labels}
+        return read_fleet(self.client, self.run.settings.topology_key, label_keys)
 
     def view(self) -> View:
         fleet = self.fleet()
-        return View(self.client, fleet, fleet)
+        return View(self.client, fleet, fleet, warn=self.run.warn)
+
+    def view_of(self, nodes: Collection[NodeRecord]) -> View:
+        """For nodes that are in a change."""
+        terms = {
+            node.name: Terms(
+                node.phase,
+                node.drains,
+                node.start == journal.ROLLBACK and node.found_in == journal.DONE,
+                node.work.retires if node.work else frozenset(),
+            )
+            for node in nodes
+        }
+        hosts = {node.name: self.seen[node.host] for node in nodes if node.host in self.seen}
+        return View(self.client, list(terms), terms=terms, hosts=hosts, warn=self.run.warn)
+
+    @contextmanager
+    def if_allowed(self, check: Check) -> Iterator[None]:
+        """An account that was made before a check existed keeps working."""
+        try:
+            yield
+        except Forbidden as refusal:
+            if check.name not in SKIPPABLE:
+                raise
+            self.run.checks = [other for other in self.run.checks if other is not check]
+            self.run.warn(f"The check {check.name} is skipped. {refusal}")
+
+    def put_into_batches(self, view: View, work: Mapping[str, Work]) -> list[str]:
+        """Returns what blocks each node that is left out."""
+        run, backwards = self.run, self.run.settings.undoing or self.run.rolling_back
+        order = (batches.newest_first if backwards else batches.forward_order)(view.fleet, work)
+        sizes = batches.batch_sizes(
+            run.settings, len(run.all_hosts), len(run.all_hosts if backwards else run.with_change)
+        )
+        made = batches.make_batches(view.fleet, work, order, self.room(view), sizes)
+        run.batches = made.batches
+        for name, blocker in made.no_room.items():
+            run.defer(run.nodes[name], f"no room: {blocker}")
+        return list(made.no_room.values())
 
     def room(self, view: View) -> Room:
         domains = [*self.run.domains, *(domain for check in self.run.checks for domain in check.limits(view))]
@@ -59,7 +102,7 @@ class Step:
         for node in nodes:
             entries = {
                 entry.name: {
-                    **asdict(entry),
+                    **{key: value for key, value in asdict(entry).items() if key != "unknown"},
                     "change": node.journal.change,
                     **self.run.wanted[entry.name].of(node.name),
                 }
@@ -67,4 +110,23 @@ class Step:
                 if task_file in self.run.components[entry.name].files
             }
             if entries:
-                self.assignments[node.host] = {"components": entries}
+                owed = {name: self._owed(node, name, task_file) for name in entries}
+                told = {"components": entries, "owed": {name: found for name, found in owed.items() if found}}
+                self.assignments.setdefault(node.host, {}).update(told, baselines=self._host_baselines(node))
+
+    def examine(self, nodes: Iterable[NodeRecord], *, before: bool = False) -> None:
+        """Have each host show how it is: `before` its change, or after it, for the checks that have a baseline."""
+        on_host = self.run.needs_hosts and any(isinstance(check, HostCheck) for check in self.run.checks)
+        for node in nodes if on_host else ():
+            if before or self._host_baselines(node):
+                told = {"examine": "before" if before else "after", "baselines": self._host_baselines(node)}
+                self.assignments.setdefault(node.host, {}).update(told)
+
+    def _host_baselines(self, node: NodeRecord) -> Json:
+        names = [check.name for check in self.run.checks if isinstance(check, HostCheck)]
+        return {name: node.journal.baselines[name] for name in names if name in node.journal.baselines}
+
+    def _owed(self, node: NodeRecord, component: str, task_file: str) -> tuple[str, ...]:
+        """The handlers that an earlier try of this file may have notified and never run."""
+        tried = node.found_in in (journal.APPLY, journal.ROLLBACK, journal.FAILED)
+        return self.run.components[component].notifies.get(task_file, ()) if tried else ()

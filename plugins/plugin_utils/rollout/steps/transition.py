@@ -9,7 +9,9 @@ from ....module_utils.cluster.journal import APPLY, COMMIT, DONE, DRAIN, ROLLBAC
 from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED
 
 TO_APPLY, TO_VERIFY, TO_UNDO = ADMISSIONS = ("to apply", "to verify", "to undo")
-DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, DELETED, ABANDONED = PROGRESS = (
+DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, DELETED, REFUSED, ABANDONED = (
+    PROGRESS
+) = (
     "drained",
     "not drained",
     "applied",
@@ -19,9 +21,10 @@ DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, 
     "restored",
     "failure",
     "Node deleted",
+    "write refused",
     "run died",
 )
-MOST_FINISHED_IDS = 50
+MOST_MARKS = 100  # two for each rollout_id
 
 
 @dataclass(frozen=True)
@@ -60,14 +63,16 @@ def advance(record: Journal, event: Event) -> tuple[Journal, Effects]:
 
 def _next(phase: str, event: Event) -> tuple[str, Effects]:
     out_of_service = Effects(cordon=event.drains or None, evict=event.drains)
+    # "drain" promises that the host is untouched, which does not hold for a node that an earlier run left.
+    untouched = phase in ("", DRAIN, *journal.CLOSED)
     if event.kind in ADMISSIONS:
-        # "drain" promises that the host is untouched, which does not hold for a node that an earlier run left.
-        untouched = phase in ("", DRAIN, *journal.CLOSED)
         return {TO_APPLY: DRAIN if untouched else APPLY, TO_VERIFY: VERIFY, TO_UNDO: ROLLBACK}[
             event.kind
         ], out_of_service
     if event.kind == DELETED:
         return phase, Effects(write=False, outcome=STRANDED)
+    if event.kind == REFUSED:
+        return phase, Effects(write=False, outcome=FAILED if untouched and phase != DRAIN else STRANDED)
     if phase not in journal.IN_PROGRESS:
         return phase, NOTHING
     if event.kind == ABANDONED:
@@ -81,10 +86,10 @@ def _next(phase: str, event: Event) -> tuple[str, Effects]:
     in_service, done = Effects(cordon=False), (DONE, Effects(cordon=False, outcome=CHANGED))
     soaked = (COMMIT, in_service) if event.commits else done
     return {
-        (DRAIN, DRAINED): (APPLY, Effects()),
+        (DRAIN, DRAINED): (APPLY, Effects(cordon=event.drains or None)),
         (DRAIN, NOT_DRAINED): (journal.DRAIN_FAILED, Effects(cordon=False, outcome=FAILED)),
         (APPLY, NOT_DRAINED): stranded,
-        (APPLY, APPLIED): (VERIFY, Effects()),
+        (APPLY, APPLIED): (VERIFY, Effects(cordon=event.drains or None)),  # someone may have lifted it
         (APPLY, REMOVED): (APPLY, Effects(write=False, outcome=CHANGED)),
         (VERIFY, VERIFIED): (SOAK, in_service) if event.soaks else soaked,
         (SOAK, VERIFIED): soaked,
@@ -96,7 +101,7 @@ def _next(phase: str, event: Event) -> tuple[str, Effects]:
 
 def _finished(record: Journal, phase: str, event: Event) -> tuple[str, ...]:
     if phase == DONE:
-        return tuple(dict.fromkeys([*record.finished, *event.marks]))[-MOST_FINISHED_IDS:]
+        return tuple(dict.fromkeys([*record.finished, *event.marks]))[-MOST_MARKS:]
     # By hash, since recover.yml undoes a change without being told its id.
     undone = record.components if phase in (ROLLBACK, journal.ROLLED_BACK) else ()
     return tuple(

@@ -37,7 +37,7 @@ class Clock:
 
 def test_a_changed_node_is_waited_for_nudged_and_given_up():
     clock, warnings = Clock(), []
-    assert await_check(clock, Heat({}), {name: {} for name in VERDICTS}, warnings.append) == {
+    assert await_check(View(clock, (), warn=warnings.append), Heat({}), {name: {} for name in VERDICTS}) == {
         "slow": "The node did not cool down within 90 s: It is warm.",
         "bad": "The node did not cool down: It burns.",
     }
@@ -46,7 +46,7 @@ def test_a_changed_node_is_waited_for_nudged_and_given_up():
 
 def test_a_failure_is_not_waited_for():
     clock = Clock()
-    assert (list(await_check(clock, Heat({}), {"good": {}, "bad": {}}, print)), clock.waited) == (["bad"], 0)
+    assert (list(await_check(View(clock, ()), Heat({}), {"good": {}, "bad": {}})), clock.waited) == (["bad"], 0)
 
 
 def test_the_gate_has_the_same_verdicts():

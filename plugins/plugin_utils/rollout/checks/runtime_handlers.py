@@ -1,0 +1,27 @@
+"""The container runtime still has its handlers."""
+
+from __future__ import annotations
+
+from ....module_utils.cluster.checks import FAIL, HostCheck, Verdict, View
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+
+
+class RuntimeHandlers(HostCheck):
+    name = "runtime_handlers"
+    unmet = "The node has lost a runtime handler"
+
+    def asks(self, before: Json | None) -> Json:
+        return {"handlers": True}
+
+    def baseline(self, view: View, node: str) -> Json:
+        kept = [name for name in view.hosts[node].get("handlers") or () if not view.terms[node].may_remove(name)]
+        return {"had": kept} if kept else {}
+
+    def judge(self, view: View, node: str, before: Json) -> Verdict:
+        seen = view.hosts[node]
+        if "silent" in seen:
+            return Verdict(FAIL, f"The runtime does not answer. {seen['silent']}")
+        if seen["handlers"] is not None and (gone := sorted(set(before["had"]) - set(seen["handlers"]))):
+            return Verdict(FAIL, f"{listing(gone)}. If that is meant, name it in `retires` of the role's change.")
+        return Verdict()

@@ -1,0 +1,73 @@
+"""Pods that land on a changed node start there, and those that a drain has evicted run again before the next batch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ....module_utils.api.client import Client, in_parallel
+from ....module_utils.api.resources import PODS
+from ....module_utils.cluster import journal, pods
+from ....module_utils.cluster.checks import WAIT, Check, Verdict, View
+from ....module_utils.cluster.pods import DAEMON_SET, STATIC, PodState
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+from ....module_utils.text import grouped
+
+NO_REPLICAS = ("", DAEMON_SET, STATIC, "Job", "Node")
+
+
+class Workloads(Check):
+    name = "workloads"
+    unmet = "Pods that landed on the node did not start"
+
+    def __init__(self, settings: Json) -> None:
+        self._seconds = settings["rollout_ready_timeout"]
+        self._evicted: dict[tuple[str, str], int] = {}  # by namespace and workload: its Ready pods before the drain
+
+    def baseline(self, view: View, node: str) -> Json:
+        for key, ready in view.once(_about_to_be_evicted).items():
+            self._evicted.setdefault(key, ready)
+        return {"since": view.client.timestamp()}
+
+    def clear(self, view: View) -> Verdict:
+        found, causes = _by_workload(view.client, (namespace for namespace, _workload in self._evicted)), []
+        for key, before in list(self._evicted.items()):
+            ready = sum(pod.ready for pod in found.get(key, ()))
+            if ready < before and (waiting := [pod for pod in found.get(key, ()) if not (pod.ready or pod.gone)]):
+                causes.append(f"{key[1]} has {ready} of its {before} Ready pods ({waiting[0]}: {waiting[0].trouble})")
+                continue
+            del self._evicted[key]
+            if ready < before:
+                view.warn(f"{key[1]} has {ready} of its {before} Ready pods, and makes no more. Was it scaled down?")
+        return Verdict(WAIT, f"evicted pods do not run again: {listing(causes, 5)}") if causes else Verdict()
+
+    def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
+        return self._seconds if any(baselines) else 0
+
+    def judge(self, view: View, node: str, before: Json) -> Verdict:
+        if not before or view.terms[node].phase != journal.SOAK:
+            return Verdict()
+        landed = [pod for pod in pods.on_node(view.client, node) if pod.scheduled >= before["since"]]
+        stuck = [pod for pod in landed if pod.kind and not (pod.started or pod.gone)]
+        # A pod that runs nowhere says nothing about this node.
+        siblings = _by_workload(view.client, (pod.namespace for pod in stuck))
+        causes = [
+            f"{pod} ({pod.trouble})"
+            for pod in stuck
+            if (key := (pod.namespace, pod.workload)) in self._evicted
+            or any(other.started and other.node != node for other in siblings.get(key, ()))
+        ]
+        return Verdict(WAIT, f"{listing(causes)}.") if causes else Verdict()
+
+
+def _about_to_be_evicted(view: View) -> dict[tuple[str, str], int]:
+    drained = [node for node in view.names if view.terms[node].drains]
+    there = [pod for some in in_parallel(lambda node: pods.on_node(view.client, node), drained) for pod in some]
+    keys = {(pod.namespace, pod.workload) for pod in there if pod.ready and pod.kind not in NO_REPLICAS}
+    found = _by_workload(view.client, (namespace for namespace, _workload in keys))
+    return {key: sum(pod.ready for pod in found.get(key, ())) for key in keys}
+
+
+def _by_workload(client: Client, namespaces: Iterable[str]) -> dict[tuple[str, str], list[PodState]]:
+    lists = in_parallel(lambda namespace: client.list(PODS, namespace, keep=PodState.of), set(namespaces))
+    return grouped(((pod.namespace, pod.workload), pod) for found in lists for pod in found)

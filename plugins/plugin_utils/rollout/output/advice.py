@@ -1,0 +1,44 @@
+"""What to do next about a node. Each next step ends with a whole command."""
+
+from __future__ import annotations
+
+from ....module_utils.cluster import journal
+from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, NodeRecord, Run
+from ..plan.work import DEFERRED
+
+# A limit on the run that failed would keep its repair from starting.
+LIMITS_OF_ONE_RUN = ("rollout_max_batches", "rollout_deadline", "rollout_expect_plan")
+
+
+def next_step(run: Run, node: NodeRecord) -> str:
+    again = run.command.told()
+    can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
+    if node.outcome == STRANDED and node.phase == journal.COMMIT:
+        return f"It is in service, and its change works. Only commit.yml is still to pass. {recover(run, 'finish')}"
+    if node.outcome == STRANDED:
+        where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
+        if run.settings.undoing or (node.blames_change and can_undo):
+            first = "Remove what made its rollback fail." if node.went_back else "Take its change back."
+            return f"{where} {first} {recover(run, 'rollback')}"
+        if node.blames_change:
+            return f"{where} Correct the change, which would otherwise fail again. {again}"
+        back = " rollout_recover=rollback would go back instead." * can_undo
+        return f"{where} Once its host answers, finish its change.{back} {recover(run, 'finish')}"
+    if node.outcome == CHANGED and node.reason:
+        return "It still has the change." + f" To undo it: {recover(run, 'rollback_all')}" * can_undo
+    if node.outcome == ROLLED_BACK and not run.settings.undoing:
+        return f"It is back in service as it was. Correct the change. {again}"
+    if node.outcome == FAILED:
+        return f"This run did not change its host. Remove the cause. {again}"
+    return f"Wait until the cause is gone. {again}" if node.outcome == DEFERRED and not run.check_mode else ""
+
+
+def recover(run: Run, how: str) -> str:
+    """It names the roles, which the user's own playbook may have set."""
+    settings = run.settings.effective()
+    variables = {"rollout_recover": how, **{name: "" for name in LIMITS_OF_ONE_RUN if settings[name]}}
+    if own := run.own_role:
+        variables.update(rollout_role=own.path or own.role, rollout_id=own.rollout_id)
+    listed = [one.path or one.role for one in run.components.values() if not one.is_rollout_role]
+    custom = any(not role.startswith("nodesmith.kube.") for role in listed)
+    return run.command.told("nodesmith.kube.recover", **variables, **({"rollout_components": listed} if custom else {}))

@@ -1,0 +1,41 @@
+"""What a user's role is given: its files, and each host's values of the variables that it names."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ....module_utils.stored import digest
+from ...internals import plain, written_variables
+from .role_files import RoleFiles
+
+WORD = re.compile(r"[A-Za-z_]\w*")
+# These describe the cluster or the run, and move while the rollout makes progress.
+NO_INPUT = re.compile(
+    r"(ansible|k8s|rollout|awx|tower|inventory|_rollout)_.*|groups|group_names|omit|playbook_dir|vars"
+)
+
+
+def inputs_by_host(role: RoleFiles, hostvars: Any, hosts: Iterable[str]) -> dict[str, str]:
+    """A secret may be among the values, so these digests never leave the run as they are."""
+    files, named = role.digest(), set(WORD.findall(role.text("defaults", "handlers", "tasks", "templates", "vars")))
+    return {host: digest([files, _values(named, written_variables(hostvars, host))]) for host in hosts}
+
+
+def _values(named: set[str], variables: Mapping[str, Any]) -> dict[str, str]:
+    """As written, with the variables that those name in turn: a lookup could give another value each time."""
+    values: dict[str, str] = {}
+    waiting = [name for name in variables if name in named]
+    while waiting:
+        name = waiting.pop()
+        if name in values or name not in variables or NO_INPUT.fullmatch(name) or _is_result(variables[name]):
+            continue
+        values[name] = json.dumps(plain(variables[name]), sort_keys=True)
+        waiting += WORD.findall(values[name]) if "{" in values[name] else []
+    return values
+
+
+def _is_result(value: Any) -> bool:
+    return isinstance(value, Mapping) and ("changed" in value or "needed" in value)

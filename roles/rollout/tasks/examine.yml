@@ -1,0 +1,6 @@
+---
+- name: Examine the host
+  nodesmith.kube.rollout_host:
+    step: examine
+  when: _rollout_step.examine and lookup('nodesmith.kube.rollout', 'work').examine is defined
+  run_once: "{{ not _rollout_step.examine }}"
