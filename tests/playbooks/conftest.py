@@ -26,6 +26,16 @@ class LocalRollouts(Rollouts):
         closed_port = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": 1}
         self.project.write(f"inventory/host_vars/{node}.yml", closed_port)
 
+    def lose_in_its_change(self, node):
+        lost = f"{{{{ '{node} main' in lookup('file', marker_folder ~ '/log', errors='ignore') | string }}}}"
+        connection = {"lost": lost, "ansible_connection": "{{ 'ssh' if lost else 'local' }}"}
+        self.project.write(
+            f"inventory/host_vars/{node}.yml", {**connection, "ansible_host": "127.0.0.1", "ansible_port": 1}
+        )
+
+    def reconnect(self, node):
+        (self.project.folder / f"inventory/host_vars/{node}.yml").unlink()
+
     def order(self, step):
         return [name for name, logged in self.log() if logged == step]
 

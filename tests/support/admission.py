@@ -17,10 +17,11 @@ NAME = "deny.example.com"
 
 
 @contextmanager
-def denying(server, client, resource, code, dry_run):
+def denying(server, client, resource, code, dry_run, labels=None):
     """Deny each creation of `resource` with this code; with None, the webhook itself is broken.
 
-    `dry_run` tries such a creation, which shows when the API server has taken note.
+    `dry_run` tries such a creation, which shows when the API server has taken note. With `labels`, the updates
+    of the objects that have them are denied instead.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -49,10 +50,12 @@ def denying(server, client, resource, code, dry_run):
         webhook.socket = tls.wrap_socket(webhook.socket, server_side=True)
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         authority = base64.b64encode(server.ca_cert.read_bytes()).decode()
+        verb = "UPDATE" if labels else "CREATE"
         entry = {
             "name": NAME,
             "clientConfig": {"url": f"https://127.0.0.1:{webhook.server_port}", "caBundle": authority},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}],
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": [verb], "resources": [resource]}],
+            "objectSelector": {"matchLabels": labels},
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         }

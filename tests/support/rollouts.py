@@ -23,7 +23,9 @@ class Rollouts:
         return self.project.run(*self.command(*arguments, **variables))
 
     def start(self, until, seconds=120, **variables):
-        process = self.project.start(*self.command(**variables))
+        return self.wait_for(self.project.start(*self.command(**variables)), until, seconds)
+
+    def wait_for(self, process, until, seconds=120):
         eventually(lambda: process.poll() is not None or until(), seconds)
         assert process.poll() is None, process.communicate()[0]
         return process
@@ -32,6 +34,10 @@ class Rollouts:
         """Start a rollout, and return once it is held in this step of this node."""
         self.steer(node, f"hold-{step}")
         return self.start(lambda: step in self.steps(node), **variables)
+
+    def follow_advice(self, node):
+        """Run the command with which the report's next step for this node ends."""
+        return self.project.run("sh", "-c", self.node(node)["next_step"].partition("Run: ")[2])
 
     def kill(self, process):
         process.kill()

@@ -27,9 +27,7 @@ def require_modest(content: str | bytes) -> None:
         elif isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor or ""] = 1 + len(event.value) // 100
         if len(opened) > MOST_DEPTH:
-            raise yaml.MarkedYAMLError(
-                problem=f"it is nested more than {MOST_DEPTH} deep", problem_mark=event.start_mark
-            )
+            raise yaml.MarkedYAMLError(problem=f"it is nested more than {MOST_DEPTH} deep")
         if repeated > MOST_REPEATED:
             problem = f"an alias is unknown, holds itself, or makes more than {MOST_REPEATED} values"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem)

@@ -18,6 +18,7 @@ from .unpack import unpack
 
 ADOPTED = "/opt/kata.before-nodesmith"
 INCOMING, PARTIAL, DAMAGED = (f"{RELEASES}/.{name}" for name in ("incoming", "partial", "damaged"))
+OWN_NAMES = r"(\.old-)?[0-9]+\.[0-9]+\.[0-9]+.*-[0-9a-f]{8}|\.(incoming|partial|damaged)"
 
 
 def active(machine: Machine) -> str:
@@ -109,9 +110,8 @@ def _lacking(folder: Path, shims: list[Shim]) -> list[str]:
 
 def ours(machine: Machine) -> list[Path]:
     """The releases, and what is left of a killed try. Whatever else lies beside them is someone else's."""
-    made = r"(\.old-)?[0-9]+\.[0-9]+\.[0-9]+.*-[0-9a-f]{8}|\.(incoming|partial|damaged)"
     found = machine.path(RELEASES).resolve().glob("*")
-    return [path for path in found if re.fullmatch(made, path.name) and path.is_dir() and not path.is_symlink()]
+    return [path for path in found if re.fullmatch(OWN_NAMES, path.name) and path.is_dir() and not path.is_symlink()]
 
 
 def prune(machine: Machine, keep: set[str]) -> bool:

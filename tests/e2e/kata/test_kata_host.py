@@ -88,8 +88,8 @@ def test_a_kubelet_that_stops_with_the_restart_fails_the_change(lab, role, node)
 def test_a_rollback_that_cannot_bring_the_earlier_version_back_says_so(lab, tmp_path):
     uninstall = {"before": "3.20.0", "hash": "absent"}
     task = {"include_role": {"name": "nodesmith.kube.kata", "tasks_from": "rollback"}}
-    run = Project(tmp_path).play([task], hosts=NODE, vars={"rollout_component": uninstall}).ok()
-    assert f"Kata on {NODE} is absent, not 3.20.0 as before the change" in run.text
+    run = Project(tmp_path).play([task], hosts=NODE, vars={"rollout_component": uninstall})
+    run.failed(f"Kata on {NODE} is absent, not 3.20.0 as before the change")
 
 
 def test_a_committed_uninstall_is_undone_once_its_release_can_be_staged_again(lab, role, node, tmp_path):

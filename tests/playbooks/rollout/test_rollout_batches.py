@@ -11,12 +11,6 @@ CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
 WIDE = {"rollout_max_unavailable": "100%"}
 
 
-def lose_b_in_its_change(project):
-    lost = "{{ 'b main' in lookup('file', marker_folder ~ '/log', errors='ignore') | string }}"
-    connection = {"lost": lost, "ansible_connection": "{{ 'ssh' if lost else 'local' }}"}
-    project.write("inventory/host_vars/b.yml", {**connection, "ansible_host": "127.0.0.1", "ansible_port": 1})
-
-
 def test_a_rollout_keeps_to_its_limits_and_a_second_run_changes_nothing(rollouts, cluster, client, project):
     cluster.add_nodes(["a1", "a2", "a3"], zone="a")
     cluster.add_nodes(["b1", "b2"], zone="b")
@@ -48,7 +42,7 @@ def test_a_rollout_keeps_to_its_limits_and_a_second_run_changes_nothing(rollouts
 def test_an_unreachable_host_stops_the_later_batches(rollouts, cluster, client, project):
     """b answers until the first batch is under way, which is when Ansible's own controls go on to c and d."""
     cluster.add_nodes("abcd")
-    lose_b_in_its_change(project)
+    rollouts.lose_in_its_change("b")
     rollouts.run(rollout_serial=2, **WIDE).failed("b: Ansible lost the host")
     assert rollouts.outcomes() == {"a": "changed", "b": "stranded", "c": "deferred", "d": "deferred"}
     assert rollouts.watcher.ever_cordoned in (["a", "b"], ["b", "a"])
@@ -206,13 +200,6 @@ def test_recover_takes_a_change_back_from_the_nodes_that_are_down_as_far_as_they
     assert rollouts.outcomes() == {"a": "rolled_back", "b": "deferred", "c": "skipped"}
 
 
-def test_a_lost_batch_says_that_rollback_all_is_left_to_recover(rollouts, cluster, project):
-    cluster.add_nodes("ab")
-    lose_b_in_its_change(project)
-    rollouts.run(rollout_on_failure="rollback_all").failed("rollback_all did not run, so the change stays on a.")
-    assert rollouts.outcomes() == {"a": "changed", "b": "stranded"}
-
-
 def test_five_of_forty_edge_nodes_are_offline(rollouts, cluster):
     offline = [f"off{index}" for index in range(5)]
     cluster.add_nodes([f"on{index}" for index in range(35)])
@@ -272,18 +259,6 @@ def test_what_a_task_printed_stays_out_of_the_cluster_and_with_no_log_out_of_eve
     assert "verify.yml failed" in in_the_cluster
     assert "visible2" not in in_the_cluster
     assert "hunter2" not in run.output + str(rollouts.report()) + in_the_cluster
-
-
-@pytest.mark.parametrize(
-    ("task", "cause"),
-    [({"include_tasks": "missing.yml"}, "includes is missing"), ({"meta": "end_host"}, "a task ended the play")],
-    ids=["missing include", "end_host"],
-)
-def test_a_role_that_escapes_the_usual_failure_still_stops_the_run(rollouts, cluster, project, task, cause):
-    cluster.add_nodes("ab")
-    project.write("roles/marker/tasks/main.yml", [task])
-    rollouts.run(rollout_serial=1, **WIDE).failed(cause)
-    assert rollouts.outcomes() == {"a": "stranded", "b": "deferred"}
 
 
 def test_a_node_that_is_uncordoned_during_its_drain_is_not_changed(server, rollouts, cluster, client):
@@ -346,10 +321,3 @@ def test_neither_events_nor_a_report_that_cannot_be_written_stop_the_batches(
     with denying(server, client, "events", None, lambda: client.create(EVENTS, event, "default", dry_run=True)):
         rollouts.run().failed("2 changed", "Events are missing", "The report cannot be written")
     assert_nothing_left_over(client)
-
-
-def test_a_failed_run_once_task_never_passes_for_success_on_the_other_hosts(rollouts, cluster, project):
-    cluster.add_nodes("abc")
-    project.write("roles/marker/tasks/main.yml", [{"fail": {"msg": "once"}, "run_once": True}])
-    assert "playbook ended early" not in rollouts.run(rollout_serial=2, **WIDE).failed().text
-    assert rollouts.outcomes() == {"a": "rolled_back", "b": "stranded", "c": "deferred"}

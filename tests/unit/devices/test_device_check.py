@@ -111,4 +111,4 @@ def test_a_timeout_of_0_skips_the_wait(monkeypatch):
     case.plan()
     before, case.live = case.check.baseline(case.view, "a"), []
     assert before == {"working": ["camera"]}
-    assert await_check(None, case.check, {"a": before}, print) == {}
+    assert await_check(case.view, case.check, {"a": before}) == {}

@@ -195,7 +195,8 @@ def test_a_cut_off_archive_is_refused(tmp_path):
         unpack(tmp_path / name, "xz", name, tmp_path / "release")
 
 
-def test_only_the_new_releases_files_are_active_and_a_running_one_is_not_pruned(machine):
+def test_only_the_new_releases_files_are_active_and_a_running_one_is_not_pruned(machine, monkeypatch):
+    monkeypatch.setattr(store, "OWN_NAMES", r"[0-9.]+")
     stage(machine, "3.20.0", extra={"bin/moved": Path(shutil.which("sleep")).read_bytes()})
     machine.link("/opt/kata", store.link_to("3.20.0"))
     machine.path("/proc").symlink_to("/proc")

@@ -27,6 +27,11 @@ QEMU = Shim("qemu")
 RELEASED = Path(__file__).parents[2] / "fixtures/ec7529d/hosts"
 
 
+@pytest.fixture(autouse=True)
+def releases_named_by_a_letter(monkeypatch):
+    monkeypatch.setattr(store, "OWN_NAMES", f"{store.OWN_NAMES}|[a-z]")
+
+
 class Host:
     """Its runtime has the handlers that the config named at the last restart."""
 
@@ -161,6 +166,16 @@ def test_a_change_is_unfinished_until_its_probe_pods_have_started(host):
     assert Kata(host.machine).unfinished
     host.take("verify", timeout=0)
     assert not Kata(host.machine).unfinished
+
+
+def test_what_lies_beside_the_releases_is_left_alone(host):
+    strays = ["notes.txt", "3.20.0.bak/bin/shim", "lost+found/1", "3.19.0-0a1b2c3d"]
+    for name in strays:
+        host.machine.write(f"{RELEASES}/{name}", "mine")
+    for release in ("3.20.0-00000000", "3.21.0-11111111", "4.1.0-rc.1-22222222", ""):
+        host.apply(release)
+    assert host.releases == sorted(name.partition("/")[0] for name in strays)
+    assert [host.machine.text(f"{RELEASES}/{name}") for name in strays] == ["mine"] * 4
 
 
 def test_only_the_commit_deletes_releases(host):
