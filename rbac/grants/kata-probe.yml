@@ -1,5 +1,5 @@
 ---
-# Kata's probe pods; set kata_probe_namespace: nodesmith-probe.
+# Kata's probe pods and rollout_probe_pod. Give them the namespace nodesmith-probe.
 # Who may create pods can use their namespace's Secrets and accounts, so this one is empty and admits no privileged pod.
 apiVersion: v1
 kind: List

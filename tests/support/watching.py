@@ -21,7 +21,7 @@ def eventually(check, seconds=60):
 
 
 def phase_of(node):
-    record = journal.read(node)
+    record = journal.readable(node)
     return record.phase if record else None
 
 

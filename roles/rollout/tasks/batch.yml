@@ -114,3 +114,7 @@
 - name: Take back the hosts that Ansible has dropped
   ansible.builtin.meta: clear_host_errors
   when: _rollout_step.dropped
+
+- name: End the batch without failing them
+  ansible.builtin.meta: end_batch
+  when: _rollout_step.dropped

@@ -87,8 +87,9 @@ def test_a_role_that_escapes_the_usual_failure_is_rolled_back(rollouts, cluster,
     cluster.add_nodes("abcd")
     write = {"script": "step.sh main {{ marker_folder }} {{ rollout_node }} v2"}
     project.write("roles/marker/tasks/main.yml", [write, {**task, "when": "rollout_node != 'a'"}])
-    assert "playbook ended early" not in rollouts.run(rollout_serial=[1, 2], **WIDE, **ALL).failed(cause).text
-    assert rollouts.outcomes() == {**dict.fromkeys("abc", "rolled_back"), "d": "deferred"}
+    run = rollouts.run(rollout_serial=[1, 2], **WIDE, **ALL).failed(cause)
+    assert "playbook ended early" not in run.text, run.output
+    assert rollouts.outcomes() == {**dict.fromkeys("abc", "rolled_back"), "d": "deferred"}, run.output
     assert (rollouts.upgraded(), owed(client)) == ([], {})
     assert_nothing_left_over(client)
 

@@ -25,7 +25,7 @@ def next_step(run: Run, node: NodeRecord) -> str:
         back = " rollout_recover=rollback would go back instead." * can_undo
         return f"{where} Once its host answers, finish its change.{back} {recover(run, 'finish')}"
     if node.outcome == CHANGED and node.reason:
-        return "It still has the change." + f" To undo it: {recover(run, 'rollback_all')}" * can_undo
+        return "It still has the change." + f" It can be undone. {recover(run, 'rollback_all')}" * can_undo
     if node.outcome == ROLLED_BACK and not run.settings.undoing:
         return f"It is back in service as it was. Correct the change. {again}"
     if node.outcome == FAILED:

@@ -32,7 +32,7 @@ def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> 
         run.warn(
             f"rollback_all did not run, so the change stays on {listing(node.name for node in run.with_change)}. "
             + "The next run takes it back first. " * hosts_lost
-            + f"To undo it now: {recover(run, 'rollback_all')}"
+            + f"You can also undo it now. {recover(run, 'rollback_all')}"
         )
     try:
         written = report.write_files(run)

@@ -1,0 +1,3 @@
+---
+breaker_harm: "true"
+breaker_mend: "true"
