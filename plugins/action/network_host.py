@@ -17,8 +17,6 @@ from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import playbook_folder
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
-# ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
-NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
 KUBELET_KUBECONFIGS = (
     "/etc/kubernetes/kubelet.conf",
     "/var/lib/kubelet/kubeconfig",
@@ -61,10 +59,7 @@ class ActionModule(HostAction):
     def apply(self) -> Json:
         seconds = worker.read_deadline(self.args["confirm_seconds"])
         trial = self.trial()
-        if options := self.ssh:
-            options.set_option("ssh_extra_args", f"{options.get_option('ssh_extra_args') or ''} {NEW_CONNECTION}")
-            options.set_option("ssh_transfer_method", "piped")  # sftp and scp would take the shared connection
-            options.set_option("reconnection_retries", 0)  # a retry would apply the config again once it is undone
+        self.connect_anew()
         return trial.run(self.args["spec"], self.args["service"]["settings"], seconds)
 
     def verify(self) -> Json:

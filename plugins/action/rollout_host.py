@@ -12,12 +12,14 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils.api.client import Client
 from ..module_utils.cluster.checks import PASS, HostCheck, View
 from ..module_utils.errors import Failure
+from ..module_utils.host import trial
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
 from ..module_utils.waiting import outlasting
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
+from ..plugin_utils.rollout.runner import lifeline
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
 
 RETRY_SECONDS = 2
@@ -35,11 +37,44 @@ class ActionModule(HostAction):
         self._work = self._folder.assignment(self._host)
 
     def reach(self) -> Json:
-        return self._record(self._host, self._reach(self._work.get("patience", 0)))
+        failure = self._reach(self._work.get("patience", 0))
+        if not failure and "trial_seconds" in self._work:  # an earlier run has left it unfinished
+            self._hold_on_trial()
+            with suppress(AnsibleError, Failure):
+                if (seen := self.on_host("undone"))["undone"]:
+                    self._folder.put("seen", (self._host, seen), self._host)
+        return self._record(self._host, failure)
+
+    def confirm(self) -> Json:
+        """A connection from before the change would prove nothing."""
+        if not lifeline.is_held(self._folder, self._host):
+            return {}
+        self.connect_anew()
+        try:
+            undone = self.on_host("confirm")["undone"]
+        except (AnsibleError, Failure) as error:
+            said = f"No new connection to the host can confirm its change, which it will undo by itself: {error}"
+            return self._record(self._host, HostFailure(_shortened(said)), unless_failed=True)
+        lifeline.release(self._folder, self._host)
+        failure = HostFailure(f"The host has gone back by itself. {undone}")
+        return self._record(
+            self._host, failure if undone and self.args["after"] == "verify" else None, unless_failed=True
+        )
+
+    def _hold_on_trial(self) -> None:
+        def extend() -> None:
+            self.connect_anew()
+            self.run_shell(trial.EXTEND)
+
+        lifeline.hold(self._folder, self._host, self._work["trial_seconds"] / 4, extend)
 
     def examine(self) -> Json:
         """Before the change, a host that cannot be examined is no fault of the change."""
         checks, seen = self._folder.get("checks"), {}
+        if "trial_seconds" in self._work:
+            self._hold_on_trial()
+        if "examine" not in self._work:
+            return {}
         try:
             if self._work["examine"] == "before":
                 seen = self.on_host("look", **{key: it for check in checks for key, it in check.asks(None).items()})
@@ -84,8 +119,8 @@ class ActionModule(HostAction):
         task, failed = (self.variables.get(f"ansible_failed_{part}", {}) for part in ("task", "result"))
         return _describe(self.args["component"], self.args["file"], task, failed)
 
-    def _record(self, host: str, failure: HostFailure | None) -> Json:
-        if failure:
+    def _record(self, host: str, failure: HostFailure | None, unless_failed: bool = False) -> Json:
+        if failure and not (unless_failed and self._folder.get("failures", host)):
             self._folder.record_failure(host, failure)
         return {"msg": failure.message} if failure else {}
 

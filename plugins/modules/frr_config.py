@@ -183,7 +183,7 @@ from ..module_utils.frr.host import BACKUP, FOLDER, Frr
 from ..module_utils.frr.settings import ARGUMENTS
 from ..module_utils.host.machine import Machine
 from ..module_utils.host.module import run_module
-from ..module_utils.host.system import require_supported
+from ..module_utils.host.system import finish_installations, require_room, require_supported
 from ..module_utils.host.undo_record import Change
 from ..module_utils.schema import Json
 from ..module_utils.text import redact
@@ -191,6 +191,8 @@ from ..module_utils.text import redact
 
 def claim(frr: Frr, params: Json, check_mode: bool) -> Json:
     base.build(params)
+    if not check_mode:
+        finish_installations(frr.machine)
     return {"changed": take_over(frr, params["adopt"], check_mode)}
 
 
@@ -220,6 +222,8 @@ def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
         "change": for_rollout(redact(tree.render(part)), found.changes, plan.revision(machine)),
         "diff": tree.redacted_diff(machine.text(parts.CONFIG), found.files[parts.CONFIG]),
     }
+    if found.changes:
+        require_room(machine, str(FOLDER))
     if found.changes and not check_mode:
         frr.take_all(params["change"], base=part, number=params["revision"])
     elif not check_mode:

@@ -68,7 +68,7 @@ def run(machine: Machine, params: Json, check_mode: bool) -> Json:
             f"After {wait} s BGP is not established with {listing(f'{peer} ({it})' for peer, it in down.items())}. "
             "Compare AS numbers and passwords on both sides; `vtysh -c 'show bgp neighbors'` gives the last error."
         )
-    sessions, vnis = (vtysh.sessions(machine), vtysh.vnis(machine)) if active else ({}, {})
+    sessions, vnis = (vtysh.sessions(machine), vtysh.vnis(machine)) if vtysh.has_bgp(machine) else ({}, {})
     kinds = {str(vni): kind for vni, kind in vnis.items()}
     return {"active": active, "sessions": sessions, "established": vtysh.established(sessions), "vnis": kinds}
 

@@ -80,7 +80,7 @@ error:
 
 from ..module_utils.host.machine import Machine
 from ..module_utils.host.module import run_module
-from ..module_utils.host.system import require_supported
+from ..module_utils.host.system import require_room, require_supported
 from ..module_utils.host_agent import client, installation, preflight
 from ..module_utils.host_agent.config import Config
 from ..module_utils.schema import Json
@@ -98,6 +98,8 @@ def inspect(machine: Machine, params: Json, check_mode: bool) -> Json:
         else:
             installation.check_libraries(machine)
             plan = preflight.plan(machine, config)
+    if plan["changes"]:
+        require_room(machine, "/etc/frr")
     return {
         **client.public(status or installation.stored_status(machine)),
         "installed": client.is_installed(machine),

@@ -47,6 +47,8 @@ _USED = {
     "vars.hostvars": "HostVars.raw_get(_,_)",
     "vars.plugins": "get_vars_from_inventory_sources(_,_,_,_)",
 }
+# ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
+_NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
 # What every module needs before its own code runs. gettempdir writes a file, so it also notices a full disk.
 _PROBE = b"import tempfile; tempfile.gettempdir()"
 
@@ -171,6 +173,13 @@ class Action(ActionBase):
     def ssh(self) -> Any:
         """The connection plugin, if it is that of SSH."""
         return self._connection if self._connection.transport == "ssh" else None
+
+    def connect_anew(self) -> None:
+        """From here on each command opens an SSH connection. A shared one may outlive a change that cuts SSH."""
+        if (options := self.ssh) and _NEW_CONNECTION not in (options.get_option("ssh_extra_args") or ""):
+            options.set_option("ssh_extra_args", f"{options.get_option('ssh_extra_args') or ''} {_NEW_CONNECTION}")
+            options.set_option("ssh_transfer_method", "piped")  # sftp and scp would take the shared connection
+            options.set_option("reconnection_retries", 0)  # a retry could repeat a change that has been undone
 
     def resolve(self, variable: str) -> Any:
         return plain(self._templar.resolve_variable_expression(variable))

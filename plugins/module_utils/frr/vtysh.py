@@ -69,6 +69,11 @@ def converge(machine: Machine, wanted: Tree, present: Tree) -> None:
         raise Failure(f"FRR did not take these changes: {lacking}. It said: {_complaints(output) or 'nothing'}")
 
 
+def has_bgp(machine: Machine) -> bool:
+    """A package that has just been installed runs without bgpd."""
+    return service(machine).active and "bgpd" in daemons(machine)
+
+
 def sessions(machine: Machine) -> dict[str, str]:
     """The state of each BGP session, by peer; outside the default VRF by `vrf/peer`."""
     return {

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import shutil
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from ..errors import Failure
 from ..schema import Json
 from ..text import redact
-from . import cri, sandbox
+from . import cri, sandbox, trial
 from .kubelet import Kubelet
 from .machine import Machine, run_here
 from .runtime import detect
 from .subject import Subject
-from .system import require_root
+from .system import disk_of, require_root
 from .systemd import Unit
 
 MOST_LOGS = 20
@@ -31,10 +29,15 @@ class Health(Subject):
         """`networks` are those to probe, `pod` or `host`, until a sandbox starts."""
         require_root()
         kubelet = Kubelet(self.machine)
-        folder = Path(kubelet.flag("--root-dir") or "/var/lib/kubelet")
-        disk = shutil.disk_usage(next(filter(Path.exists, map(self.machine.path, (folder, *folder.parents)))))
-        seen = {"free": disk.free / disk.total}
+        disk = disk_of(self.machine, kubelet.flag("--root-dir") or "/var/lib/kubelet")
+        seen = {"free": disk.f_bavail / max(disk.f_blocks, 1)}
         return {**seen, **(self._runtime(networks) if handlers or networks else {}), **(self._units() if units else {})}
+
+    def undone(self) -> Json:
+        return {"undone": self.machine.text(trial.UNDONE)}
+
+    def confirm(self) -> Json:
+        return {"undone": trial.disarm(self.machine)}
 
     def _runtime(self, networks: tuple[str, ...]) -> Json:
         machine, kubelet, probes = self.machine, Kubelet(self.machine), dict[str, str]()

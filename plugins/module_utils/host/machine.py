@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import shutil
@@ -20,6 +21,10 @@ Name = Union[str, Path]  # an absolute path on the host
 Owner = tuple[Union[str, int], Union[str, int]]  # a user and a group
 
 COMMAND_SECONDS = 150  # systemd gives frr.service two minutes to start
+
+
+class DiskFull(Failure):
+    pass
 
 
 def run_here(command: list[str], seconds: float | None = COMMAND_SECONDS) -> tuple[int, str]:
@@ -110,6 +115,21 @@ class Machine:
         if self.relabels and self.selinux:
             self.must(["restorecon", str(path)])
 
+    def write_anyhow(
+        self, name: Name, content: bytes | None, mode: int | None = None, owner: Owner | None = None
+    ) -> None:
+        """For a way back. A full disk has no room for a second copy, so there the file is overwritten in place."""
+        try:
+            self.write(name, content, mode, owner)
+        except DiskFull:
+            path = self.path(name)
+            if content is None or not path.is_file() or (owner and path.is_symlink()):
+                raise
+            with self._changing(path), path.open("r+b") as file:
+                file.write(content)
+                file.truncate()
+                os.fsync(file.fileno())
+
     def link(self, name: Name, target: str) -> None:
         path = self.path(name)
         draft = path.with_name(f".nodesmith-{path.name}")
@@ -161,7 +181,7 @@ class Machine:
             for entry in (path, *made):
                 _sync(entry.parent)
         except OSError as error:
-            raise Failure(
+            raise (DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else Failure)(
                 f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
             ) from None
 

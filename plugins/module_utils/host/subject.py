@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from ..errors import Failure
 from ..schema import Json
+from . import trial
 from .machine import Machine
 from .undo import Undo
 from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
@@ -27,8 +28,14 @@ class Subject:
 
     def take(self, step: str, change: Json | None = None, **work: Any) -> Json:
         """`change` is rollout_component, or what inspect found. Any other step is a method of the subject."""
+        with trial.held(self.machine):
+            return self._take(step, change, **work)
+
+    def _take(self, step: str, change: Json | None, **work: Any) -> Json:
         if step == "activate":
             self.undo.begin(Change.of(change or {}))
+            if seconds := (change or {}).get("confirm_seconds"):
+                trial.arm(self, seconds)
             return self.activate(**work)
         if step == "verify":
             result = self.verify(**work)
@@ -94,6 +101,12 @@ class Subject:
     def commit(self, *arguments: Any, **work: Any) -> Json:
         """Free what only the trial needed. The record stays for rollback_all, until the next change is activated."""
         return {}
+
+    def undo_alone(self, **work: Any) -> None:
+        """When nobody confirms the change. There is no API server to ask, so the Node stays as it is."""
+        if self.undo.record and self.undo.record.phase != COMMITTED:
+            self.restore(**work)
+            self.undo.forget()
 
     def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
         """What to put back into a file that someone has edited since we wrote it."""

@@ -8,6 +8,9 @@ import re
 from ..errors import Failure
 from .machine import Machine
 
+HOME = "/var/lib/nodesmith"
+LEAST_FREE_BYTES, LEAST_FREE_FILES = 4 << 20, 50
+
 
 def os_release(machine: Machine) -> dict[str, str]:
     return dict(re.findall(r"""^(\w+)=["']?(.*?)["']?\s*$""", machine.text("/etc/os-release"), re.MULTILINE))
@@ -25,6 +28,36 @@ def package_manager(machine: Machine) -> str:
 def system_problems(machine: Machine) -> list[str]:
     name = os_release(machine).get("PRETTY_NAME", "this system")
     return [] if package_manager(machine) else [f"{name} is not Debian, Ubuntu or of the RHEL 9 family"]
+
+
+def finish_installations(machine: Machine) -> None:
+    """After a power cut in the middle of one, apt refuses all work until dpkg has gone on with it."""
+    if any(machine.path("/var/lib/dpkg/updates").glob("[0-9]*")):
+        quiet = ["env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"]
+        machine.run([*quiet, "dpkg", "--configure", "--pending", "--force-confold"])  # it fails while apt is running
+
+
+def disk_of(machine: Machine, folder: str) -> os.statvfs_result:
+    """Also of a folder that is still to be made."""
+    path = machine.path(folder)
+    return os.statvfs(next(one for one in (path, *path.parents) if one.exists()))
+
+
+def room_problems(machine: Machine, *folders: str) -> list[str]:
+    """For a preflight, also of the folder in which a change keeps its way back."""
+    problems = []
+    for folder in (HOME, *folders):
+        disk = disk_of(machine, folder)
+        if (free := disk.f_bfree * disk.f_frsize) < LEAST_FREE_BYTES or (
+            disk.f_files and disk.f_ffree < LEAST_FREE_FILES
+        ):
+            problems.append(f"the disk of {folder} is full ({free >> 10} KiB and {disk.f_ffree} inodes are free)")
+    return problems
+
+
+def require_room(machine: Machine, *folders: str) -> None:
+    if problems := room_problems(machine, *folders):
+        raise Failure(f"This host cannot be changed: {'; '.join(problems)}. Make room, and run again.")
 
 
 def require_root() -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..schema import Json
-from .machine import Name, Owner
+from .machine import DiskFull, Name, Owner
 from .systemd import Unit, daemon_reload
 from .undo_record import ACTIVATED, Change, Record, Shelf, name_of
 
@@ -120,19 +120,24 @@ class Undo:
     def replay(self) -> None:
         """Take the inverse steps, from the last. After a failure or a crash, the next replay goes on from there."""
         record = self._open
-        self.mark(ACTIVATED)  # half a rollback is an unfinished change
+        self._note_progress()  # half a rollback is an unfinished change
         while record.steps:
             step = record.steps[-1]
             getattr(self, f"_undo_{step['kind']}")(step["target"], step)
             record.steps.pop()
-            self._save()
+            self._note_progress()
+
+    def _note_progress(self) -> None:
+        """A full disk must not hold up a rollback. Without the note, a later one only repeats some steps."""
+        with suppress(DiskFull):
+            self.mark(ACTIVATED)
 
     def _undo_file(self, name: str, step: Json) -> None:
         content = self._original(step)
         if content != self._machine.read(name) or content is not None:
             linked = self._machine.path(name).is_symlink() and not step.get("owner_given")
             owner = None if linked or "owner" not in step else (step["owner"][0], step["owner"][1])
-            self._machine.write(name, content, step.get("mode"), owner)
+            self._machine.write_anyhow(name, content, step.get("mode"), owner)
         self._machine.remove_if_empty(*step.get("folders", ()))
 
     def _undo_link(self, name: str, step: Json) -> None:

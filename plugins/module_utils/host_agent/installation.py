@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import io
 import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from ..frr import base, parts, tree, vtysh
 from ..host import machine as host_machine
 from ..host import systemd, values
 from ..host.machine import Machine
+from ..host.trial import zipped
 from ..network import model, validate
 from . import client, config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions
 from .firewall import Firewall
@@ -99,11 +98,7 @@ def program() -> bytes:
         files[f"nodesmith/{folder}__init__.py"] = ""
         for module in modules:
             files[f"nodesmith/{folder}{module.__name__.rpartition('.')[2]}.py"] = inspect.getsource(module)
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as zipped:
-        for name, text in files.items():
-            zipped.writestr(zipfile.ZipInfo(name), text)
-    return archive.getvalue()
+    return zipped(files)
 
 
 class Installation:

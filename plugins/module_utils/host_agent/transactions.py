@@ -157,7 +157,7 @@ class Agent:
         # A repeated apply must not forget the sessions that its first attempt broke.
         sessions = now.sessions
         if not now.pending:
-            sessions = vtysh.established(vtysh.sessions(self._machine)) if vtysh.service(self._machine).active else []
+            sessions = vtysh.established(vtysh.sessions(self._machine)) if vtysh.has_bgp(self._machine) else []
         if not changes and not self._error and config == (now.pending or now.good):
             self._save(sessions=sessions, restored=None)
             return {"changed": False, "changes": []}

@@ -48,7 +48,9 @@ def load(task: Task, settings: Settings, plain: bool) -> Json:
         target = records.choose_target(settings, records.recorded_target(config))
         if config and not plain:
             chosen = kataconfig.selected(config, nodes)
-            versions = {name_of(n): records.installed(n).get("version", "") for n in nodes if name_of(n) in chosen}
+            versions = {
+                name_of(n): records.installed_if_readable(n).get("version", "") for n in nodes if name_of(n) in chosen
+            }
             refuse_downgrade(settings, target, versions)
         classes.refuse_foreign(existing, target.shims, settings)
         wanted["target"] = asdict(target)
@@ -127,7 +129,7 @@ def publish(task: Task, settings: Settings, wanted: Json) -> Json:
         changed = _claim(config, target) is not None
         config = client.update(KATA_CONFIGS, name_of(config), lambda current: _claim(current, target))
 
-    present = {shim for node in nodes for shim in records.installed(node).get("shims", [])}
+    present = {shim for node in nodes for shim in records.installed_if_readable(node).get("shims", [])}
     existing = classes.read_classes(client)
     names = set(classes.ours(existing))
     for shim in map(Shim, target.shims):

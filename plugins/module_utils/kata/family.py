@@ -24,10 +24,7 @@ def states_of(configs: Sequence[Json], nodes: Sequence[Json]) -> dict[str, str]:
 
 
 def version_of(node: Json) -> str:
-    try:
-        return records.installed(node).get("version", "")
-    except Failure:
-        return ""
+    return records.installed_if_readable(node).get("version", "")
 
 
 def _classify(configs: Sequence[Json], nodes: Sequence[Json]) -> dict[str, Membership]:

@@ -21,6 +21,8 @@ from .host_records import BACKUPS, HOME, STATE
 from .preflight import UNIT, UNIT_FILE
 from .releases import ACTIVE, RELEASES, Shim
 
+UNDO_SECONDS = 120
+
 
 class Kata(Subject):
     """Its notes have the `state` and vital `signs` from before, and `adopted`, `runtime` and `restart`."""
@@ -133,6 +135,9 @@ class Kata(Subject):
             )
         self.undo.replay()
         return self._await_handlers(runtime, {} if notes["adopted"] else state, old, timeout)
+
+    def undo_alone(self, **work: Any) -> None:
+        super().undo_alone(timeout=UNDO_SECONDS)
 
     def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
         """Of a runtime's config only the block is ours."""

@@ -14,7 +14,7 @@ from ..errors import Failure
 from ..host import cri
 from ..host.machine import Machine
 from ..host.runtime import Runtime, detect, vital_signs
-from ..host.system import system_problems
+from ..host.system import room_problems, system_problems
 from ..schema import Json
 from . import host_records, preflight, registration, store
 
@@ -78,6 +78,7 @@ def inspect(
         "signs": sorted(signs),
         "modules": preflight.kernel_modules(machine, architecture),
         "problems": problems,
+        "full": room_problems(machine, os.path.dirname(found.config)),
         "foreign_folder": store.foreign(machine),
         "backup_exists": os.path.lexists(machine.path(store.ADOPTED)),
         "unit_enabled": machine.path(f"/etc/systemd/system/multi-user.target.wants/{preflight.UNIT}").is_symlink(),

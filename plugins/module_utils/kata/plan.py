@@ -61,6 +61,7 @@ def make(facts: Json, read: Reader, settings: Settings, target: Target | None, l
     if facts["unfinished"]:
         plan.reasons.append("finish an interrupted change")
         plan.disruptive = True
+    preflight.refuse(facts.get("full", []) if plan.reasons else [])
     lines = [f"{'remove' if text is None else 'write'} {path}" for path, text in plan.files.items()]
     plan.detail = "\n".join([*lines, plan.detail]) if lines else ""
     return plan

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import shutil
 
 from ..errors import Failure
 from ..host.machine import Machine
+from ..host.system import disk_of
 from .releases import RELEASES
 
 UNIT = "nodesmith-kata-check.service"
@@ -15,8 +15,8 @@ DEVICES = {"kvm": "/dev/kvm", "vhost_net": "/dev/vhost-net", "vhost_vsock": "/de
 
 
 def space_problems(machine: Machine, wanted_mb: int) -> list[str]:
-    folder = machine.path(RELEASES)
-    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free >> 20
+    disk = disk_of(machine, RELEASES)
+    free = disk.f_bavail * disk.f_frsize >> 20
     return [f"{RELEASES} has {free} MB free, and kata_min_free_mb asks for {wanted_mb}"] if free < wanted_mb else []
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from .. import stored
@@ -61,6 +62,13 @@ def installed(node: Json) -> Json:
     if record and not (isinstance(record.get("version"), str) and isinstance(record.get("shims"), list)):
         raise damaged(node, INSTALLED)
     return record
+
+
+def installed_if_readable(node: Json) -> Json:
+    """For whoever reads all nodes. A node's own inspection names a record that cannot be read."""
+    with suppress(Failure):
+        return installed(node)
+    return {}
 
 
 def other_installer(node: Json) -> str:

@@ -127,7 +127,7 @@ def _progress(groups: dict[str, list[str]], nodes: Sequence[Json]) -> tuple[str,
     going = groups["uninstalling"] + groups["waiting_to_uninstall"]
     if not (coming or going):
         return "False", "", ""
-    upgrading = any(records.installed(by_name[name]) for name in groups["waiting_to_install"]) or any(
+    upgrading = any(records.installed_if_readable(by_name[name]) for name in groups["waiting_to_install"]) or any(
         (entry := _entry(journal.readable(by_name[name]))) and entry.before != ABSENT for name in groups["installing"]
     )
     reason = "Updating" if upgrading or (coming and going) else "Installing" if coming else "Uninstalling"

@@ -15,7 +15,7 @@ from ..host import cri
 from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig, send
 from ..host.machine import Machine
 from ..host.subject import Subject
-from ..host.system import package_manager, require_root
+from ..host.system import package_manager, require_root, room_problems
 from ..host.undo_record import Shelf
 from ..schema import Json
 from ..waiting import outlasting
@@ -100,6 +100,7 @@ class WorkerHost(Subject):
         allows_swap = target["allows_swap"] if target else True
         rejected = {name: preflight.settings_problem(machine, one, allows_swap) for name, one in templates.items()}
         return {
+            "full": room_problems(machine, kubeadm.DROP_IN_FOLDER),
             "machine": preflight.identity(machine),
             "problems": problems,
             "rejected": {name: why for name, why in rejected.items() if why},
@@ -154,6 +155,11 @@ class WorkerHost(Subject):
         if (before := self.state.in_effect(self.machine)) not in (None, kubelet):
             self.undo.call("configure", kubelet=before, seconds=seconds)
         return self.configure(kubelet, seconds)
+
+    def undo_alone(self, **work: Any) -> None:
+        if state := load(self.machine):
+            self.state = state
+            super().undo_alone()
 
     def configure(self, kubelet: Json, seconds: int) -> Json:
         if self.state.in_effect(self.machine) != kubelet:

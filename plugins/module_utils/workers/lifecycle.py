@@ -58,6 +58,8 @@ def change(member: Member, wanted: Template | None, on_host: OnHost) -> Json:
     if refusal := found["rejected"].get(wanted.name):
         raise Failure(f"{claim.host} cannot take the template {wanted.name}: {refusal}. Correct worker_pools.")
     restart = found["kubelet"] != wanted.kubelet
+    if restart and found.get("full"):
+        raise Failure(f"{claim.host} cannot be changed: {'; '.join(found['full'])}. Make room.")
     return {
         **change,
         "after": wanted.name,

@@ -10,6 +10,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .. import stored
 from ..errors import Failure, listing
@@ -17,10 +18,10 @@ from ..host import cri
 from ..host.downloads import fetch
 from ..host.firewalld import Firewalld, Opening
 from ..host.kubelet import AUTHORITY, FLAGS, Kubelet
-from ..host.machine import Machine
+from ..host.machine import DiskFull, Machine
 from ..host.subject import Subject
 from ..host.systemd import Unit
-from ..host.undo_record import ACTIVATED, Record, Shelf, name_of
+from ..host.undo_record import ACTIVATED, COMMITTED, Record, Shelf, name_of
 from ..schema import Json
 from ..waiting import outlasting
 from . import inspection, layout, node_requests, records, redirect, service
@@ -152,7 +153,8 @@ class Hub(Subject):
         self.machine.remove(STAGED)
         if not self.can_undo(component):
             return {}
-        self.undo.mark(ACTIVATED)
+        with suppress(DiskFull):
+            self.undo.mark(ACTIVATED)
         return self.undo.notes
 
     def restore(self) -> Json:
@@ -163,6 +165,11 @@ class Hub(Subject):
         by_token = "--bootstrap-file" in self.machine.text(DROP_IN)
         certified = self.machine.path(layout.CLIENT_CERTIFICATE).exists()
         return {"state": records.read(self.machine), "needs_token": by_token and not certified}
+
+    def undo_alone(self, **work: Any) -> None:
+        """The record stays: its notes say what the next run still owes to the Node and its pods."""
+        if self.undo.record and self.undo.record.phase != COMMITTED:
+            self.restore()
 
     def revive(self, token: str = "") -> Json:
         """Also an earlier hub that was stopped, or has lost its certificates: kubelet is about to need it."""
@@ -208,8 +215,9 @@ class Hub(Subject):
         if to_hub:
             self.undo.write(HUB_KUBECONFIG, layout.kubelet_kubeconfig())
         if restart or wanted != flags or redirect.uses_hub(self.machine) != to_hub:
-            self.undo.note(pods=True)
-            self.machine.write(FLAGS, wanted)
+            if not self.undo.notes.get("pods"):
+                self.undo.note(pods=True)
+            self.machine.write_anyhow(FLAGS, wanted)
             with suppress(Failure):  # the wait says more about a failure than the exit code
                 self.kubelet.restart()
 

@@ -8,7 +8,7 @@ import re
 from ..host.firewalld import Firewalld
 from ..host.kubelet import AUTHORITY, FLAGS, Kubelet, listening_ports
 from ..host.machine import Machine
-from ..host.system import system_problems
+from ..host.system import room_problems, system_problems
 from ..host.systemd import Unit, flag
 from ..host.undo_record import ACTIVATED, Record, name_of
 from ..schema import Json
@@ -35,6 +35,7 @@ def inspect(machine: Machine, undo: Record | None, node: str, namespace: str) ->
             *(redirect.layout_problems(machine) or filter(None, [cut_off])),
             *(f"another program listens on the hub's port {port}" for port in busy),
         ],
+        "full": room_problems(machine, "/etc/systemd/system", "/var/lib/kubelet"),
         "static_pod": next((name for name in STATIC_PODS if machine.path(name).exists()), ""),
         "cut_off": cut_off,
         "server": "" if cut_off else redirect.api_server(machine),

@@ -83,6 +83,8 @@ def make(goal: Goal, view: View, facts: Json, settings: Settings, cluster: str) 
     recorded = all(view.labels.get(key) == value for key, value in goal.labels.items())
     if not plan.reasons and not (recorded and view.state in ("converted", "unconverted")):
         plan.reasons.append("correct the node's labels and condition")
+    if plan.reasons and facts.get("full"):
+        raise Failure(f"This host cannot be changed: {'; '.join(facts['full'])}. Make room.")
     if plan.reasons and facts["cut_off"]:
         raise Failure(f"This host cannot work without the hub: {facts['cut_off']}. Fix that first.")
     return plan

@@ -108,6 +108,12 @@ argument_specs:
           Seconds for a changed node to be Ready again, and for a resumed one to answer SSH.
         type: int
         default: 300
+      rollout_confirm_seconds:
+        description: >-
+          A host that hears nothing from the rollout for so long, before its first verify, undoes the change of the
+          collection's roles by itself. At least 10.
+        type: int
+        default: 120
       rollout_skip_checks:
         description: >-
           Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units) and V(workloads).

@@ -48,6 +48,13 @@
 - name: Compare the hosts with that
   ansible.builtin.import_tasks: examine.yml
 
+- name: Confirm over a new connection
+  nodesmith.kube.rollout_host:
+    step: confirm
+    after: verify
+  when: _rollout_step.on_trial
+  run_once: "{{ not _rollout_step.on_trial }}"
+
 - name: Uncordon the nodes that passed
   nodesmith.kube.rollout_step:
     step: verified

@@ -13,6 +13,13 @@
 - name: Compare the hosts with their past
   ansible.builtin.import_tasks: examine.yml
 
+- name: Confirm over a new connection
+  nodesmith.kube.rollout_host:
+    step: confirm
+    after: rollback
+  when: _rollout_step.on_trial
+  run_once: "{{ not _rollout_step.on_trial }}"
+
 - name: Read back
   ansible.builtin.import_tasks: read_back.yml
 

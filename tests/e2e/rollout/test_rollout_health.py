@@ -88,7 +88,9 @@ def workload(lab, kind, name, script, **pod):
     spec = {"containers": [container], "volumes": [{"name": "host", "hostPath": {"path": "/root"}}], **pod}
     template = {"metadata": {"labels": {"app": name}}, "spec": {**spec, "terminationGracePeriodSeconds": 0}}
     whole = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}}
-    lab.kubectl("create", "--filename=-", stdin=json.dumps({**whole, "spec": {"selector": labels, "template": template}}))
+    lab.kubectl(
+        "create", "--filename=-", stdin=json.dumps({**whole, "spec": {"selector": labels, "template": template}})
+    )
     try:
         yield lambda: lab.kubectl("rollout", "status", f"{kind}/{name}", "--timeout=60s")
     finally:
@@ -114,7 +116,9 @@ def test_a_daemonsets_pod_crashes_and_one_that_crashed_before_does_not_count(lab
         harm = {"breaker_harm": "touch /root/crash", "breaker_mend": "true"}
         fails("own pods were not Ready", "default/agent-", outcome="stranded", rollout_ready_timeout=11, **harm)
         lab.exec(SECOND, "touch /root/crash")
-        eventually(lambda: "true" not in lab.kubectl("get", "pod", "-l", "app=agent", "-o", "jsonpath={..ready}").split()[::2])
+        eventually(
+            lambda: "true" not in lab.kubectl("get", "pod", "-l", "app=agent", "-o", "jsonpath={..ready}").split()[::2]
+        )
         run = rollouts.run(rollout_hosts=SECOND, rollout_max_unavailable=2, rollout_max_per_domain=2).ok()
         assert f"{SECOND}: DaemonSet default/agent is not healthy before the change" in run.text
     for node in HOSTS:
@@ -122,7 +126,9 @@ def test_a_daemonsets_pod_crashes_and_one_that_crashed_before_does_not_count(lab
 
 
 def test_a_unit_that_ran_has_failed(lab, fails):
-    lab.exec(CANARY, "systemd-run --unit=vital sh -c 'until rm /root/die; do sleep 0.2; done 2>&-; echo it failed; exit 1'")
+    lab.exec(
+        CANARY, "systemd-run --unit=vital sh -c 'until rm /root/die; do sleep 0.2; done 2>&-; echo it failed; exit 1'"
+    )
     harm = {"breaker_harm": "touch /root/die; sleep 1", "breaker_mend": "systemctl restart vital"}
     fails("A unit that ran before has failed: vital.service. Its log says: it failed", **harm)
     lab.exec(CANARY, "systemctl stop vital")
@@ -139,7 +145,13 @@ def test_a_handler_is_gone(lab, fails):
 
 def test_a_typo_stops_containerd_and_the_next_step_repairs_it(client, rollouts, fails):
     typo = editing(CONFIG, "$a max_concurrent_downloads = ten")
-    fails("containerd.service. Its log says", "failed to load TOML", outcome="stranded", rollout_on_failure="leave", **typo)
+    fails(
+        "containerd.service. Its log says",
+        "failed to load TOML",
+        outcome="stranded",
+        rollout_on_failure="leave",
+        **typo,
+    )
     rollouts.follow_advice(CANARY).ok()
     assert_nothing_left_over(client)
 
@@ -149,21 +161,27 @@ def test_the_evicted_pods_can_run_nowhere(lab, rollouts):
         lab.kubectl("label", "node", CANARY, "fit=yes")
         ready()
         lab.kubectl("label", "node", CANARY, "fit-")
-        rollouts.run().failed("Deployment default/picky has 0 of its 1 Ready pods", "node affinity/selector", "No node is to blame")
+        rollouts.run().failed(
+            "Deployment default/picky has 0 of its 1 Ready pods", "node affinity/selector", "No node is to blame"
+        )
     assert rollouts.outcomes() == {CANARY: "changed", SECOND: "deferred"}
     assert not rollouts.node(CANARY)["failed"]
 
 
 def test_a_pod_that_lands_in_the_soak_does_not_start(lab, client, rollouts, fails):
     volumes = [{"name": "host", "hostPath": {"path": "/srv", "type": "Directory"}}]
-    with workload(lab, "Deployment", "tied", "sleep 600", nodeSelector={"kubernetes.io/hostname": CANARY}, volumes=volumes) as ready:
+    with workload(
+        lab, "Deployment", "tied", "sleep 600", nodeSelector={"kubernetes.io/hostname": CANARY}, volumes=volumes
+    ) as ready:
         ready()
         fails("Pods that landed on the node did not start", "default/tied-", rollout_soak_seconds=2, **moving("/srv"))
 
 
 def test_a_network_that_refuses_unknown_pods_is_probed_by_its_plugins_and_the_users_pod(lab, client, rollouts, fails):
     (lab.root(CANARY) / "usr/lib/cni/picky").write_text(PICKY_PLUGIN)
-    lab.exec(CANARY, f"chmod +x /usr/lib/cni/picky; cp {NETWORK} /root/first; sed -i 's/: \"bridge\"/: \"picky\"/' {NETWORK}")
+    lab.exec(
+        CANARY, f'chmod +x /usr/lib/cni/picky; cp {NETWORK} /root/first; sed -i \'s/: "bridge"/: "picky"/\' {NETWORK}'
+    )
     restricted = {"runAsNonRoot": True, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}}
     restricted |= {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     container = {"name": "probe", "image": lab.pod_image, "command": ["true"], "securityContext": restricted}

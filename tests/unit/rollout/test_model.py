@@ -64,7 +64,9 @@ class World:
         order, sizes = batches.forward_order(self.fleet, work), batches.batch_sizes(settings, len(nodes), 0)
         active = []
         try:
-            for batch in batches.make_batches(self.fleet, work, order, Room(self.fleet, settings, (), ()), sizes).batches:
+            for batch in batches.make_batches(
+                self.fleet, work, order, Room(self.fleet, settings, (), ()), sizes
+            ).batches:
                 self.drift()
                 view, room = View(None, batch, self.fleet), Room(self.fleet, settings, (), ())
                 active = admit([nodes[name] for name in batch], view, CHECKS, room, len(batch)).admitted
@@ -79,7 +81,9 @@ class World:
 
     def work_of(self, name, settings):
         change = Change(self.hosts[name] != NEW, NEW, self.drains, before=self.hosts[name], after=NEW)
-        return before_contact(self.fleet[name], settings) or decide(self.fleet[name], {"own": change}, COMPONENTS, settings)
+        return before_contact(self.fleet[name], settings) or decide(
+            self.fleet[name], {"own": change}, COMPONENTS, settings
+        )
 
     def admitted(self, node, settings):
         """The limits are counted here, apart from the engine's own counting."""
@@ -123,7 +127,9 @@ class World:
             cordoned = self.fleet[name].cordoned if effects.cordon is None else effects.cordon
             self.fleet[name] = replace(self.fleet[name], journal=record, cordoned=cordoned, cordon_is_ours=cordoned)
             expected = {journal.DONE: NEW, journal.ROLLED_BACK: OLD, journal.DRAIN_FAILED: OLD}
-            assert self.hosts[name] == expected.get(record.phase, self.hosts[name]), "the journal does not tell the truth"
+            assert self.hosts[name] == expected.get(record.phase, self.hosts[name]), (
+                "the journal does not tell the truth"
+            )
 
 
 def history(seed):

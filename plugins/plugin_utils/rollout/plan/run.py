@@ -154,6 +154,7 @@ class Run:
     components_earlier: frozenset[str] = frozenset()  # those of their change
     paying: str = ""  # the change whose owed rollback_all is going on
     batches_paid: int = 0
+    on_trial: bool = False  # some host may have a change that it would undo alone
     dropped: bool = False  # Ansible has taken a host for failed that still answers
     batches: list[list[str]] = field(default_factory=list)
     batches_begun: int = 0

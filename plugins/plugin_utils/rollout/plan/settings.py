@@ -137,6 +137,7 @@ class Settings:
     drain_evict_bare_pods: Annotated[bool, boolean] = False
     drain_grace_period: Annotated[int | None, _at_least(0)] = None
     ready_timeout: Annotated[int, _at_least(1)] = 300
+    confirm_seconds: Annotated[int, _at_least(10)] = 120
     skip_checks: Annotated[tuple[str, ...], _checks] = ()
     probe_pod: Annotated[Json | None, _pod] = None
     devices: Annotated[bool, boolean] = True

@@ -126,6 +126,8 @@ def gate(step: Step) -> None:
         for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
             move(step, [node for node in starting if node.start == start], kind)
         step.examine((node for node in run.having(IN_PROGRESS) if _is_untouched(node)), before=True)
+        for node in run.having(IN_PROGRESS):
+            step.hold_on_trial(node, node.entries)
 
 
 def plan_second_round(step: Step) -> None:

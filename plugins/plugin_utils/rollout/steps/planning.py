@@ -83,12 +83,16 @@ def select(step: Step) -> None:
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
             step.assignments[node.host] = {"components": inspections, "patience": patience}
+            if state and state.journal and unfinished and not run.check_mode:
+                step.hold_on_trial(node, state.journal.components)
 
 
 def plan(step: Step) -> None:
     """After inspect.yml: decide, show the plan, and have the hosts stage."""
     run, view = step.run, step.view()
     fleet = view.fleet
+    for host, seen in step.seen.items():
+        run.warn(f"{host} has gone back by itself. {seen['undone']}")
     found = _decide_nodes(step, fleet)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     applied = {entry.name for one in work.values() for entry in one.entries}

@@ -12,9 +12,11 @@ from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.checks import Check, HostCheck, Terms, View
 from ....module_utils.cluster.fleet import NodeState, read_fleet
+from ....module_utils.cluster.journal import Entry
 from ....module_utils.schema import Json
 from ..output import events
 from ..plan import batches
+from ..plan.contract import Wanted
 from ..plan.limits import Room
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.settings import SKIPPABLE
@@ -104,6 +106,7 @@ class Step:
                 entry.name: {
                     **{key: value for key, value in asdict(entry).items() if key != "unknown"},
                     "change": node.journal.change,
+                    **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry.name) else {}),
                     **self.run.wanted[entry.name].of(node.name),
                 }
                 for entry in node.begun
@@ -121,6 +124,16 @@ class Step:
             if before or self._host_baselines(node):
                 told = {"examine": "before" if before else "after", "baselines": self._host_baselines(node)}
                 self.assignments.setdefault(node.host, {}).update(told)
+
+    def hold_on_trial(self, node: NodeRecord, entries: Iterable[Entry]) -> None:
+        """Have the host hear from this run, from now until its change is confirmed."""
+        if any(self._on_trial(entry.name) for entry in entries):
+            self.assignments.setdefault(node.host, {})["trial_seconds"] = self.run.settings.confirm_seconds
+            self.run.on_trial = True
+
+    def _on_trial(self, component: str) -> bool:
+        one = self.run.components.get(component)
+        return bool(one and not one.is_users and self.run.wanted.get(component, Wanted()).needs_hosts)
 
     def _host_baselines(self, node: NodeRecord) -> Json:
         names = [check.name for check in self.run.checks if isinstance(check, HostCheck)]

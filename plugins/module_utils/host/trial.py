@@ -1,0 +1,174 @@
+"""A change is on trial until the rollout confirms it. A host that hears nothing more undoes it alone.
+
+Each subject on trial leaves a program made of the very code that changed the host, and a service runs the newest.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import inspect
+import io
+import struct
+import subprocess
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING
+
+from .. import stored
+from ..errors import Failure
+from ..schema import Json
+from .machine import Machine
+from .systemd import Unit, daemon_reload
+
+if TYPE_CHECKING:
+    from .subject import Subject
+
+FORMAT = 1
+HOME = "/var/lib/nodesmith/trial"
+RECORD, ALIVE, UNDONE = f"{HOME}/trial.json", f"{HOME}/alive", f"{HOME}/undone"
+LOCK = "/run/nodesmith-trial.lock"
+SERVICE = "nodesmith-trial.service"
+UNIT = f"/etc/systemd/system/{SERVICE}"
+PACKAGE_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/rpm/.rpm.lock")
+EXTEND = f"test ! -d {HOME} || touch {ALIVE}"
+_PACKAGE = __name__.rsplit(".", 2)[0]
+_UNIT = """\
+# Written by nodesmith.kube, for as long as a change is on trial.
+[Unit]
+Description=Undo the change of a rollout that does not confirm it
+ConditionPathExists={record}
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={python} -E {program}
+Restart=on-failure
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def arm(subject: Subject, seconds: int) -> None:
+    """Before the subject's first write."""
+    machine, kind = subject.machine, type(subject)
+    machine.make_folder(HOME, 0o700)
+    machine.write(_program(subject.name), _packed(kind), 0o600)
+    names = list(dict.fromkeys([*_read(machine).get("subjects", ()), subject.name]))
+    machine.write(RECORD, stored.encode({"seconds": seconds, "subjects": names}, FORMAT), 0o600)
+    machine.remove(UNDONE)
+    machine.write(UNIT, _UNIT.format(record=RECORD, python=sys.executable, program=_program(subject.name)))
+    daemon_reload(machine)
+    Unit(machine, SERVICE).must("enable")
+    Unit(machine, SERVICE).restart()
+
+
+def disarm(machine: Machine) -> str:
+    """Says what the host has undone alone, if it has."""
+    undone = machine.text(UNDONE)
+    machine.remove(RECORD)  # that is enough, and works on a full disk
+    if machine.path(UNIT).exists():
+        Unit(machine, SERVICE).stop()
+        Unit(machine, SERVICE).attempt("disable")
+        machine.remove(UNIT)
+        daemon_reload(machine)
+    machine.remove(HOME)
+    return undone
+
+
+@contextmanager
+def held(machine: Machine) -> Iterator[None]:
+    """Around each step of a rollout. It waits for an undoing, keeps one from starting, and is a sign of life."""
+    with machine.locked(LOCK) if machine.path(HOME).exists() else nullcontext():
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                machine.path(ALIVE).touch()
+
+
+def main(kind: type[Subject]) -> None:
+    machine = Machine()
+    if sys.argv[1:] == ["undo"]:
+        try:
+            kind(machine).undo_alone()
+        except Failure as failure:
+            sys.exit(str(failure))
+    else:
+        watch(machine)
+
+
+def watch(machine: Machine) -> None:
+    """The clock may be set, and stands still while the power is off. So the time starts anew at each boot."""
+    heard, since = _last_heard(machine), time.monotonic()
+    while machine.path(RECORD).exists():
+        time.sleep(1)
+        with machine.locked(LOCK):
+            record = _read(machine)
+            if heard != (heard := _last_heard(machine)):
+                since = time.monotonic()
+            elif record and time.monotonic() - since > record["seconds"] and not _installs_packages(machine):
+                outcomes = [_undo(machine, name) for name in reversed(record["subjects"])]
+                machine.write(UNDONE, f"Nothing was heard for {record['seconds']} s. {' '.join(outcomes)}", 0o600)
+                machine.remove(RECORD)
+
+
+def _undo(machine: Machine, name: str) -> str:
+    done = subprocess.run(
+        [sys.executable, "-E", machine.path(_program(name)), "undo"], capture_output=True, text=True, check=False
+    )
+    return (
+        f"Undoing {name} failed: {done.stderr.strip()[-300:]}"
+        if done.returncode
+        else f"The change of {name} was undone."
+    )
+
+
+def _read(machine: Machine) -> Json:
+    content = machine.read(RECORD)
+    return stored.parse(content, FORMAT, RECORD, f"Remove {HOME}.") if content else {}
+
+
+def _last_heard(machine: Machine) -> int:
+    return machine.path(ALIVE).stat().st_mtime_ns if machine.path(ALIVE).exists() else 0
+
+
+def _installs_packages(machine: Machine) -> bool:
+    """It only asks: to take such a lock, even for a moment, could make a package manager give up."""
+    for name in PACKAGE_LOCKS:
+        with suppress(OSError), machine.path(name).open("rb") as file:
+            holder = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+            if struct.unpack_from("h", holder)[0] != fcntl.F_UNLCK:
+                return True
+    return False
+
+
+def _program(name: str) -> str:
+    return f"{HOME}/{name}.pyz"
+
+
+def _packed(kind: type[Subject]) -> bytes:
+    """Of all that this process has loaded from the collection."""
+    subject = f"from {kind.__module__.replace(_PACKAGE, 'nodesmith')} import {kind.__name__} as kind"
+    files = {"__main__.py": f"{subject}\nfrom nodesmith.host import trial\ntrial.main(kind)\n"}
+    for name, module in list(sys.modules.items()):
+        if f"{name}.".startswith(f"{_PACKAGE}."):
+            path = name.replace(_PACKAGE, "nodesmith").replace(".", "/")
+            files.update(
+                {f"{path}/__init__.py": ""}
+                if hasattr(module, "__path__")
+                else {f"{path}.py": inspect.getsource(module)}
+            )
+    return zipped(files)
+
+
+def zipped(files: dict[str, str]) -> bytes:
+    """The same files give the same bytes."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as content:
+        for name, text in files.items():
+            content.writestr(zipfile.ZipInfo(name), text)
+    return archive.getvalue()
