@@ -118,7 +118,7 @@ def test_a_slow_rollout_is_not_undone(lab, rollouts):
 
 @pytest.mark.parametrize("folder", ["/var/lib/nodesmith", "/etc/containerd"])
 def test_a_full_disk_is_refused_beforehand_and_does_not_hold_up_a_rollback(lab, rollouts, tmp_path, folder):
-    small = f"mkdir -p {folder}; cp -a {folder} /root/copy; mount -t tmpfs -o size=8m small {folder}; cp -aT /root/copy {folder}"
+    small = f"mkdir -p {folder}; cp -a {folder} /copy; mount -t tmpfs -o size=8m small {folder}; cp -aT /copy {folder}"
     fill, before = f"cat /dev/zero > {folder}/fill", lab.exec(NODE, "cat /etc/containerd/config.toml")
     lab.exec(NODE, f"{small}; {fill}", check=False)
     kata = {

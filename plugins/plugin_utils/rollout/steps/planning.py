@@ -189,7 +189,8 @@ def _name_plan(run: Run, found: Findings) -> bool:
     scopes = ([node.host for node in run.nodes.values()], run.all_hosts)
     first = [changes.digest(run.cluster, hosts, wanted, run.settings) for hosts in scopes]
     staying = (changes.digest(run.cluster, set(hosts) - leaving, lasting, run.settings) for hosts in scopes)
-    full = [changes.full_digest(plan, run.inputs, run.settings) for plan in staying]
+    inputs = {host: given for host, given in run.inputs.items() if host not in leaving}
+    full = [changes.full_digest(plan, inputs, run.settings) for plan in staying]
     run.digest = (full if run.inputs or leaving else first)[0]
     if run.inputs and run.settings.expect_plan in first:
         run.warn(f"{run.settings.expect_plan} does not cover your role's files and variables. {run.digest} does.")
