@@ -35,7 +35,11 @@
       on_failure: rollback_all
       sources: "{{ __host_agent_plan.sources }}"
       node_labels: "{{ __host_agent_plan.node_labels }}"
-      uniform: {host_agent_retry_invalid: false, host_agent_remove_all: false, host_agent_operator: auto}
+      uniform:
+        host_agent_state: present
+        host_agent_retry_invalid: false
+        host_agent_remove_all: false
+        host_agent_operator: auto
       per_node: "{{ __host_agent_plan.nodes }}"
       configs: "{{ __host_agent_plan.configs }}"
       hold: "{{ __host_agent_plan.hold }}"
