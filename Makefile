@@ -20,7 +20,7 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
-.PHONY: test-model test-upgrade test-slow faults bench lab-up lab-shell lab-down
+.PHONY: test-model test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
@@ -31,6 +31,7 @@ help:
 	@echo "make test-model     100,000 random histories of the engine's decisions"
 	@echo "make test-versions  a subset on the newest ansible-core and the oldest kubernetes client"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
+	@echo "make chaos          kill real rollouts at random instants; CHAOS='--seed 7 --faults 20' (root)"
 	@echo "make test-slow      every test of tests/e2e that make test-all leaves out (root)"
 	@echo "make bench          the benchmarks, beside the peers (root; half an hour)"
 	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
@@ -85,6 +86,9 @@ test-slow: tools
 
 faults: tools
 	$(IN_LAB) $(PYTEST) --verbosity=1 -m "" tests/e2e/rollout/test_rollout_faults.py
+
+chaos: tools
+	$(IN_LAB) python -m tests.support.accounts python -m tests.chaos $(CHAOS)
 
 bench: tools
 	python -m tests.benchmarks $(BENCH)

@@ -32,22 +32,13 @@ def assert_nothing_left_over(client, cordoned=()):
     assert not lock.holder_of(lock.read(client))
 
 
-class NodeWatcher:
-    """Sees every version of every Node, by a watch, and keeps the most that were cordoned or in a change at once."""
+class Watcher:
+    """Sees every version of the objects at a path. A subclass says what it makes of them."""
 
-    def __init__(self, kubeconfig):
-        self._command = [
-            kubernetes_programs() / "kubectl",
-            "--kubeconfig",
-            kubeconfig,
-            "get",
-            "--raw",
-            "/api/v1/nodes?watch=1",
-        ]
-        self._busy = {}
+    def __init__(self, kubeconfig, path):
+        self._command = [kubernetes_programs() / "kubectl", "--kubeconfig", kubeconfig, "get", "--raw", path]
         self._ended = False
-        self.most = self.most_in_a_zone = 0
-        self.ever_cordoned = []
+        self.objects = {}
 
     def __enter__(self):
         self._start()
@@ -69,20 +60,30 @@ class NodeWatcher:
             with self._process:
                 for line in self._process.stdout:
                     if line.endswith(b"\n") and (event := json.loads(line))["type"] != "ERROR":
-                        self._see(event["object"])
+                        self.objects[name_of(event["object"])] = event["object"]
+                        self.see(event["object"])
                         if event["type"] == "DELETED":
-                            self._busy.pop(name_of(event["object"]), None)
+                            del self.objects[name_of(event["object"])]
             if self._ended:
                 return
             time.sleep(0.2)  # the API server restarts
             self._start()
 
-    def _see(self, node):
-        name = name_of(node)
-        self._busy.pop(name, None)
-        if is_cordoned(node) or phase_of(node) in (*journal.IN_PROGRESS, journal.FAILED):
-            self._busy[name] = labels_of(node).get(ZONE_LABEL)
-        if is_cordoned(node) and name not in self.ever_cordoned:
-            self.ever_cordoned.append(name)
-        self.most = max(self.most, len(self._busy))
-        self.most_in_a_zone = max([self.most_in_a_zone, *Counter(filter(None, self._busy.values())).values()])
+
+class NodeWatcher(Watcher):
+    """Keeps the most nodes that were cordoned or in a change at once."""
+
+    def __init__(self, kubeconfig):
+        super().__init__(kubeconfig, "/api/v1/nodes?watch=1")
+        self.most = self.most_in_a_zone = 0
+        self.ever_cordoned = []
+
+    def is_away(self, node):
+        return is_cordoned(node) or phase_of(node) in (*journal.IN_PROGRESS, journal.FAILED)
+
+    def see(self, node):
+        if is_cordoned(node) and name_of(node) not in self.ever_cordoned:
+            self.ever_cordoned.append(name_of(node))
+        zones = [labels_of(one).get(ZONE_LABEL) for one in self.objects.values() if self.is_away(one)]
+        self.most = max(self.most, len(zones))
+        self.most_in_a_zone = max([self.most_in_a_zone, *Counter(filter(None, zones)).values()])

@@ -1,0 +1,154 @@
+"""Kill real rollouts at random instants. docs/testing.md has the method."""
+
+import argparse
+import random
+import shutil
+import signal
+import sys
+import time
+import traceback
+from collections import Counter
+from contextlib import suppress
+
+from lab import Lab, LabError
+from plugins.module_utils.api.client import Client
+from plugins.module_utils.api.connection import Connection
+from plugins.module_utils.api.resources import name_of
+from plugins.module_utils.cluster import lock
+from plugins.module_utils.cluster.nodes import is_ready
+from plugins.module_utils.host import trial
+from tests.chaos.subjects import ABSENT, SUBJECTS
+from tests.chaos.watchers import Nodes, Web
+from tests.support.commands import ROOT, Project
+from tests.support.rollouts import Rollouts
+from tests.support.watching import assert_nothing_left_over, eventually
+
+FOLDER = ROOT / ".work/chaos"
+HOSTS = ("worker-1", "worker-2", "worker-3")  # the canary, then a batch of two
+LIMIT, LIMIT_IN_A_ZONE, WEB_REPLICAS, WEB_BUDGET = 2, 1, 3, 2
+SETTINGS = {
+    "rollout_hosts": ",".join(HOSTS),
+    "rollout_max_unavailable": LIMIT,
+    "rollout_max_per_domain": LIMIT_IN_A_ZONE,
+    "rollout_soak_seconds": 1,
+    "rollout_lock_seconds": 10,
+}
+PLAYBOOK, KEEPER, POWER = FAULTS = ("playbook", "playbook and keeper", "power")
+MOST_IN_A_ROUND, RUN_SECONDS = 6, 600
+
+
+class Chaos:
+    def __init__(self, lab, nodes, web, seed):
+        self.lab, self.nodes, self.web, self.seed = lab, nodes, web, seed
+        self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
+        self.rollouts = Rollouts(Project(FOLDER), nodes, None)
+        self.rollouts.usual.update(SETTINGS, rollout_role="")
+        self.subjects = {name: kind(lab, self.rollouts.project, HOSTS) for name, kind in SUBJECTS.items()}
+        self.states, self.faults, self.phases = dict.fromkeys(SUBJECTS, ABSENT), Counter(), Counter()
+
+    def round(self, number, name, most):
+        """One change. Each rerun may be hit in its turn; the first that is left alone must converge."""
+        chance, subject = random.Random(f"{self.seed} {number}"), self.subjects[name]
+        state = chance.choice([state for state in subject.states if state != self.states[name]])
+        print(f"Round {number}: {name} to {state or 'absent'}", flush=True)
+        self.states[name], command = state, self.rollouts.command(playbook=subject.playbook, **subject.want(state))
+        self.nodes.most, self.nodes.most_in_a_zone, self.web.fewest = 0, 0, self.web.serving()
+        with (FOLDER / f"round-{number}.log").open("a") as log:
+            for run in range(most + 1):
+                fault = chance.choice(FAULTS) if run < most else None
+                if not self.hit(name, command, log, fault, random.Random(chance.random())):
+                    break
+        assert self.rollouts.report()["complete"]
+        assert_nothing_left_over(self.client)
+        assert all(map(is_ready, self.nodes.objects.values()))
+        assert self.nodes.most <= LIMIT and self.nodes.most_in_a_zone <= LIMIT_IN_A_ZONE, "a limit was exceeded"
+        assert self.web.fewest >= WEB_BUDGET, "web lost its budget"
+        for node in HOSTS:
+            assert subject.state_of(node) == state, node
+            self.lab.exec(node, f"test ! -e {trial.RECORD}")
+
+    def hit(self, name, command, log, fault, chance):
+        """Whether the fault came before the run's end."""
+        # In a PID namespace of its own, everything ends with the first process, as in a cancelled job's container.
+        job = ["unshare", "--pid", "--fork", "--kill-child"] if fault == KEEPER else []
+        process = self.rollouts.project.start(*job, *command, stdout=log)
+        try:
+            if not (fault and self.reaches_instant(process, chance)):
+                assert process.wait(RUN_SECONDS) == 0, f"a run that was left alone failed: see {log.name}"
+                return False
+            busy = [node for node in HOSTS if self.nodes.is_away(self.nodes.objects[node])]
+            phases = {node: self.nodes.phases[node] for node in busy}
+            for output in (sys.stdout, log):
+                print(f"  {time.strftime('%X')} fault: {fault}, at {phases}", file=output, flush=True)
+            self.faults[name, fault] += 1
+            self.phases.update({*phases.values()} or {"no node in a change"})
+            if fault == POWER:
+                self.cut_power(chance.choice(busy or HOSTS), process)
+        finally:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+        eventually(lambda: not lock.seconds_left(lock.read(self.client), self.client.now()), 60)
+        return True
+
+    def reaches_instant(self, process, chance):
+        """Up to 3 s after the nodes have changed their phase so many times, or somewhere in the plan."""
+        moves = chance.randint(0, 7)
+        due = self.nodes.moves + moves
+        eventually(lambda: self.nodes.moves >= due or process.poll() is not None, RUN_SECONDS)
+        end = time.monotonic() + chance.uniform(0, 3 if moves else 12)
+        eventually(lambda: time.monotonic() > end or process.poll() is not None)
+        return process.poll() is None
+
+    def cut_power(self, node, process):
+        """The run goes on, and ends as it will."""
+        self.nodes.excused = set() if self.nodes.is_away(self.nodes.objects[node]) else {node}
+        self.web.excused = {name_of(pod) for pod in self.web.living() if pod["spec"].get("nodeName") == node}
+        self.lab.stop_node(node)
+        machine = self.lab.machine(node)
+        machine.start()
+        machine.wait_for_ssh()  # not for kubelet, which the change may have left broken
+        process.wait(RUN_SECONDS)
+
+    def start_afresh(self):
+        self.lab.kubectl("delete", "lease", "--namespace", lock.NAMESPACE, lock.NAME, "--ignore-not-found")
+        self.lab.reset(*HOSTS)
+        self.states = dict.fromkeys(SUBJECTS, ABSENT)
+
+    def keep_evidence(self, number):
+        for node in HOSTS:
+            with suppress(LabError):
+                (FOLDER / f"round-{number}-{node}.log").write_text(self.lab.exec(node, "journalctl --lines=1500"))
+        (FOLDER / f"round-{number}-nodes.yml").write_text(self.lab.kubectl("get", "nodes", "--output=yaml"))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make chaos CHAOS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10_000))
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
+    arguments, lab, failed, number = parser.parse_args(), Lab.attach(), [], 0
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    FOLDER.mkdir(parents=True)
+    print(f"Seed {arguments.seed}. The logs are in {FOLDER}.")
+    with Nodes(lab.kubeconfig) as nodes, Web(lab.kubeconfig) as web:
+        chaos = Chaos(lab, nodes, web, arguments.seed)
+        while (left := arguments.faults - chaos.faults.total()) > 0:
+            eventually(lambda: sum(map(is_ready, web.living())) == WEB_REPLICAS, 120)
+            nodes.excused, web.excused = set(), set()
+            try:
+                chaos.round(number, arguments.subjects[number % len(arguments.subjects)], min(left, MOST_IN_A_ROUND))
+            except Exception:
+                traceback.print_exc()
+                failed.append(number)
+                chaos.keep_evidence(number)
+                chaos.start_afresh()
+            number += 1
+    for (subject, fault), count in sorted(chaos.faults.items()):
+        print(f"{count:4}  {subject}: {fault}")
+    print(f"Phases that were hit: {dict(chaos.phases)}")
+    print(f"{chaos.faults.total()} faults in {number} rounds. Rounds that failed: {failed or 'none'}.")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,80 @@
+"""What is rolled out. Each subject goes from one of its states to another, and reads the state back from a host."""
+
+import json
+import re
+
+from lab import kata_standin, yurthub_standin
+from plugins.module_utils.network.dialects import NODE_CONFIG
+from tests.e2e.host_tasks import mesh
+
+ABSENT = ""
+
+
+class Kata:
+    playbook, states = "kata", (ABSENT, "3.20.0", "4.1.0")
+
+    def __init__(self, lab, project, nodes):
+        self.lab, self.usual = lab, kata_standin.variables(project.folder / "kata", self.states[1:])
+
+    def want(self, state):
+        wanted = {"kata_version": state, "kata_state": "present"} if state else {"kata_state": "absent"}
+        return {**self.usual, **wanted, "kata_allow_downgrade": True}
+
+    def state_of(self, node):
+        version = self.lab.exec(node, "cat /opt/kata/VERSION", check=False).strip()
+        assert ("kata-qemu" in self.lab.exec(node, "containerd config dump")) == bool(version), node
+        return version
+
+
+class Network:
+    playbook, states = "network", (1, 2, 3)
+
+    def __init__(self, lab, project, nodes):
+        self.lab, self.usual = lab, {**mesh(lab, nodes), "host_agent_underlay_interface": "eth0"}
+        project.play([{"nodesmith.kube.network_crds": {}}]).ok()
+
+    def want(self, state):
+        kind = {"apiVersion": NODE_CONFIG.configs.api_version, "kind": "Layer2NetworkConfiguration"}
+        network = {**kind, "metadata": {"name": "chaos"}, "spec": {"id": state, "vni": 10000 + state, "mtu": 1400}}
+        self.lab.kubectl("apply", "--filename=-", stdin=json.dumps(network))
+        return {**self.usual, "frr_networks": [f"192.0.2.{state}/32"]}
+
+    def state_of(self, node):
+        links = re.findall(r"^l2\.(\d+)", self.lab.exec(node, "ip -brief link"), re.MULTILINE)
+        assert re.findall(r"network 192\.0\.2\.(\d+)/", self.lab.exec(node, "vtysh -c 'show run'")) == links, node
+        return int("".join(links))
+
+
+class Yurthub:
+    playbook, states = "yurt", (ABSENT, "v1.7.0", "v1.7.1")
+
+    def __init__(self, lab, project, nodes):
+        self.lab, self.usual = lab, yurthub_standin.variables(project.folder / "yurthub", self.states[1:])
+
+    def want(self, state):
+        wanted = {"yurthub_version": state, "yurthub_pool": "chaos"} if state else {"yurthub_state": "absent"}
+        return {**self.usual, **wanted}
+
+    def state_of(self, node):
+        running = self.lab.exec(node, "systemctl -q is-active yurthub && tail -n1 /usr/local/bin/yurthub", check=False)
+        on_hub = '"kubelet"' in self.lab.exec(node, "ss -Htnp state established dport = 10261")
+        assert on_hub == bool(running), node
+        return running.strip("# \n")
+
+
+class UsersRole:
+    playbook, states = "rollout", ("v2", "v3", "v4")
+
+    def __init__(self, lab, project, nodes):
+        self.lab = lab
+
+    def want(self, state):
+        return {"rollout_role": "marker", "marker_version": state}
+
+    def state_of(self, node):
+        steps = self.lab.exec(node, "cat /var/tmp/marker/log").split()
+        assert "handler" in steps[::-1][: steps[::-1].index("main")], f"{node} still owes its handler"
+        return self.lab.exec(node, f"cat /var/tmp/marker/{node}.version").strip()
+
+
+SUBJECTS = {kind.__name__.lower(): kind for kind in (Kata, Network, Yurthub, UsersRole)}
