@@ -183,7 +183,7 @@ from ..module_utils.frr.host import BACKUP, FOLDER, Frr
 from ..module_utils.frr.settings import ARGUMENTS
 from ..module_utils.host.machine import Machine
 from ..module_utils.host.module import run_module
-from ..module_utils.host.system import finish_installations, require_room, require_supported
+from ..module_utils.host.system import require_room, require_supported
 from ..module_utils.host.undo_record import Change
 from ..module_utils.schema import Json
 from ..module_utils.text import redact
@@ -191,8 +191,6 @@ from ..module_utils.text import redact
 
 def claim(frr: Frr, params: Json, check_mode: bool) -> Json:
     base.build(params)
-    if not check_mode:
-        finish_installations(frr.machine)
     return {"changed": take_over(frr, params["adopt"], check_mode)}
 
 

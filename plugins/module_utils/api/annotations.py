@@ -29,6 +29,15 @@ def decode_as(kind: Callable[..., T], obj: Json, annotation: str, version: int) 
         raise damaged(obj, annotation) from None
 
 
+def damage_of(read: Callable[[Json], object], obj: Json) -> str:
+    """Why that record of the object cannot be read. Whoever reads many objects stops for this one alone."""
+    try:
+        read(obj)
+    except Failure as failure:
+        return str(failure)
+    return ""
+
+
 def damaged(obj: Json, annotation: str) -> Failure:
     return Failure(f"{_subject(obj, annotation)} is damaged. {_REMEDY}")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from ..api.annotations import damage_of
 from ..api.client import Client
 from ..api.resources import NODES, condition_of, labels_of, name_of
-from ..errors import Failure
 from ..schema import Json
 from . import journal, nodes
 
@@ -31,10 +31,7 @@ class NodeState:
 
     @classmethod
     def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
-        try:
-            record, damage = journal.read(node), ""
-        except Failure as failure:
-            record, damage = None, str(failure)
+        record = journal.readable(node)
         return cls(
             name=name_of(node),
             worker=nodes.is_worker(node),
@@ -44,7 +41,7 @@ class NodeState:
             cordon_is_ours=owns_cordon(node),
             domain=labels_of(node).get(topology_key, ""),
             journal=record,
-            damage=damage,
+            damage="" if record else damage_of(journal.read, node),
             since=condition_of(node, "Ready").get("lastTransitionTime") or "",
             labels={key: labels_of(node)[key] for key in label_keys if key in labels_of(node)},
         )

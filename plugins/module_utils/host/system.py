@@ -30,13 +30,6 @@ def system_problems(machine: Machine) -> list[str]:
     return [] if package_manager(machine) else [f"{name} is not Debian, Ubuntu or of the RHEL 9 family"]
 
 
-def finish_installations(machine: Machine) -> None:
-    """After a power cut in the middle of one, apt refuses all work until dpkg has gone on with it."""
-    if any(machine.path("/var/lib/dpkg/updates").glob("[0-9]*")):
-        quiet = ["env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"]
-        machine.run([*quiet, "dpkg", "--configure", "--pending", "--force-confold"])  # it fails while apt is running
-
-
 def disk_of(machine: Machine, folder: str) -> os.statvfs_result:
     """Also of a folder that is still to be made."""
     path = machine.path(folder)

@@ -26,7 +26,7 @@ REMOVAL = "absent"  # the hash that the role's inspect.yml gives a host that is 
 def publish(task: Task) -> Json:
     client, params = task.client, task.params
     statuses = _statuses(params)
-    planned = {node["name"]: node for node in params["nodes"] if node["name"] in statuses}
+    planned = {node["name"]: node for node in params["nodes"] if node["name"] in statuses and not node.get("damage")}
     if not planned:
         return {"changed": False}
     dialect = dialects.served(client)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..api.annotations import damage_of
 from ..api.resources import labels_of, name_of
 from ..host.values import Invalid
 from ..schema import Json
@@ -12,7 +13,7 @@ from . import specs
 from .dialects import INPUT_KINDS
 from .model import Settings
 from .node_selector import NodeSelector
-from .status import INVALID, PENDING, is_generated, record_of, status_of
+from .status import INVALID, PENDING, is_generated, readable_record, record_of, status_of
 from .validate import LISTS, parse_entries, parse_node
 
 # The specs of the input resources, by list and by name.
@@ -30,6 +31,7 @@ class NodePlan:
     status: str  # with regard to the wanted spec
     changes: Sequence[str]  # against the node's config object
     failure: str = ""  # why this very attempt failed here before
+    damage: str = ""  # why the record on its config object cannot be read
 
 
 @dataclass
@@ -67,11 +69,12 @@ def plan(inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], se
             result.configs[config] = generated[config]
         if config not in attempts:
             attempts[config] = attempt_digest(config, result.configs[config], settings)
-        record = record_of(current) if current else None
+        record = readable_record(current) if current else None
         failure = (record.reason or "no reason recorded") if record and record.failed == attempts[config] else ""
         changes = differences(specs.normal(held), result.configs[config])
         status = INVALID if failure else PENDING if changes or current is None else status_of(current)
-        result.nodes[name] = NodePlan(name, config, attempts[config], not direct, status, changes, failure)
+        damage = damage_of(record_of, current) if current else ""
+        result.nodes[name] = NodePlan(name, config, attempts[config], not direct, status, changes, failure, damage)
     used = {entry["id"] for spec in generated.values() for entry in spec["layer2"]}
     unused = [name for name, spec in inputs["layer2"].items() if spec["id"] not in used]
     result.warnings += [f"{INPUT_KINDS['layer2']} {name} selects no node." for name in unused]

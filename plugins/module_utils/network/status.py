@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 
 from .. import stored
-from ..api.annotations import decode_as
+from ..api.annotations import damage_of, decode_as
 from ..api.client import FIELD_MANAGER
 from ..api.resources import owner_kinds
 from ..schema import Json
@@ -40,6 +40,10 @@ def record_of(config: Json) -> Record:
     return decode_as(Record, config, ANNOTATION, FORMAT)
 
 
+def readable_record(config: Json) -> Record:
+    return Record() if damage_of(record_of, config) else record_of(config)
+
+
 def status_of(config: Json | None) -> str:
     if config is None:
         return UNMANAGED
@@ -52,12 +56,12 @@ def status_of(config: Json | None) -> str:
 def reason_of(config: Json) -> str:
     if status_of(config) != INVALID:
         return ""
-    return specs.scrubbed(config["status"].get("errorMessage") or record_of(config).reason, config.get("spec"))
+    return specs.scrubbed(config["status"].get("errorMessage") or readable_record(config).reason, config.get("spec"))
 
 
 def is_generated(config: Json) -> bool:
     """Also by an operator that has gone: its configs belong to their Nodes."""
-    return record_of(config).generated or "Node" in owner_kinds(config)
+    return readable_record(config).generated or "Node" in owner_kinds(config)
 
 
 def _is_stale(config: Json) -> bool:
@@ -68,4 +72,4 @@ def _is_stale(config: Json) -> bool:
         return True
     writers = config["metadata"].get("managedFields") or []
     ours = any(w["manager"] == FIELD_MANAGER and "f:configStatus" in w["fieldsV1"].get("f:status", {}) for w in writers)
-    return ours and record_of(config).about not in ("", specs.spec_digest(spec))
+    return ours and readable_record(config).about not in ("", specs.spec_digest(spec))

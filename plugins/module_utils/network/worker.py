@@ -67,7 +67,7 @@ def change(planned: Json, spec: Json, settings: Json, host: Json, hold: str) -> 
         "before": host["hash"],
         "after": wanted,
         "detail": "\n".join(host["changes"]),
-        "hold": hold if summary else "",
+        "hold": planned.get("damage") or (hold if summary else ""),
         "warnings": list(host["notes"]),
         "on_trial": bool(host["running"] and host["pending"]),
     }

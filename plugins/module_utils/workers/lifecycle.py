@@ -55,6 +55,8 @@ def change(member: Member, wanted: Template | None, on_host: OnHost) -> Json:
     if not wanted:
         summary = f"reset, and release from the pool {claim.pool}"
         return {**change, "after": REMOVED, "summary": summary, "removes": True}
+    if member.damage:
+        return {**change, "after": wanted.name, "hold": member.damage}
     if refusal := found["rejected"].get(wanted.name):
         raise Failure(f"{claim.host} cannot take the template {wanted.name}: {refusal}. Correct worker_pools.")
     restart = found["kubelet"] != wanted.kubelet

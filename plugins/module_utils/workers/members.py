@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ..api.annotations import damage_of
 from ..api.client import Client
 from ..api.resources import NODES, annotations_of, name_of
 from ..cluster import journal
@@ -35,8 +36,12 @@ class Member:
         return bool(self.node and is_ready(self.node))
 
     @property
+    def damage(self) -> str:
+        return damage_of(templates.applied_to, self.node) if self.node else ""
+
+    @property
     def template(self) -> str:
-        return templates.applied_to(self.node).template if self.node else ""
+        return templates.applied_to(self.node).template if self.node and not self.damage else ""
 
     @property
     def record(self) -> journal.Journal | None:

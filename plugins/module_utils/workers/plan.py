@@ -187,7 +187,8 @@ def referred_templates(members: Iterable[Member], open_changes: Collection[str])
 
 def _differs(pool: Pool, member: Member, report: Report) -> bool:
     on_host = bool(report.machine) and report.kubelet != pool.template.kubelet
-    return bool(on_host or member.unfinished or (member.node and templates.node_patch(pool.template, member.node)))
+    unsettled = on_host or member.unfinished or member.damage
+    return bool(unsettled or (member.node and templates.node_patch(pool.template, member.node)))
 
 
 def _note(member: Member, host: str, report: Report, going: bool) -> str:

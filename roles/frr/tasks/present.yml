@@ -13,6 +13,10 @@
     hold_time: "{{ frr_hold_time }}"
   register: __frr_found
 
+- name: Make apt usable
+  ansible.builtin.import_tasks: ../../rollout/tasks/finish_installations.yml
+  when: __frr_found.package_manager == "apt"
+
 - name: Install FRR
   ansible.builtin.import_tasks: package.yml
   vars:

@@ -12,6 +12,10 @@
   changed_when: false
   register: __host_agent_lacks
 
+- name: Make apt usable
+  ansible.builtin.import_tasks: ../../rollout/tasks/finish_installations.yml
+  when: __host_agent_lacks.install_with == "apt"
+
 - name: Install the agent's libraries with apt
   become: true
   ansible.builtin.apt:

@@ -1,4 +1,8 @@
 ---
+- name: Make apt usable
+  ansible.builtin.import_tasks: ../../rollout/tasks/finish_installations.yml
+  when: __worker_survey.packages is truthy and __worker_survey.package_manager == "apt"
+
 - name: Install the packages with apt
   ansible.builtin.apt:
     name: "{{ __worker_survey.packages }}"

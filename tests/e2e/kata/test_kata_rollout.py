@@ -34,7 +34,7 @@ class Story:
         assert self.lab.exec("worker-1", "systemctl show -p MainPID containerd") == started
 
     @contextmanager
-    def paused_at_the_first_node(self, state, **variables):
+    def paused_at_the_first_node(self, state, failure="", **variables):
         """A pod with a finalizer holds up the drain."""
         for node in NODES:
             self.start_pod(f"hold-{node}", node, metadata={"finalizers": ["example.com/hold"]})
@@ -50,7 +50,8 @@ class Story:
                     self.lab.kubectl("patch", "pod", f"hold-{node}", "-p", '{"metadata": {"finalizers": null}}')
                 run.wait()
                 log.seek(0)
-                Finished(run.returncode, log.read()).ok()
+                finished = Finished(run.returncode, log.read())
+                assert finished.failed(failure) if failure else finished.ok()
 
     def start_pod(self, name, node, runtime_class=None, metadata=None, stays=False):
         """A drain leaves a DaemonSet's pod where it is."""
@@ -177,6 +178,18 @@ def test_narrowing_uninstalls_and_widening_installs(story, lab):
     lab.kubectl("label", "node", "worker-2", "example.com/kata=true")
     story.roll_out().ok()
     assert story.inventory() == ["kata_installed 4.1.0"] * 2
+
+
+def test_a_mistaken_selector_that_is_corrected_in_the_canarys_drain_stops_the_run(story, lab):
+    def select(value):
+        spec = {"kataConfigPoolSelector": {"matchLabels": {"example.com/kata": value}}}
+        lab.kubectl("patch", "kataconfig", "cluster", "--type=merge", "-p", json.dumps({"spec": spec}))
+
+    select("ture")
+    with story.paused_at_the_first_node("uninstalling", "KataConfig cluster changed during the run"):
+        select("true")
+    assert sorted(story.inventory()) == ["kata_installed 4.1.0", "kata_waiting_to_install"]
+    story.roll_out().ok()
 
 
 def test_deleting_the_kataconfig_uninstalls_everywhere(story, lab):

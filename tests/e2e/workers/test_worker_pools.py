@@ -120,14 +120,19 @@ def test_a_new_worker_gets_kata_and_its_network_from_site(story, lab):
         lab.kubectl("delete", "runtimeclass", "--all")
 
 
-def test_the_pool_goes_back_to_zero(story, lab):
+def test_the_pool_goes_back_to_zero_under_one_approval(story, lab):
     lab.exec(SECOND, "mkdir /var/lib/etcd; touch /var/lib/etcd/of-someone-else")
     with NodeWatcher(lab.kubeconfig) as watcher:
-        story.run(0, NEW, rollout_max_unavailable=1, rollout_drain="never").ok()
+        limits = {"rollout_max_unavailable": 1, "rollout_drain": "never"}
+        approved = re.search(r"Plan (plan2-\w+)", story.run(0, NEW, "--check", **limits).ok().text)[1]
+        story.run(0, NEW, rollout_expect_plan=approved, rollout_max_batches=1, **limits).ok()
+        removed = {name: node for name, node in story.report().items() if node["outcome"] == "changed"}
+        story.run(0, NEW, rollout_expect_plan=approved, **limits).ok()
+        removed |= story.report()
     assert watcher.most == 1
-    for node in story.report().values():
+    for node in removed.values():
         assert [step["phase"] for step in node["timeline"]] == ["drain", "apply", "removed"]
-    assert (sorted(story.report()), story.nodes(), story.claims()) == (list(SPARES), {}, {})
+    assert (sorted(removed), story.nodes(), story.claims()) == (list(SPARES), {}, {})
     assert (story.records("template"), story.running_pods()) == ({}, {})
     assert lab.exec(
         SECOND, "find /etc/kubernetes /var/lib/kubelet /var/lib/nodesmith /var/lib/etcd -type f"

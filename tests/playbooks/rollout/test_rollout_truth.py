@@ -1,9 +1,12 @@
 """The report says what the hosts show, its next steps run, and an approval covers the user's role."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from plugins.plugin_utils.rollout.plan.changes import digest
+from plugins.plugin_utils.rollout.plan.settings import read_settings
 from tests.support.watching import assert_nothing_left_over
 
 
@@ -66,7 +69,20 @@ def test_an_approval_covers_the_roles_files_and_variables(tuned, project):
     assert tuned.outcomes() == {"b": "changed"}
 
 
+def test_a_digest_of_the_first_kind_is_accepted_with_a_warning(tuned, client):
+    settings = read_settings({name: value for name, value in tuned.usual.items() if name != "rollout_report_dir"})
+    earlier = digest(client.cluster_id, "ab", {"tune": ["one"]}, replace(settings, on_failure="rollback_node"))
+    assert f"{earlier} does not cover your role's files" in tuned.run(rollout_expect_plan=earlier).ok().text
+
+
 def test_a_finished_id_that_comes_with_other_inputs_is_named(tuned):
     tuned.run().ok()
     assert "other inputs" not in tuned.run().ok().text
     assert "a, b finished the rollout_id one with other inputs" in tuned.run(max_pods=250).ok().text
+
+
+def test_a_check_that_lacks_a_right_is_skipped_with_a_warning(rollouts, cluster, project, token):
+    cluster.add_node("a")
+    project.environment["K8S_AUTH_API_KEY"] = token("get,list,watch,patch,create", "nodes,namespaces,leases,events")
+    assert "The check node_pods is skipped" in rollouts.run(rollout_drain="never").ok().text
+    assert rollouts.outcomes() == {"a": "changed"}

@@ -1,10 +1,13 @@
 import random
+from dataclasses import asdict
 
 import pytest
 
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.network.plan import plan
+from plugins.module_utils.network.status import ANNOTATION
 from plugins.module_utils.network.validate import parse_settings
+from plugins.module_utils.network.worker import change
 
 SETTINGS = parse_settings({"vrfConfig": {"red": {"vni": 900}}})
 
@@ -105,3 +108,15 @@ def test_without_inputs_only_nodes_with_a_config_have_a_plan():
 def test_a_network_that_selects_no_node_is_pointed_out():
     made = plan(inputs(one=selecting("In", "9")), NODES, {}, SETTINGS)
     assert made.warnings == ["Layer2NetworkConfiguration one selects no node."]
+
+
+def test_a_damaged_record_holds_its_node_alone():
+    config = {"metadata": {"name": "b", "annotations": {ANNOTATION: "{"}}, "spec": {}}
+    made = plan(inputs(one=net(1)), NODES, {"b": config}, SETTINGS)
+    bare = {"hash": "", "pending": "", "changes": [], "notes": [], "running": False}
+    given = {"underlayInterface": "eth0", "neighSuppression": True}
+    holds = {
+        name: change(asdict(it), made.configs[it.config], given, bare, "")["hold"] for name, it in made.nodes.items()
+    }
+    assert "network of b is damaged" in holds.pop("b")
+    assert holds == {"a": "", "c": ""}

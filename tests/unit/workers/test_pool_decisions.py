@@ -2,8 +2,8 @@ import pytest
 
 from plugins.module_utils.cluster import journal
 from plugins.module_utils.errors import Failure
+from plugins.module_utils.workers import lifecycle, settings, templates
 from plugins.module_utils.workers import plan as planning
-from plugins.module_utils.workers import settings, templates
 from plugins.module_utils.workers.claims import CLAIMED, JOINED, JOINING, LEAVING, Claim
 from plugins.module_utils.workers.members import Member
 from plugins.module_utils.workers.plan import Report, Roster
@@ -246,3 +246,11 @@ def test_a_node_of_the_same_name_with_another_provider_id_is_not_the_pools():
 def test_a_template_is_kept_while_a_rollback_can_need_it(phase, open_changes, kept):
     referred = planning.referred_templates([member("a", record=record(phase, template().name))], open_changes)
     assert referred == {template().name, *["edge-old"] * kept}
+
+
+def test_a_damaged_record_holds_its_worker_alone():
+    damaged = member("a")
+    damaged.node["metadata"]["annotations"][templates.ANNOTATION] = "{"
+    assert decide(pool(3), damaged, member("b")) == {"update": "a", "missing": 1}
+    found = {"machine": "m-a", "claim": "u-a"}
+    assert "worker-template of a is damaged" in lifecycle.change(damaged, template(), lambda *_, **__: found)["hold"]
