@@ -78,7 +78,8 @@ def test_a_failed_canary_is_followed_by_another_canary(rollouts, cluster):
     cluster.add_nodes("abc")
     rollouts.steer("a", "fail-main")
     rollouts.run(rollout_max_failures=1, **WIDE).failed()
-    assert rollouts.outcomes() == {"a": "rolled_back", "b": "changed", "c": "deferred"}
+    assert rollouts.outcomes() == {"a": "rolled_back", "b": "changed", "c": "changed"}
+    assert [rollouts.node(name)["batch"] for name in "abc"] == [1, 2, 3]
 
 
 def test_a_budget_that_never_yields(rollouts, cluster, client):

@@ -27,7 +27,7 @@ def test_only_a_node_that_passed_its_soak_is_committed(committing, cluster, clie
 def test_a_failed_commit_undoes_nothing_and_is_repeated(committing, cluster, client):
     cluster.add_nodes("ab")
     committing.steer("b", "fail-commit")
-    committing.run(rollout_on_failure="rollback_all").failed("commit.yml failed", "To repeat commit.yml")
+    committing.run(rollout_on_failure="rollback_all").failed("commit.yml failed", "Only commit.yml is still to pass")
     assert (committing.upgraded(), committing.order("rollback")) == (["a", "b"], [])
     assert (phase_of(cluster.node("b")), is_cordoned(cluster.node("b"))) == ("commit", False)
 

@@ -114,7 +114,8 @@ class NodeRecord:
         elif event.kind == Happened.RENEWED:
             self.outcome, self.reason, self.phase, self.batch, self.went_back = PENDING, "", "", None, False
         else:
-            self.outcome, self.reason = event.text, self.reason if self.failed else event.more
+            stands = self.failed and self.reason not in event.more
+            self.outcome, self.reason = event.text, self.reason if stands else event.more
 
 
 @dataclass(frozen=True)
