@@ -14,10 +14,12 @@ from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import show, task_client
 from ..plugin_utils.internals import Action, plain, playbook_folder
+from ..plugin_utils.rollout.checks.budgets import SharedBudgets
 from ..plugin_utils.rollout.checks.conditions import Conditions
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
 from ..plugin_utils.rollout.checks.node_pods import NodePods
 from ..plugin_utils.rollout.checks.probe_pod import ProbePod
+from ..plugin_utils.rollout.checks.protected_pods import ProtectedPods
 from ..plugin_utils.rollout.checks.runtime_handlers import RuntimeHandlers
 from ..plugin_utils.rollout.checks.sandbox import Sandbox
 from ..plugin_utils.rollout.checks.units import Units
@@ -33,7 +35,19 @@ from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_argument
 from ..plugin_utils.rollout.steps import access, batch, closing, gate, planning
 from ..plugin_utils.rollout.steps.step import Step
 
-CHECKS = (Heartbeat, NodePods, Units, Sandbox, RuntimeHandlers, Conditions, ProbePod, Devices, Workloads)
+CHECKS = (
+    Heartbeat,
+    NodePods,
+    Units,
+    Sandbox,
+    RuntimeHandlers,
+    Conditions,
+    ProbePod,
+    Devices,
+    Workloads,
+    ProtectedPods,
+    SharedBudgets,
+)
 STEPS: dict[str, Callable[[Step], object]] = {
     "lock": planning.locked,
     "loaded": planning.loaded,

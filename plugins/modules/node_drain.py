@@ -23,7 +23,7 @@ options:
     choices: [drained, cordoned, uncordoned]
     default: drained
   timeout:
-    description: Seconds to wait for the pods to go.
+    description: Seconds to wait for the pods and their volumes to go. V(0) means no limit, as in kubectl.
     type: int
     default: 600
   ignore_daemonsets:
@@ -46,6 +46,11 @@ options:
   grace_period:
     description: Seconds that each pod gets to stop, in place of its own setting.
     type: int
+  wait_for_volumes:
+    description: Also wait until the volumes of the evicted pods are detached from the node.
+    type: bool
+    default: true
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -73,6 +78,8 @@ ignored_pods:
   elements: str
 """
 
+import math
+
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.api.resources import NODES
 from ..module_utils.cluster import drain, eviction
@@ -87,7 +94,7 @@ def run(task: Task) -> Json:
     client, name, state = task.client, task.params["name"], task.params["state"]
     for option in ("timeout", "grace_period"):
         coerce(task.params[option] or 0, {"type": "integer", "minimum": 0}, option)
-    rules = eviction.Rules(**{rule: task.params[rule] for rule in RULES})
+    rules = eviction.Rules(**{rule: task.params[rule] for rule in (*RULES, "wait_for_volumes")})
     was_cordoned, cordon = is_cordoned(read_nodes(client, [name])[0]), state != "uncordoned"
     pods = eviction.triage(drain.pods_on(client, name) if state == "drained" else [], rules)
     if refusal := pods.refusal(name):
@@ -113,7 +120,9 @@ def run(task: Task) -> Json:
 
 
 def _evict(task: Task, name: str, rules: eviction.Rules) -> list[eviction.Pod]:
-    result = drain.drain(task.client, [name], rules, task.params["timeout"], task.progress)[0]
+    result = drain.drain(task.client, [name], rules, task.params["timeout"] or math.inf, task.progress)[0]
+    if result.warning:
+        task.warn(result.warning)
     if result.failure:
         raise Failure(result.failure)
     return list(result.evicted.values())

@@ -15,6 +15,7 @@ def _serving(handler):
     handler.log_message = lambda *_: None
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as listener:
         listener.url, listener.seen, listener.faults = f"http://127.0.0.1:{listener.server_port}", [], []
+        listener.answers = {}
         threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
         yield listener
         listener.shutdown()
@@ -22,7 +23,8 @@ def _serving(handler):
 
 def relay(server):
     """Passes requests on as the administrator. Each entry of `.faults` takes the place of one answer:
-    a status code, "drop" (the request is carried out, the answer is lost), "hang", or None for no fault."""
+    a status code, "drop" (the request is carried out, the answer is lost), "hang", or None for no fault.
+    `.answers` has the code and body for each path that begins so."""
     upstream = Session(Connection(kubeconfig=str(server.kubeconfig)))
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -30,6 +32,12 @@ def relay(server):
             self.server.seen.append(f"{self.command} {self.path}")
             body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
             fault = self.server.faults.pop(0) if self.server.faults else None
+            for path, (code, content) in self.server.answers.items():
+                if self.path.startswith(path):
+                    self.send_response(code)
+                    self.end_headers()
+                    self.wfile.write(content.encode())
+                    return
             if fault == "hang":
                 self.rfile.read()
                 return

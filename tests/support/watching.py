@@ -8,7 +8,7 @@ from collections import Counter
 
 from lab.cache import kubernetes_programs
 from plugins.module_utils.api.resources import NODES, labels_of, name_of
-from plugins.module_utils.cluster import journal, lock
+from plugins.module_utils.cluster import journal, lock, marks
 from plugins.module_utils.cluster.nodes import ZONE_LABEL, is_cordoned
 
 
@@ -29,6 +29,7 @@ def assert_nothing_left_over(client, cordoned=()):
     nodes = client.list(NODES)
     assert [name_of(node) for node in nodes if is_cordoned(node)] == list(cordoned)
     assert [name_of(node) for node in nodes if phase_of(node) not in (None, *journal.CLOSED)] == []
+    assert [name_of(node) for node in nodes if marks.is_marked(node)] == []
     assert not lock.holder_of(lock.read(client))
 
 

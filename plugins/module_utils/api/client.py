@@ -18,6 +18,7 @@ from urllib.parse import urlencode
 
 from ..errors import Failure
 from ..schema import Json
+from ..text import one_line
 from . import errors
 from .connection import Connection
 from .resources import NAMESPACES, Resource, name_of
@@ -33,6 +34,8 @@ PATIENCE_SECONDS = 10.0
 CONFLICT_TRIES = 10
 METHODS = {"get": "GET", "list": "GET", "create": "POST", "patch": "PATCH", "delete": "DELETE"}
 ADMISSION_DENIAL = re.compile(r"(admission webhook|ValidatingAdmissionPolicy) .* denied (the )?request")
+STILL_LOADING = re.compile(rb"\[-\]poststarthook/(rbac/bootstrap-roles|crd-informer-synced)|cannot get path")
+MOST_QUOTED = 300
 
 
 class Client:
@@ -209,7 +212,9 @@ class Client:
                     break
                 if (asked := response.headers.get("Retry-After", "")).isdigit():
                     pause = max(pause, int(asked))
-                raise self._explain(response.status, answer, verb, resource, name, namespace, subresource)
+                raise self._explain(
+                    response.status, _status(response.data), verb, resource, name, namespace, subresource
+                )
             except errors.Unavailable:
                 # One more try in any case: a single time-out takes longer than all the patience.
                 if attempt and time.monotonic() + pause > deadline:
@@ -241,7 +246,7 @@ class Client:
     ) -> Failure:
         server = self.session.server
         subject = " ".join(filter(None, [resource.kind, "/".join(filter(None, [namespace, name]))]))
-        said = status.get("message") or f"HTTP {code}"
+        said = status.get("message") or f"HTTP {code} {status.get('quoted', '')}".strip()
         details = status.get("details") or {}
         by_budget = any(cause.get("reason") == "DisruptionBudget" for cause in details.get("causes") or [])
         # Admission chooses its own code and words, which can pass for an outage or for RBAC. A broken webhook on
@@ -251,6 +256,7 @@ class Client:
         if code == 401:
             return errors.CredentialError(
                 f"The API server {server} rejected the credential. It is wrong or has expired: renew it."
+                + f" It said: {said}" * ("kind" not in status)
             )
         if code == 404 and details.get("name"):
             return errors.NotFound(f"{subject} was not found on {server}: {said}. Check the name and the context.")
@@ -265,6 +271,10 @@ class Client:
         if code == 403 and 'User "system:anonymous"' in said:
             return errors.CredentialError(
                 f"No credential reached the API server {server}. Check the kubeconfig's user."
+            )
+        if code == 403 and "kind" not in status:
+            return errors.Forbidden(
+                f"A gateway or proxy at {server} refuses to {verb} {subject}. Ask it for access. It said: {said}"
             )
         if code == 403 and " cannot " in said:
             granted = "/".join(filter(None, [resource.full_name, subresource]))
@@ -283,9 +293,9 @@ class Client:
         return errors.Refused(f"The API server refused to {verb} {subject}: {said}", status)
 
     def _starting(self) -> bool:
-        """Every user may read /readyz, so a 403 there also means that the roles are not loaded yet."""
-        response = self._send("GET", "/readyz")
-        return response.status >= 500 or (response.status == 403 and b"system:anonymous" not in response.data)
+        """Other checks of /readyz can stay red for good. Every user may read it, once the roles are loaded."""
+        answer = self._send("GET", "/readyz").data
+        return bool(STILL_LOADING.search(answer)) and b"system:anonymous" not in answer
 
     def _serves(self, resource: Resource) -> bool:
         """RBAC answers before routing, so a narrow account gets 403 also for a kind that the cluster lacks."""
@@ -323,6 +333,13 @@ def _named(resource: Resource, name: str) -> str:
 
 def _back_off(attempt: int) -> float:
     return min(0.2 * 2 ** min(attempt, 10), 4.0) * random.uniform(0.5, 1.0)
+
+
+def _status(data: bytes) -> Json:
+    """Whatever stands in front of the API server explains itself in a form of its own."""
+    answer = _parse(data)
+    words = one_line(re.sub(r"<[^<>]*>", " ", data[:10_000].decode(errors="replace")))[:MOST_QUOTED]
+    return answer if "kind" in answer else {"quoted": words}
 
 
 def _parse(data: bytes) -> Json:

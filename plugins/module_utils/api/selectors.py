@@ -25,6 +25,18 @@ def canonical(given: Json, where: str) -> Json:
     return {key: value for key, value in selector.items() if value}
 
 
+def as_text(given: Json, where: str) -> str:
+    """As a query takes it. A mapping without a LabelSelector's fields is one of labels."""
+    selector = canonical(given if given.keys() & SELECTOR_SCHEMA["properties"] else {"matchLabels": given}, where)
+    forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    for one in selector.get("matchExpressions", ()):
+        terms.append(forms[one["operator"]].format(one["key"], ",".join(one.get("values", ()))))
+    if not terms:
+        raise Failure(f"{where} has an empty selector, which matches everything. Give it a label.")
+    return ",".join(terms)
+
+
 def keys_of(selector: Json) -> list[str]:
     return [*(selector.get("matchLabels") or ()), *(one["key"] for one in selector.get("matchExpressions") or ())]
 

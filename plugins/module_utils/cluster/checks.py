@@ -30,6 +30,7 @@ class Domain:
     max_unavailable: int
     lacking: frozenset[str] = frozenset()  # members that are of no use to it now, however healthy they are
     counts_running: bool = True  # it guards what runs on the nodes, which a cordon does not stop
+    only_batch: bool = False  # it counts the nodes of one batch, and no others
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class Check:
     unmet: ClassVar[str]  # begins the message, which goes on with "within 30 s" and the verdict's reason
     before_verify: ClassVar[bool] = False  # whether verify.yml waits for it, or it for verify.yml
     watches: ClassVar[Sequence[Source]] = ()  # where news of a node shows; with none, the check is polled
+    dispensable: bool = False  # without a right that it needs, the run goes on
+    admits_in_plan: ClassVar[bool] = False  # the plan leaves out the nodes that it would not admit now
 
     def __init__(self, settings: Json) -> None:
         """`settings` has the rollout's variables."""

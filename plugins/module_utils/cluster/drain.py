@@ -6,16 +6,26 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from ..api import watches
-from ..api.client import Client, in_parallel
+from ..api.client import ADMISSION_DENIAL, FEW_OBJECTS, Client, in_parallel
 from ..api.errors import Conflict, Forbidden, NotFound, Refused
 from ..api.resources import BUDGETS, NODES, PODS
 from ..errors import listing
+from . import volumes
+from .checks import View
 from .eviction import Budgets, Pod, Rules, retry_pause, triage
 from .nodes import is_ready
 
 
 def pods_on(client: Client, node: str) -> list[Pod]:
     return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
+
+
+def pods_to_drain(view: View) -> list[Pod]:
+    """Those on the nodes of the view's terms that are to be drained."""
+    client, names = view.client, {name for name, terms in view.terms.items() if terms.drains}
+    if len(names) <= FEW_OBJECTS:
+        return [pod for found in in_parallel(lambda name: pods_on(client, name), sorted(names)) for pod in found]
+    return client.list(PODS, keep=lambda pod: Pod.of(pod) if pod["spec"].get("nodeName") in names else None)
 
 
 def evict(client: Client, pod: Pod, grace_period: int | None = None) -> None:
@@ -37,7 +47,7 @@ def drain(
     progress: Callable[[str], None],
     repairing: Collection[str] = (),
 ) -> list[Drain]:
-    """Evict the pods of cordoned nodes, side by side, and wait until those very pods are gone.
+    """Evict the pods of cordoned nodes, side by side, and wait until those very pods and their volumes are gone.
 
     A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
     """
@@ -50,7 +60,7 @@ def drain(
     def retry_times() -> list[float]:
         return [moment for one in drains for moment in one.retry_at.values()]
 
-    sources = [watches.OF_PODS, *[watches.OF_NODES] * bool(repairing)]
+    sources = [watches.OF_PODS, watches.OF_NODES]
     watches.follow(client, nodes, sources, all_drained, seconds, retry_times)
     if stuck := [one for one in drains if not one.ended]:
         budgets = Budgets(client.list(BUDGETS))
@@ -64,7 +74,8 @@ class Drain:
         self.node = node
         self.evicted: dict[str, Pod] = {}
         self.retry_at: dict[str, float] = {}
-        self.failure = ""
+        self.failure = self.warning = ""
+        self._attached: list[str] = []
         self._client, self._rules, self._progress, self._repair = client, rules, progress, repair
         self._left: list[Pod] | None = None
         self._held_since: dict[str, float] = {}
@@ -72,7 +83,7 @@ class Drain:
 
     @property
     def ended(self) -> bool:
-        return self._left == []
+        return self._left == [] and not self._attached
 
     @property
     def retries(self) -> bool:
@@ -86,7 +97,7 @@ class Drain:
         try:
             self._advance()
         except (Forbidden, Refused) as refusal:  # such as in one namespace: the other nodes go on
-            self.failure, self._left = f"Node {self.node} cannot be drained: {refusal}", []
+            self.failure, self._left, self._attached = f"Node {self.node} cannot be drained: {refusal}", [], []
 
     def _advance(self) -> None:
         present = pods_on(self._client, self.node)
@@ -104,6 +115,20 @@ class Drain:
         only_waiting = self._left and all(pod.uid in self.evicted for pod in self._left)
         if self._repair and only_waiting and not is_ready(self._client.find(NODES, self.node) or {}):
             self._left = []
+        if self._rules.wait_for_volumes and not (self._left or self.failure):
+            self._look_at_volumes(present)
+
+    def _look_at_volumes(self, staying: Sequence[Pod]) -> None:
+        try:
+            earlier, self._attached = self._attached, volumes.to_detach(self._client, self.node, staying)
+        except Forbidden as refusal:
+            self.warning, self._attached = (
+                f"The drain does not wait for volumes where a pod with one stays. {refusal}",
+                [],
+            )
+            return
+        if self._attached and not earlier:
+            self._progress(f"{self.node}: waiting for {listing(self._attached)} to be detached")
 
     def _evict(self, pod: Pod) -> None:
         try:
@@ -119,11 +144,13 @@ class Drain:
             self._refusals[pod.uid] = str(refusal.status.get("message"))
 
     def obstacles(self, budgets: Budgets) -> list[str]:
-        return [self._obstacle(pod, budgets) for pod in self._left or []]
+        attached = [f"the volume {name} is still attached (look at its CSI driver)" for name in self._attached]
+        return [*(self._obstacle(pod, budgets) for pod in self._left or []), *attached]
 
     def _obstacle(self, pod: Pod, budgets: Budgets) -> str:
         if pod.uid in self._refusals and pod.uid not in self.evicted:
-            if objection := budgets.objection(pod):
+            by_webhook = ADMISSION_DENIAL.search(self._refusals[pod.uid]) or "webhook" in self._refusals[pod.uid]
+            if not by_webhook and (objection := budgets.objection(pod)):
                 return f"{objection} (add replicas or relax the budget)"
             return f"pod {pod} was refused: {self._refusals[pod.uid]} (look at what refuses it)"
         if pod.finalizers:

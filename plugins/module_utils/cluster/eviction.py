@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from ..api.labels import Selector
 from ..api.resources import annotations_of, is_deleted, labels_of, name_of
 from ..errors import listing
 from ..schema import Json
 from .nodes import is_ready
+
+ANYWHERE, APART, TIED = "anywhere", "on a node without its like", "perhaps only here"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+REQUESTS = {
+    DO_NOT_DISRUPT: ("true",),  # or a duration
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": ("false", "on-completion"),
+    "cluster.x-k8s.io/drain": ("wait-completed",),
+}
+HOSTNAME = "kubernetes.io/hostname"
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,7 @@ class Rules:
     evict_bare_pods: bool = False
     grace_period: int | None = None
     option_prefix: str = ""  # how the caller spells these options, for messages
+    wait_for_volumes: bool = True
 
 
 def is_mirror(pod: Json) -> bool:
@@ -42,11 +54,15 @@ class Pod:
     ready: bool = True
     leaving: bool = False
     finalizers: Sequence[str] = ()
+    claims: Sequence[str] = ()
+    room: str = ANYWHERE  # where its replacement can run
+    requests: Mapping[str, str] = field(default_factory=dict)
+    started: str = ""
 
     @classmethod
     def of(cls, pod: Json) -> Pod:
         metadata, spec = pod["metadata"], pod["spec"]
-        owners = metadata.get("ownerReferences") or []
+        owners, notes = metadata.get("ownerReferences") or [], {**labels_of(pod), **annotations_of(pod)}
         return cls(
             namespace=metadata["namespace"],
             name=metadata["name"],
@@ -60,6 +76,10 @@ class Pod:
             ready=is_ready(pod),
             leaving=is_deleted(pod),
             finalizers=metadata.get("finalizers") or (),
+            claims=tuple(filter(None, (_claim(pod, volume) for volume in spec.get("volumes") or ()))),
+            room=_room(spec),
+            requests={key: notes[key] for key in REQUESTS if key in notes},
+            started=pod.get("status", {}).get("startTime", ""),
         )
 
     def __str__(self) -> str:
@@ -68,6 +88,44 @@ class Pod:
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+
+def _claim(pod: Json, volume: Json) -> str:
+    own = f"{name_of(pod)}-{volume['name']}" if "ephemeral" in volume else ""
+    return volume.get("persistentVolumeClaim", {}).get("claimName", own)
+
+
+def _room(spec: Json) -> str:
+    """It errs towards less room: a claim may be bound to a local volume, and a selector may match few nodes."""
+    hard, affinity = "requiredDuringSchedulingIgnoredDuringExecution", spec.get("affinity", {})
+    spreads = [one for one in spec.get("topologySpreadConstraints", ()) if one["whenUnsatisfiable"] == "DoNotSchedule"]
+    apart = {one["topologyKey"] for one in (*affinity.get("podAntiAffinity", {}).get(hard, ()), *spreads)}
+    apart.update(HOSTNAME for one in spec["containers"] for port in one.get("ports", ()) if port.get("hostPort"))
+    selects = spec.get("nodeSelector", {}).keys() - {"kubernetes.io/os"} or hard in affinity.get("nodeAffinity", {})
+    if any("persistentVolumeClaim" in volume for volume in spec.get("volumes") or ()):
+        return TIED
+    if HOSTNAME in spec.get("nodeSelector", {}) or (apart and selects) or apart - {HOSTNAME}:
+        return TIED
+    return APART if apart else ANYWHERE
+
+
+def request_of(pod: Pod, now: datetime) -> str:
+    """How the pod asks drainers to wait, if it does. The eviction API knows none of these."""
+    for key, value in () if pod.finished or pod.leaving else pod.requests.items():
+        if value in REQUESTS[key] or (key == DO_NOT_DISRUPT and _is_within(value, pod.started, now)):
+            return f"{key}={value}"
+    return ""
+
+
+def _is_within(duration: str, start: str, now: datetime) -> bool:
+    if not re.fullmatch(r"([0-9]+(\.[0-9]+)?[smh])+", duration):
+        return False
+    seconds = sum(float(count) * 60 ** "smh".index(unit) for count, unit in re.findall(r"([0-9.]+)(.)", duration))
+    return not start or (now - datetime.fromisoformat(start)).total_seconds() < seconds
+
+
+def stays(pod: Pod) -> bool:
+    return pod.mirror or (pod.controller == "DaemonSet" and not pod.finished)
 
 
 @dataclass
@@ -87,7 +145,7 @@ def triage(pods: Sequence[Pod], rules: Rules) -> Triage:
             result.objections.append(
                 f"pod {pod} {objection[0]} (allow it with {rules.option_prefix}{objection[1]}=true)"
             )
-        elif pod.mirror or (pod.controller == "DaemonSet" and not pod.finished):
+        elif stays(pod):
             result.stay.append(pod)
         else:
             result.evict.append(pod)
@@ -124,12 +182,13 @@ class Budgets:
                 entry = (Selector(selector, f"PodDisruptionBudget {name_of(budget)}"), budget)
                 self._by_namespace.setdefault(budget["metadata"]["namespace"], []).append(entry)
 
+    def covering(self, pod: Pod) -> list[Json]:
+        return [one for selector, one in self._by_namespace.get(pod.namespace, []) if selector.matches(pod.labels)]
+
     def objection(self, pod: Pod) -> str | None:
         if pod.finished or pod.leaving or pod.phase == "Pending":  # the server evicts these without asking
             return None
-        covering = [
-            budget for selector, budget in self._by_namespace.get(pod.namespace, []) if selector.matches(pod.labels)
-        ]
+        covering = self.covering(pod)
         names = listing(f"{pod.namespace}/{name_of(budget)}" for budget in covering)
         if len(covering) > 1:
             return f"pod {pod} is under several budgets ({names}), which the eviction API refuses"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..api.client import Client
-from ..api.resources import labels_of, name_of
+from ..api.errors import Forbidden
+from ..api.resources import PODS, labels_of, name_of
 from ..schema import Json
-from . import nodes
+from . import neighbours, nodes
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,23 @@ class Family:
     columns: Mapping[str, str] = field(default_factory=dict)  # for status.yml: heading, variable
 
 
-def _cluster_membership(node: Json) -> Membership:
+def _read_cluster(client: Client) -> Classifier:
+    with_etcd = set()
+    with suppress(Forbidden):  # kubeadm labels no etcd nodes, and the inventory has never needed pods
+        pods = client.list(PODS, "kube-system", label_selector="component=etcd")
+        with_etcd = {pod["spec"].get("nodeName") for pod in pods}
+    return lambda found: {name_of(node): _cluster_membership(node, with_etcd) for node in found}
+
+
+def _cluster_membership(node: Json, with_etcd: Collection[str]) -> Membership:
     zone = labels_of(node).get(nodes.ZONE_LABEL)
     applies = {
         "k8s_nodes": True,
         "k8s_control_plane": nodes.is_control_plane(node),
         "k8s_workers": nodes.is_worker(node),
+        "k8s_etcd": nodes.ETCD_LABEL in labels_of(node) or name_of(node) in with_etcd,
+        "k8s_hostless": nodes.is_hostless(node),
+        "k8s_leaving": bool(neighbours.leaving(node)),
         "k8s_ready": nodes.is_ready(node),
         "k8s_not_ready": not nodes.is_ready(node),
         "k8s_cordoned": nodes.is_cordoned(node),
@@ -43,7 +56,5 @@ def _cluster_membership(node: Json) -> Membership:
     return Membership([group for group, member in applies.items() if member])
 
 
-CLUSTER = Family(
-    ("k8s_nodes", "k8s_control_plane", "k8s_workers", "k8s_ready", "k8s_not_ready", "k8s_cordoned"),
-    lambda client: lambda found: {name_of(node): _cluster_membership(node) for node in found},
-)
+_GROUPS = ("nodes", "control_plane", "etcd", "workers", "hostless", "ready", "not_ready", "cordoned", "leaving")
+CLUSTER = Family([f"k8s_{name}" for name in _GROUPS], _read_cluster)

@@ -9,7 +9,7 @@ from ..api.annotations import damage_of
 from ..api.client import Client
 from ..api.resources import NODES, condition_of, labels_of, name_of
 from ..schema import Json
-from . import journal, nodes
+from . import journal, marks, neighbours, nodes
 
 # Not the modules' own, so that a cordon by node_drain counts as an administrator's.
 FIELD_MANAGER = "nodesmith-rollout"
@@ -28,6 +28,11 @@ class NodeState:
     damage: str = ""  # why its journal cannot be read
     since: str = ""  # when it became Ready, or stopped being so
     labels: Mapping[str, str] = field(default_factory=dict)  # only those that were asked for
+    hostless: bool = False
+    leaving: str = ""
+    worked_on: str = ""  # by another upgrader
+    balanced: bool = True  # load balancers may use it
+    marked: bool = False
 
     @classmethod
     def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
@@ -44,6 +49,11 @@ class NodeState:
             damage="" if record else damage_of(journal.read, node),
             since=condition_of(node, "Ready").get("lastTransitionTime") or "",
             labels={key: labels_of(node)[key] for key in label_keys if key in labels_of(node)},
+            hostless=nodes.is_hostless(node),
+            leaving=neighbours.leaving(node),
+            worked_on=neighbours.worked_on(node),
+            balanced=marks.NO_BALANCERS not in labels_of(node),
+            marked=marks.is_marked(node),
         )
 
     @property
@@ -54,7 +64,8 @@ class NodeState:
     def trouble(self) -> str:
         """Why the node counts as unavailable, if it does."""
         causes = {"NotReady": not self.ready, "cordoned": self.cordoned, "unfinished": self.unfinished}
-        return " and ".join(cause for cause, applies in causes.items() if applies)
+        own = (cause for cause, applies in causes.items() if applies)
+        return " and ".join(filter(None, [*own, self.leaving or self.worked_on]))
 
 
 def read_fleet(client: Client, topology_key: str = "", label_keys: Collection[str] = ()) -> dict[str, NodeState]:

@@ -11,16 +11,37 @@ from ..schema import Json
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 WORKER_LABEL = "node-role.kubernetes.io/worker"
-CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+ETCD_LABEL = "node-role.kubernetes.io/etcd"  # k3s, RKE and RKE2, where it may be a node's only role
+CONTROL_PLANE_LABELS = (
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",  # RKE
+    "node-role.kubernetes.io/arbiter",  # OpenShift
+    "node.kubernetes.io/microk8s-controlplane",
+    ETCD_LABEL,
+)
+HOSTLESS_LABELS = {"eks.amazonaws.com/compute-type": "fargate", "type": "virtual-kubelet"}
+VIRTUAL_TAINT = "virtual-kubelet.io/provider"
 
 
 def is_control_plane(node: Json) -> bool:
     return any(label in labels_of(node) for label in CONTROL_PLANE_LABELS)
 
 
+def is_hostless(node: Json) -> bool:
+    """No Linux machine is behind it."""
+    labels = labels_of(node)
+    system = labels.get("kubernetes.io/os") or node.get("status", {}).get("nodeInfo", {}).get("operatingSystem")
+    return (
+        (system or "linux").lower() != "linux"
+        or any(labels.get(key) == value for key, value in HOSTLESS_LABELS.items())
+        or any(taint["key"] == VIRTUAL_TAINT for taint in node.get("spec", {}).get("taints") or ())
+    )
+
+
 def is_worker(node: Json) -> bool:
     """kubeadm labels no workers, and a small cluster's nodes may have both roles."""
-    return WORKER_LABEL in labels_of(node) or not is_control_plane(node)
+    return (WORKER_LABEL in labels_of(node) or not is_control_plane(node)) and not is_hostless(node)
 
 
 def is_ready(node: Json) -> bool:
@@ -39,7 +60,7 @@ def cordon_writers(node: Json) -> set[str]:
 
 def retainted(node: Json, keys: Collection[str], wanted: Sequence[Json] = ()) -> Json | None:
     """The patch, if one is needed, after which `wanted` are the node's only taints with these keys."""
-    taints = node["spec"].get("taints") or []
+    taints = node.get("spec", {}).get("taints") or []
     others = [taint for taint in taints if taint["key"] not in keys]
     same = [taint for taint in taints if taint["key"] in keys] == list(wanted)
     return None if same else {"spec": {"taints": [*others, *wanted]}}

@@ -49,12 +49,18 @@ def node_table(summaries: Sequence[Json]) -> list[str]:
 
 
 def _role(node: Json) -> str:
-    roles = {"k8s_control_plane": "control-plane", "k8s_workers": "worker"}
+    roles = {
+        "k8s_control_plane": "control-plane",
+        "k8s_etcd": "etcd",
+        "k8s_workers": "worker",
+        "k8s_hostless": "hostless",
+    }
     return ",".join(role for group, role in roles.items() if group in node["groups"])
 
 
 def _health(node: Json) -> str:
-    return ("Ready" if node["ready"] else "NotReady") + (",cordoned" if node["cordoned"] else "")
+    more = ",cordoned" * node["cordoned"] + ",leaving" * ("k8s_leaving" in node["groups"])
+    return ("Ready" if node["ready"] else "NotReady") + more
 
 
 def _rollout(node: Json) -> str:

@@ -16,9 +16,15 @@ argument_specs:
         default: "k8s_workers"
       rollout_control_plane:
         description: >-
-          Include control-plane nodes: last, one at a time, and only while the others are up.
+          Include control-plane nodes: one at a time, and only while the others are up.
         type: bool
         default: false
+      rollout_control_plane_order:
+        description: >-
+          Whether they go before the workers, as a version upgrade needs, or after them.
+        type: str
+        choices: [last, first]
+        default: last
       rollout_serial:
         description: >-
           Batch sizes, capped by the limits. The first is the canary, the last repeats, and a percentage is of
@@ -103,6 +109,16 @@ argument_specs:
         description: >-
           Seconds that an evicted pod gets to stop, in place of its own setting.
         type: int
+      rollout_drain_heed_requests:
+        description: >-
+          Defer a node whose drain would evict a pod that asks not to be disrupted. If false, the plan warns of it.
+        type: bool
+        default: false
+      rollout_protected_pods:
+        description: >-
+          Label selectors, as text or as mappings. A node with such a pod is deferred.
+        type: raw
+        default: []
       rollout_ready_timeout:
         description: >-
           Seconds for a changed node to be Ready again, and for a resumed one to answer SSH.
@@ -116,7 +132,8 @@ argument_specs:
         default: 120
       rollout_skip_checks:
         description: >-
-          Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units) and V(workloads).
+          Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units),
+          V(workloads) and V(volumes).
         type: list
         elements: str
         default: []

@@ -56,6 +56,30 @@ def test_a_lasting_fault_ends(between):
         between.client.list(NODES)
 
 
+@pytest.mark.parametrize("code", [401, 403])
+@pytest.mark.parametrize("body", ['{"error": "VPN needed"}', '{"message": "VPN needed"}', "<h1>VPN needed</h1>"])
+@pytest.mark.parametrize("resource", [NODES, WIDGETS])
+def test_a_gateways_refusal_is_given_in_its_own_words(between, code, body, resource):
+    between.answers["/"] = code, body
+    with pytest.raises((errors.Forbidden, errors.CredentialError), match="It said: .*VPN needed"):
+        between.client.list(resource)
+
+
+@pytest.mark.parametrize(
+    ("check", "error"),
+    [
+        ("kms-providers", errors.MissingCrd),
+        ("informer-sync", errors.MissingCrd),
+        ("poststarthook/crd-informer-synced", errors.Unavailable),
+    ],
+)
+def test_only_a_server_that_is_still_loading_is_not_believed(between, check, error):
+    between.client.patience = 0
+    between.answers["/readyz"] = 500, f"[+]ping ok\n[-]{check} failed: reason withheld\nreadyz check failed"
+    with pytest.raises(error):
+        between.client.list(WIDGETS)
+
+
 def test_an_update_decides_again_after_a_conflict(cluster, client):
     cluster.add_node("a", {"count": "0"})
     seen = []

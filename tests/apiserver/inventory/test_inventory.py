@@ -38,6 +38,25 @@ def test_groups_and_variables(cluster, client, project):
     assert (plain["ansible_host"], plain["loud"], plain["k8s_cluster"]) == ("127.0.0.2", "PLAIN", client.cluster_id)
 
 
+def test_other_distributions_nodes(cluster, project):
+    cluster.add_node("rke-etcd", {"node-role.kubernetes.io/etcd": "true"})
+    cluster.add_node("rke-api", {"node-role.kubernetes.io/controlplane": "true"})
+    cluster.add_node("fargate", {"eks.amazonaws.com/compute-type": "fargate"})
+    cluster.add_node("virtual", {"type": "virtual-kubelet"})
+    cluster.add_node("windows", {"kubernetes.io/os": "windows", WORKER: ""})
+    cluster.add_node("going", spec={"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]})
+    listed = project.inventory()
+    assert {
+        name: members(listed, f"k8s_{name}") for name in ("control_plane", "etcd", "hostless", "workers", "leaving")
+    } == {
+        "control_plane": ["rke-api", "rke-etcd"],
+        "etcd": ["rke-etcd"],
+        "hostless": ["fargate", "virtual", "windows"],
+        "workers": ["going"],
+        "leaving": ["going"],
+    }
+
+
 def test_text_from_the_cluster_is_never_templated_not_even_from_the_cache(cluster, project):
     cluster.add_node("a", annotations={"note": "{{ 6*7 }}"})
     source(

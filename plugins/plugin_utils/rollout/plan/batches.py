@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,12 +40,17 @@ def newest_first(fleet: Mapping[str, NodeState], names: Iterable[str]) -> list[s
 
 
 def make_batches(
-    fleet: Mapping[str, NodeState], work: Mapping[str, Work], order: Sequence[str], room: Room, sizes: Iterator[int]
+    fleet: Mapping[str, NodeState],
+    work: Mapping[str, Work],
+    order: Sequence[str],
+    room: Room,
+    sizes: Iterator[int],
+    control_plane_first: bool = False,
 ) -> Batches:
-    """Unfinished and broken nodes first, then workers, then the control plane one by one. Each batch is to succeed."""
+    """Unfinished and broken nodes come first. The control plane goes one by one. Each batch is to succeed."""
     result = Batches()
     size = next(sizes)
-    for stage in ((True, False), (True, True), (False, False), (False, True)):
+    for stage in itertools.product((True, False), (control_plane_first, not control_plane_first)):
         # Nodes under the same limits wait in one queue: when its first has no room, none of it has.
         queues: dict[object, deque[str]] = {}
         for name in order:
@@ -54,7 +60,7 @@ def make_batches(
         waiting = deque(queues.values())
         while batch := _fill(waiting, work, room, 1 if stage[1] else size):
             result.batches.append(batch)
-            size = next(sizes)
+            size = size if stage[1] else next(sizes)  # the workers get a canary of their own
             for name in batch:
                 room.give_back(name)
         for queue in waiting:

@@ -20,6 +20,7 @@ class Limit:
     most: int
     counts_running: bool  # it guards what runs on the nodes, such as etcd, which a cordon does not stop
     changing: int = 0
+    only_batch: bool = False
     users: dict[str, str] = field(default_factory=dict)  # node, and why it counts
 
     def __str__(self) -> str:
@@ -51,6 +52,8 @@ class Room:
             names = [name for name in extra.nodes - idle if name in fleet]
             limit = self._add(extra.name, extra.max_unavailable, names, extra.counts_running)
             limit.users.update({name: fleet[name].trouble or "without it" for name in idle})
+            if extra.only_batch:
+                limit.only_batch, limit.users = True, {}
 
     def likeness(self, name: str, drain: bool) -> object:
         """Nodes with the same likeness have room, or lack it, together."""
@@ -80,7 +83,7 @@ class Room:
         node = self._fleet[name]
         for limit in self._limits[name]:
             limit.changing -= 1
-            if node.cordon_is_ours or not node.cordoned:
+            if node.cordon_is_ours or limit.only_batch or not node.cordoned:
                 limit.users.pop(name, None)
 
     def _add(self, title: str, most: int, members: Iterable[str], counts_running: bool = False) -> Limit:

@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.checks import Check, Domain
+from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import Entry, Journal
 from ....module_utils.cluster.lock import Lock
+from ....module_utils.cluster.neighbours import LockPlace
 from .commands import Command
 from .contract import Component, Wanted
 from .settings import Settings
@@ -76,6 +78,7 @@ class NodeRecord:
     repairs: bool = False  # it is NotReady, perhaps from the change before
     went_back: bool = False  # its rollback has begun
     waits_for_room: bool = False  # a gate has deferred it
+    out_of_balancers: bool = False  # while it is cordoned
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -94,6 +97,10 @@ class NodeRecord:
     def begun(self) -> tuple[Entry, ...]:
         names = [entry.name for entry in self.entries]
         return self.entries[: names.index(self.last_begun) + 1] if self.last_begun else self.entries
+
+    def is_asked(self, state: NodeState) -> bool:
+        """One that is half-changed, is to go back or is to be repaired may fail a check for that very reason."""
+        return not (state.unfinished or self.start == journal.ROLLBACK or self.repairs)
 
     def hear(self, event: Event, batch: int) -> None:
         if event.kind == Happened.ADMITTED:
@@ -148,6 +155,8 @@ class Run:
     domains: list[Domain] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     offline: frozenset[str] = frozenset()
+    kured: set[LockPlace] | None = None  # once it has been looked for
+    marked: set[str] = field(default_factory=set)  # nodes that may have marks of this run
     digest: str = ""
     change: str = ""
     taken_back: str = ""  # the change that recover's rollback_all undoes

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
+from ....module_utils.api import selectors
 from ....module_utils.api.labels import label_key
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
@@ -28,7 +29,7 @@ from ....module_utils.schema import (
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
-SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads")
+SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads", "volumes")
 _SHORT = {**TEXT, "maxLength": 100}
 
 
@@ -95,6 +96,13 @@ def _checks(value: Any, where: str) -> tuple[str, ...]:
     return tuple(coerce(name, one_of(*SKIPPABLE), where) for name in _names(value, where))
 
 
+def _selectors(value: Any, where: str) -> tuple[str, ...]:
+    """Each as kubectl takes it, or a LabelSelector. A comma joins terms, so text has one selector on each line."""
+    items = value.splitlines() if isinstance(value, str) else _items(value)
+    written = (selectors.as_text(item, where) if isinstance(item, dict) else text(item, where) for item in items)
+    return tuple(one.strip() for one in written if one.strip())
+
+
 def _pod(value: Any, where: str) -> Json:
     """A spec, or a whole Pod. The API server judges the rest before the run takes the lock."""
     pod = coerce(value, MAPPING, where)
@@ -120,6 +128,7 @@ def _deadline(value: Any, where: str) -> datetime:
 class Settings:
     hosts: Annotated[str, _pattern] = ""
     control_plane: Annotated[bool, boolean] = False
+    control_plane_order: Annotated[str, one_of("last", "first")] = "last"
     serial: Annotated[tuple[Amount, ...], _serial] = (Amount(1), Amount(5), TENTH)
     max_unavailable: Annotated[Amount, _amount] = TENTH
     topology_key: Annotated[str, label_key] = ZONE_LABEL
@@ -136,6 +145,8 @@ class Settings:
     drain_delete_emptydir_data: Annotated[bool, boolean] = False
     drain_evict_bare_pods: Annotated[bool, boolean] = False
     drain_grace_period: Annotated[int | None, _at_least(0)] = None
+    drain_heed_requests: Annotated[bool, boolean] = False
+    protected_pods: Annotated[tuple[str, ...], _selectors] = ()
     ready_timeout: Annotated[int, _at_least(1)] = 300
     confirm_seconds: Annotated[int, _at_least(10)] = 120
     skip_checks: Annotated[tuple[str, ...], _checks] = ()
@@ -199,6 +210,7 @@ def drain_rules(settings: Settings) -> eviction.Rules:
         settings.drain_evict_bare_pods,
         settings.drain_grace_period,
         option_prefix=f"{PREFIX}drain_",
+        wait_for_volumes="volumes" not in settings.skip_checks,
     )
 
 

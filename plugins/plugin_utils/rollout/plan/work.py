@@ -54,6 +54,8 @@ def before_contact(
         return Pass(DEFERRED, node.damage)
     if node.unfinished:
         return None
+    if node.hostless or node.leaving:
+        return Pass(SKIPPED, node.leaving or "no Linux machine is behind it")
     if settings.recover == "rollback_all":  # also if it is NotReady, which may be the change's doing
         has_change = node.journal and node.journal.phase == journal.DONE and node.journal.change == taken_back
         return None if has_change else Pass(SKIPPED, "not part of the change that is taken back")
@@ -61,6 +63,8 @@ def before_contact(
         return Pass(SKIPPED, "not stranded")
     if node.control_plane and not settings.control_plane:
         return Pass(SKIPPED, "control plane; set rollout_control_plane=true to include it")
+    if node.worked_on:
+        return Pass(DEFERRED, node.worked_on)
     return None if node.ready or node.name in suspects else Pass(DEFERRED, "NotReady")
 
 

@@ -139,6 +139,8 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
     drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.say, touched)
     for node, result in zip(nodes, drains):
         node.to_evict = False
+        if result.warning:
+            step.run.warn(result.warning, about="volumes")
         if result.failure:
             step.run.fail(node, result.failure)
     return [node for node, result in zip(nodes, drains) if result.failure]

@@ -5,11 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ....module_utils.api.client import Client
+from ....module_utils.cluster.fleet import read_fleet
 from ....module_utils.errors import Failure, listing
 from ..output import events, report
 from ..output.advice import recover
 from ..plan.run import IN_PROGRESS, Run
-from . import backwards
+from . import backwards, marking
 from .moves import abandon
 
 
@@ -21,6 +22,8 @@ def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> 
         for node in run.having(IN_PROGRESS):
             if node.cordoned_since is None:
                 abandon(client, run, node)
+    with suppress(Failure):  # the last step may have died before it could say which nodes it had marked
+        marking.sweep(run, client, (name for name, node in read_fleet(client).items() if node.marked) if error else ())
     run.end(error)
     lines: list[str] = []
     with suppress(Failure):

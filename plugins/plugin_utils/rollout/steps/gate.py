@@ -14,12 +14,12 @@ from ....module_utils.schema import Json
 from ..plan.limits import IN_THIS_BATCH, Room
 from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, NodeRecord, Run
 from ..plan.work import DEFERRED, Pass
-from . import second_look
+from . import marking, second_look
 from .backwards import note_debt, plan_rollback
 from .batch import strand_leftovers
 from .moves import move
 from .planning import fail_untouched
-from .step import Step
+from .step import Step, terms_of
 from .transition import TO_APPLY, TO_UNDO, TO_VERIFY
 
 
@@ -34,13 +34,14 @@ def admit(candidates: Sequence[NodeRecord], view: View, checks: Sequence[Check],
     result, fleet = Admission(), view.fleet
     for node in candidates:
         state = fleet.get(node.name)
-        # A node that is half-changed, is to go back or is to be repaired may fail a check for that very reason.
-        asked = checks if state and not (state.unfinished or node.start == journal.ROLLBACK or node.repairs) else ()
+        asked = checks if state and node.is_asked(state) else ()
         verdicts = (check.admit(view, node.name) for check in asked)
         if not state:
             result.refused[node.name] = "its Node was deleted"
         elif state.damage:
             result.refused[node.name] = state.damage
+        elif asked and (state.leaving or state.worked_on):
+            result.refused[node.name] = state.leaving or state.worked_on
         elif verdict := next((verdict for verdict in verdicts if verdict.state != PASS), None):
             result.refused[node.name] = verdict.reason
             result.in_the_way.update([node.name] if verdict.state == WAIT else [])
@@ -94,6 +95,7 @@ def gate(step: Step) -> None:
         if view.fleet and not changed:
             return False
         view, waiting = step.view(), admission.in_the_way
+        view.terms = terms_of({node.name: node.work for node in candidates})
         admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(run))
         admission.in_the_way.update(node.name for node in second_look.relapsed(run, view.fleet))
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
@@ -123,6 +125,8 @@ def gate(step: Step) -> None:
         for node in starting:
             _take_on(run, node, view)
         _note_baselines(step, starting)
+        marking.leave_balancers(run, starting, view.fleet)
+        marking.steer(run, client, starting)
         for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
             move(step, [node for node in starting if node.start == start], kind)
         step.examine((node for node in run.having(IN_PROGRESS) if _is_untouched(node)), before=True)
@@ -148,6 +152,7 @@ def plan_second_round(step: Step) -> None:
 def review(step: Step) -> None:
     step.run.batches = []
     strand_leftovers(step)
+    marking.sweep(step.run, step.client)  # before a rollback, whose pods must not prefer the changed nodes
     if step.run.batches_begun > step.run.batches_paid:
         second_look.stop_if_outdated(step, last=True)
     plan_rollback(step)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.errors import Conflict, Forbidden, NotFound, Refused
 from ....module_utils.api.resources import NODES
-from ....module_utils.cluster import journal
+from ....module_utils.cluster import journal, marks
 from ....module_utils.cluster.fleet import owns_cordon
 from ....module_utils.cluster.nodes import is_cordoned
 from ....module_utils.cluster.pods import DAEMON_SET, STATIC, on_node
@@ -20,7 +20,7 @@ from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
 from .backwards import note_debt
 from .step import Step
-from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REFUSED, REMOVED, Event, advance
+from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REFUSED, REMOVED, Effects, Event, advance
 
 
 def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
@@ -58,15 +58,23 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
     record, effects = advance(node.journal, _event(step, node, kind))
     if effects.write:
         record = replace(record, updated=client.now().isoformat(), message=node.public_reason[:MOST_MESSAGE])
-        lifted = False
+        lifted, wanted = False, _marks(node, record, effects)
+        run.marked.add(node.name)
 
         def decide(current: Json) -> Json:
             nonlocal lifted
             lifted = bool(effects.cordon and node.cordoned_since and not is_cordoned(current))
-            return _patch(current, record, effects.cordon)
+            return _patch(current, record, effects.cordon, wanted)
 
         try:
-            written = client.update(NODES, node.name, decide)
+            try:
+                written = client.update(NODES, node.name, decide)
+            except Refused as refusal:  # a policy may forbid these keys, and allow the rest
+                if not wanted:
+                    raise
+                wanted = ()
+                written = client.update(NODES, node.name, decide)
+                run.warn(f"Autoscalers and load balancers are not told of the change. {refusal}", about="marks")
         except NotFound:
             run.fail(node, "Its Node was deleted during the change.")
             record, effects = advance(node.journal, Event(DELETED))
@@ -78,6 +86,8 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
                 run.warn(
                     f"Someone uncordoned {node.name} during its change. It is cordoned again.{_landed(client, node)}"
                 )
+            if not marks.is_marked(written):
+                run.marked.discard(node.name)
             run.note_cordon(node, owns_cordon(written))
             if record.phase != node.phase:
                 run.tell(Happened.PHASE, record.phase, node)
@@ -87,6 +97,15 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
         run.tell(Happened.PHASE, REMOVED, node)
     if effects.outcome:
         run.tell(Happened.CLOSED, effects.outcome, node)
+
+
+def _marks(node: NodeRecord, record: journal.Journal, effects: Effects) -> tuple[str, ...]:
+    in_service = record.phase in (journal.SOAK, journal.COMMIT)
+    return (
+        ()
+        if effects.outcome
+        else marks.NO_SCALE_DOWN + (marks.NO_BALANCERS,) * (node.out_of_balancers and not in_service)
+    )
 
 
 def _landed(client: Client, node: NodeRecord) -> str:
@@ -119,12 +138,12 @@ def _without_rollback(run: Run, node: NodeRecord) -> list[str]:
     return [entry.name for entry in node.begun if "rollback" not in run.components[entry.name].files]
 
 
-def _patch(current: Json, record: journal.Journal, cordon: bool | None) -> Json:
+def _patch(current: Json, record: journal.Journal, cordon: bool | None, wanted: Collection[str] = ()) -> Json:
     """An administrator's cordon is neither claimed nor lifted."""
-    ours = owns_cordon(current)
-    spec: Json = {}
+    ours, patch = owns_cordon(current), marks.patch(current, wanted)
     if cordon and not is_cordoned(current):
-        spec, ours = {"unschedulable": True}, True
+        patch["spec"]["unschedulable"], ours = True, True
     elif cordon is False and ours:
-        spec, ours = {"unschedulable": None}, False
-    return {"metadata": {"annotations": {journal.ANNOTATION: replace(record, cordoned=ours).encode()}}, "spec": spec}
+        patch["spec"]["unschedulable"], ours = None, False
+    patch["metadata"]["annotations"][journal.ANNOTATION] = replace(record, cordoned=ours).encode()
+    return patch

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ....module_utils.api.resources import BUDGETS, PODS
+from ....module_utils.api.resources import BUDGETS
 from ....module_utils.cluster import eviction, journal, lock
+from ....module_utils.cluster.checks import View
+from ....module_utils.cluster.drain import pods_to_drain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
@@ -18,9 +20,9 @@ from ..plan.contract import Change, Findings, read_change, read_wanted
 from ..plan.run import PENDING, HostFailure, NodeRecord, Run
 from ..plan.settings import drain_rules
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
-from . import backwards, second_look
+from . import backwards, marking, second_look
 from .batch import strand_leftovers
-from .step import Step
+from .step import Step, terms_of
 
 
 def locked(step: Step) -> None:
@@ -58,6 +60,8 @@ def select(step: Step) -> None:
     if run.errors:
         raise Failure("")
     fleet, open_changes = step.fleet(), lock.open_changes(lock.read(step.client))
+    if run.locked:
+        marking.sweep(run, step.client, (name for name, node in fleet.items() if node.marked))
     in_use = [component.name for component in run.in_use]
     run.suspects = frozenset(name for name, node in fleet.items() if is_suspect(node, in_use, open_changes))
     if not fleet.keys() & run.nodes.keys():
@@ -94,6 +98,8 @@ def plan(step: Step) -> None:
     for host, seen in step.seen.items():
         run.warn(f"{host} has gone back by itself. {seen['undone']}")
     found = _decide_nodes(step, fleet)
+    view.terms = terms_of({node.name: node.work for node in run.having(PENDING)})
+    _defer_unadmitted(step, view)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     applied = {entry.name for one in work.values() for entry in one.entries}
     policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
@@ -109,7 +115,7 @@ def plan(step: Step) -> None:
             for warning in check.warnings(view, planned):
                 run.warn(warning)
     _warn_of_other_inputs(run, fleet, found)
-    step.say("\n".join(plan_text.describe(run, step.room(view), found, _drain_obstacles(step), detail=step.diff)))
+    step.say("\n".join(plan_text.describe(run, step.room(view), found, _drain_obstacles(step, view), detail=step.diff)))
     if not approved:
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
@@ -257,6 +263,13 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
     return findings
 
 
+def _defer_unadmitted(step: Step, view: View) -> None:
+    for check in (check for check in step.run.checks if check.admits_in_plan):
+        for node in step.run.having(PENDING):
+            if node.is_asked(view.fleet[node.name]) and (why := check.admit(view, node.name).reason):
+                step.run.defer(node, why)
+
+
 def _inspected(component: str, findings: Findings) -> Json:
     answers = {node: found[component] for node, found in findings.items() if component in found}
     return {node: {"needed": change.needed, "hash": change.hash} for node, change in answers.items()}
@@ -269,18 +282,17 @@ def _wanted_hashes(run: Run, component: str, findings: Findings) -> list[str]:
     return own + [found[component].hash for found in findings.values() if component in found]
 
 
-def _drain_obstacles(step: Step) -> dict[str, list[str]]:
+def _drain_obstacles(step: Step, view: View) -> dict[str, list[str]]:
     drained = {node.name for node in step.run.having(PENDING) if node.drains}
     if not drained:
         return {}
     budgets, rules = eviction.Budgets(step.client.list(BUDGETS)), drain_rules(step.run.settings)
 
-    def obstacle(item: Json) -> tuple[str, str] | None:
-        pod = eviction.Pod.of(item)
+    def obstacle(pod: eviction.Pod) -> tuple[str, str] | None:
         if pod.node not in drained:
             return None
         verdict = eviction.triage([pod], rules)
         found = next(filter(None, [*verdict.objections, *map(budgets.objection, verdict.evict)]), None)
         return (pod.node, found) if found else None
 
-    return grouped(step.client.list(PODS, keep=obstacle))
+    return grouped(filter(None, map(obstacle, view.once(pods_to_drain))))

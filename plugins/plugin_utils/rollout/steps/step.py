@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden
-from ....module_utils.cluster import journal
+from ....module_utils.cluster import journal, neighbours
 from ....module_utils.cluster.checks import Check, HostCheck, Terms, View
 from ....module_utils.cluster.fleet import NodeState, read_fleet
 from ....module_utils.cluster.journal import Entry
@@ -23,6 +23,11 @@ from ..plan.settings import SKIPPABLE
 from ..plan.work import Work
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
+
+
+def terms_of(work: Mapping[str, Work | None]) -> dict[str, Terms]:
+    """Of nodes whose change is still to begin."""
+    return {name: Terms(drains=one.drain) for name, one in work.items() if one}
 
 
 @dataclass
@@ -43,8 +48,21 @@ class Step:
         return read_fleet(self.client, self.run.settings.topology_key, label_keys)
 
     def view(self) -> View:
+        """Before a batch, of the whole cluster."""
         fleet = self.fleet()
+        for name, what in self._other_upgraders().items():
+            fleet.update({name: replace(fleet[name], worked_on=what)} if name in fleet else {})
         return View(self.client, fleet, fleet, warn=self.run.warn)
+
+    def _other_upgraders(self) -> dict[str, str]:
+        run, found = self.run, {}
+        try:
+            found = neighbours.upgrade_jobs(self.client)
+            run.kured = neighbours.find_kured(self.client) if run.kured is None else run.kured
+            found.update(neighbours.kured_locks(self.client, run.kured))
+        except (Forbidden, neighbours.NoLock) as cause:
+            run.warn(f"Nodes that another upgrader works on may not be counted. {cause}", about="upgraders")
+        return found
 
     def view_of(self, nodes: Collection[NodeRecord]) -> View:
         """For nodes that are in a change."""
@@ -66,7 +84,7 @@ class Step:
         try:
             yield
         except Forbidden as refusal:
-            if check.name not in SKIPPABLE:
+            if check.name not in SKIPPABLE and not check.dispensable:
                 raise
             self.run.checks = [other for other in self.run.checks if other is not check]
             self.run.warn(f"The check {check.name} is skipped. {refusal}")
@@ -74,18 +92,23 @@ class Step:
     def put_into_batches(self, view: View, work: Mapping[str, Work]) -> list[str]:
         """Returns what blocks each node that is left out."""
         run, backwards = self.run, self.run.settings.undoing or self.run.rolling_back
+        view.terms = terms_of(work)
         order = (batches.newest_first if backwards else batches.forward_order)(view.fleet, work)
         sizes = batches.batch_sizes(
             run.settings, len(run.all_hosts), len(run.all_hosts if backwards else run.with_change)
         )
-        made = batches.make_batches(view.fleet, work, order, self.room(view), sizes)
+        first = run.settings.control_plane_order == "first" and not backwards
+        made = batches.make_batches(view.fleet, work, order, self.room(view), sizes, first)
         run.batches = made.batches
         for name, blocker in made.no_room.items():
             run.defer(run.nodes[name], f"no room: {blocker}")
         return list(made.no_room.values())
 
     def room(self, view: View) -> Room:
-        domains = [*self.run.domains, *(domain for check in self.run.checks for domain in check.limits(view))]
+        domains = list(self.run.domains)
+        for check in self.run.checks:
+            with self.if_allowed(check):
+                domains += check.limits(view)
         return Room(view.fleet, self.run.settings, domains, self.run.offline)
 
     def say(self, text: str, kind: Happened = Happened.SAID) -> None:
