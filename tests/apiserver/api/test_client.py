@@ -61,7 +61,7 @@ def test_a_lasting_fault_ends(between):
 @pytest.mark.parametrize("resource", [NODES, WIDGETS])
 def test_a_gateways_refusal_is_given_in_its_own_words(between, code, body, resource):
     between.answers["/"] = code, body
-    with pytest.raises((errors.Forbidden, errors.CredentialError), match="It said: .*VPN needed"):
+    with pytest.raises((errors.Forbidden, errors.CredentialError), match=r"It said: .*VPN needed"):
         between.client.list(resource)
 
 
