@@ -101,14 +101,17 @@ def test_the_cni_plugin_is_removed(fails):
     fails("No sandbox gets a network", 'failed to find plugin "bridge"', **moving("/usr/lib/cni/bridge"))
 
 
+@pytest.mark.slow
 def test_the_default_runtime_is_a_missing_binary(fails):
     fails("No sandbox starts", "/no/runc", **editing(CONFIG, 's|SystemdCgroup.*|BinaryName = "/no/runc"|'))
 
 
+@pytest.mark.slow
 def test_the_default_runtime_has_a_name_that_does_not_exist(fails):
     fails("The runtime does not answer", "nowhere", **editing(CONFIG, 's|runtime_name = .*|runtime_name = "nowhere"|'))
 
 
+@pytest.mark.slow
 def test_a_daemonsets_pod_crashes_and_one_that_crashed_before_does_not_count(lab, rollouts, fails):
     script = "while [ ! -e /host/crash ]; do sleep 0.2; done; exit 3"
     with workload(lab, "DaemonSet", "agent", script) as ready:
@@ -116,15 +119,15 @@ def test_a_daemonsets_pod_crashes_and_one_that_crashed_before_does_not_count(lab
         harm = {"breaker_harm": "touch /root/crash", "breaker_mend": "true"}
         fails("own pods were not Ready", "default/agent-", outcome="stranded", rollout_ready_timeout=11, **harm)
         lab.exec(SECOND, "touch /root/crash")
-        eventually(
-            lambda: "true" not in lab.kubectl("get", "pod", "-l", "app=agent", "-o", "jsonpath={..ready}").split()[::2]
-        )
+        there = ("--selector=app=agent", f"--field-selector=spec.nodeName={SECOND}", "--no-headers")
+        eventually(lambda: "CrashLoopBackOff" in lab.kubectl("get", "pods", *there))
         run = rollouts.run(rollout_hosts=SECOND, rollout_max_unavailable=2, rollout_max_per_domain=2).ok()
         assert f"{SECOND}: DaemonSet default/agent is not healthy before the change" in run.text
     for node in HOSTS:
         lab.exec(node, "rm /root/crash")
 
 
+@pytest.mark.slow
 def test_a_unit_that_ran_has_failed(lab, fails):
     lab.exec(
         CANARY, "systemd-run --unit=vital sh -c 'until rm /root/die; do sleep 0.2; done 2>&-; echo it failed; exit 1'"
@@ -134,6 +137,7 @@ def test_a_unit_that_ran_has_failed(lab, fails):
     lab.exec(CANARY, "systemctl stop vital")
 
 
+@pytest.mark.slow
 def test_a_handler_is_gone(lab, fails):
     runtime = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.other]\nruntime_type = "io.containerd.runc.v2"'
     lab.exec(CANARY, f"cp {CONFIG} /root/first; echo '{runtime}' >> {CONFIG}; systemctl restart containerd")
@@ -143,6 +147,7 @@ def test_a_handler_is_gone(lab, fails):
         lab.exec(CANARY, f"cp /root/first {CONFIG}; systemctl restart containerd")
 
 
+@pytest.mark.slow
 def test_a_typo_stops_containerd_and_the_next_step_repairs_it(client, rollouts, fails):
     typo = editing(CONFIG, "$a max_concurrent_downloads = ten")
     fails(
@@ -156,6 +161,7 @@ def test_a_typo_stops_containerd_and_the_next_step_repairs_it(client, rollouts, 
     assert_nothing_left_over(client)
 
 
+@pytest.mark.slow
 def test_the_evicted_pods_can_run_nowhere(lab, rollouts):
     with workload(lab, "Deployment", "picky", "sleep 600", nodeSelector={"fit": "yes"}) as ready:
         lab.kubectl("label", "node", CANARY, "fit=yes")
@@ -168,6 +174,7 @@ def test_the_evicted_pods_can_run_nowhere(lab, rollouts):
     assert not rollouts.node(CANARY)["failed"]
 
 
+@pytest.mark.slow
 def test_a_pod_that_lands_in_the_soak_does_not_start(lab, client, rollouts, fails):
     volumes = [{"name": "host", "hostPath": {"path": "/srv", "type": "Directory"}}]
     with workload(
@@ -177,6 +184,7 @@ def test_a_pod_that_lands_in_the_soak_does_not_start(lab, client, rollouts, fail
         fails("Pods that landed on the node did not start", "default/tied-", rollout_soak_seconds=2, **moving("/srv"))
 
 
+@pytest.mark.slow
 def test_a_network_that_refuses_unknown_pods_is_probed_by_its_plugins_and_the_users_pod(lab, client, rollouts, fails):
     (lab.root(CANARY) / "usr/lib/cni/picky").write_text(PICKY_PLUGIN)
     lab.exec(
@@ -197,6 +205,7 @@ def test_a_network_that_refuses_unknown_pods_is_probed_by_its_plugins_and_the_us
         lab.exec(CANARY, f"cp /root/first {NETWORK}")
 
 
+@pytest.mark.slow
 def test_kubelets_disk_is_filled(lab, client, fails):
     lab.exec(
         CANARY,

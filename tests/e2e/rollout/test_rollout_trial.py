@@ -46,6 +46,7 @@ def has_undone(lab):
     return lab.exec(NODE, f"cat {trial.UNDONE}", check=False)
 
 
+@pytest.mark.slow
 def test_frr(lab, client, rollouts):
     rollouts.usual.update(frr_asn=65000, rollout_hosts=f"{NODE},{PEER}")
     # As a run leaves it that is killed while apt installs FRR: claimed, and running without bgpd.
@@ -108,6 +109,7 @@ def boot_id(lab):
         return lab.exec(NODE, f"systemctl -q is-active {trial.SERVICE} && cat /proc/sys/kernel/random/boot_id")
 
 
+@pytest.mark.slow
 def test_a_slow_rollout_is_not_undone(lab, rollouts):
     process = rollouts.start_until(NODE, "main", playbook="network", frr_asn=65000, rollout_role="marker")
     lab.exec(NODE, f"systemctl is-active {trial.SERVICE}; sleep {SECONDS * 2}; test -e {trial.RECORD}")
@@ -116,7 +118,7 @@ def test_a_slow_rollout_is_not_undone(lab, rollouts):
     assert process.returncode == 0, output
 
 
-@pytest.mark.parametrize("folder", ["/var/lib/nodesmith", "/etc/containerd"])
+@pytest.mark.parametrize("folder", ["/var/lib/nodesmith", pytest.param("/etc/containerd", marks=pytest.mark.slow)])
 def test_a_full_disk_is_refused_beforehand_and_does_not_hold_up_a_rollback(lab, rollouts, tmp_path, folder):
     small = f"mkdir -p {folder}; cp -a {folder} /copy; mount -t tmpfs -o size=8m small {folder}; cp -aT /copy {folder}"
     fill, before = f"cat /dev/zero > {folder}/fill", lab.exec(NODE, "cat /etc/containerd/config.toml")

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support.commands import ROOT
 from tests.support.watching import eventually
 
@@ -27,6 +29,7 @@ while killed < 100:
 """
 
 
+@pytest.mark.slow
 def test_100_interrupted_probes_leak_no_address(lab):
     """Nothing of ours runs afterwards, so what the last ones leave is kubelet's to collect."""
     shutil.copytree(ROOT / "plugins/module_utils", lab.root(NODE) / "root/probe/module_utils")

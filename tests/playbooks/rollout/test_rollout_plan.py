@@ -49,7 +49,7 @@ def test_check_mode_shows_the_plan_and_needs_only_to_read(rollouts, cluster, cli
 def test_an_approved_plan_holds_across_the_canary_and_not_across_another_change(rollouts, cluster, client):
     cluster.add_nodes("abc")
     limits = {"rollout_max_unavailable": 2, "rollout_serial": "1,2"}
-    digest = re.search(r"Plan (plan-\w+)", rollouts.run("--check", **limits).ok().output)[1]
+    digest = re.search(r"Plan (plan2-\w+)", rollouts.run("--check", **limits).ok().output)[1]
     rollouts.run(rollout_expect_plan=digest, rollout_max_batches=1, **limits).ok()
     assert (rollouts.upgraded(), rollouts.report()["complete"]) == (["a"], False)
 
