@@ -13,7 +13,7 @@ from contextlib import suppress
 from lab import Lab, LabError
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
-from plugins.module_utils.api.resources import name_of
+from plugins.module_utils.api.resources import BUDGETS, name_of
 from plugins.module_utils.cluster import lock
 from plugins.module_utils.cluster.nodes import is_ready
 from plugins.module_utils.host import trial
@@ -25,7 +25,7 @@ from tests.support.watching import assert_nothing_left_over, eventually
 
 FOLDER = ROOT / ".work/chaos"
 HOSTS = ("worker-1", "worker-2", "worker-3")  # the canary, then a batch of two
-LIMIT, LIMIT_IN_A_ZONE, WEB_REPLICAS, WEB_BUDGET = 2, 1, 3, 2
+LIMIT, LIMIT_IN_A_ZONE = 2, 1
 SETTINGS = {
     "rollout_hosts": ",".join(HOSTS),
     "rollout_max_unavailable": LIMIT,
@@ -41,6 +41,7 @@ class Chaos:
     def __init__(self, lab, nodes, web, seed):
         self.lab, self.nodes, self.web, self.seed = lab, nodes, web, seed
         self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
+        self.budget = self.client.get(BUDGETS, "web", "default")["status"]
         self.rollouts = Rollouts(Project(FOLDER), nodes, None)
         self.rollouts.usual.update(SETTINGS, rollout_role="")
         self.subjects = {name: kind(lab, self.rollouts.project, HOSTS) for name, kind in SUBJECTS.items()}
@@ -62,7 +63,7 @@ class Chaos:
         assert_nothing_left_over(self.client)
         assert all(map(is_ready, self.nodes.objects.values()))
         assert self.nodes.most <= LIMIT and self.nodes.most_in_a_zone <= LIMIT_IN_A_ZONE, "a limit was exceeded"
-        assert self.web.fewest >= WEB_BUDGET, "web lost its budget"
+        assert self.web.fewest >= self.budget["desiredHealthy"], "web lost its budget"
         for node in HOSTS:
             assert subject.state_of(node) == state, node
             self.lab.exec(node, f"test ! -e {trial.RECORD}")
@@ -133,7 +134,7 @@ def main():
     with Nodes(lab.kubeconfig) as nodes, Web(lab.kubeconfig) as web:
         chaos = Chaos(lab, nodes, web, arguments.seed)
         while (left := arguments.faults - chaos.faults.total()) > 0:
-            eventually(lambda: sum(map(is_ready, web.living())) == WEB_REPLICAS, 120)
+            eventually(lambda: sum(map(is_ready, web.living())) == chaos.budget["expectedPods"], 120)
             nodes.excused, web.excused = set(), set()
             try:
                 chaos.round(number, arguments.subjects[number % len(arguments.subjects)], min(left, MOST_IN_A_ROUND))
