@@ -23,7 +23,9 @@ class Nodes(NodeWatcher):
 
 class Web(Watcher):
     def __init__(self, kubeconfig):
-        super().__init__(kubeconfig, "/api/v1/namespaces/default/pods?watch=1&labelSelector=app%3Dweb")
+        super().__init__(
+            kubeconfig, "/api/v1/namespaces/default/pods?watch=1&resourceVersion=0&labelSelector=app%3Dweb"
+        )
         self.excused, self.fewest = set(), None
 
     def living(self):

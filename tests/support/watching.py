@@ -75,7 +75,7 @@ class NodeWatcher(Watcher):
     """Keeps the most nodes that were cordoned or in a change at once."""
 
     def __init__(self, kubeconfig):
-        super().__init__(kubeconfig, "/api/v1/nodes?watch=1")
+        super().__init__(kubeconfig, "/api/v1/nodes?watch=1&resourceVersion=0")
         self.most = self.most_in_a_zone = 0
         self.ever_cordoned = []
 
