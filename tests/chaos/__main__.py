@@ -112,6 +112,10 @@ class Chaos:
 
     def start_afresh(self):
         self.lab.kubectl("delete", "lease", "--namespace", lock.NAMESPACE, lock.NAME, "--ignore-not-found")
+        with suppress(LabError):  # it may be half deleted
+            self.lab.kubectl(
+                "patch", "kataconfig", "cluster", "--type=merge", '--patch={"metadata":{"finalizers":null}}'
+            )
         self.lab.reset(*HOSTS)
         self.states = dict.fromkeys(SUBJECTS, ABSENT)
 

@@ -15,10 +15,15 @@ class Kata:
 
     def __init__(self, lab, project, nodes):
         self.lab, self.usual = lab, kata_standin.variables(project.folder / "kata", self.states[1:])
+        chosen = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": list(nodes)}]}
+        self.project, self.config = project, {"name": "cluster", "spec": {"kataConfigPoolSelector": chosen}}
 
     def want(self, state):
-        wanted = {"kata_version": state, "kata_state": "present"} if state else {"kata_state": "absent"}
-        return {**self.usual, **wanted, "kata_allow_downgrade": True}
+        if not state:
+            self.lab.kubectl("delete", "kataconfig", "cluster", "--wait=false")
+            return self.usual
+        self.project.play([{"nodesmith.kube.kata_config": self.config}]).ok()
+        return {**self.usual, "kata_version": state, "kata_allow_downgrade": True}
 
     def state_of(self, node):
         version = self.lab.exec(node, "cat /opt/kata/VERSION", check=False).strip()

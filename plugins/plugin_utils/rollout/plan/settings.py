@@ -98,6 +98,8 @@ def _checks(value: Any, where: str) -> tuple[str, ...]:
 
 def _selectors(value: Any, where: str) -> tuple[str, ...]:
     """Each as kubectl takes it, or a LabelSelector. A comma joins terms, so text has one selector on each line."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = re.findall(r"""["']([^"']*)["']""", value) or [value.strip().strip("[]")]
     items = value.splitlines() if isinstance(value, str) else _items(value)
     written = (selectors.as_text(item, where) if isinstance(item, dict) else text(item, where) for item in items)
     return tuple(one.strip() for one in written if one.strip())
