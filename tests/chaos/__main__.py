@@ -3,7 +3,6 @@
 import argparse
 import random
 import shutil
-import signal
 import sys
 import time
 import traceback
@@ -33,14 +32,16 @@ SETTINGS = {
     "rollout_soak_seconds": 1,
     "rollout_lock_seconds": 10,
 }
-PLAYBOOK, KEEPER, POWER = FAULTS = ("playbook", "playbook and keeper", "power")
-MOST_IN_A_ROUND, RUN_SECONDS = 6, 600
+PLAYBOOK, KEEPER, POWER = ("playbook", "playbook and keeper", "power")
+MOST_IN_A_ROUND, RUN_SECONDS = 12, 600
+MOVES_IN_A_RUN, MOVES_IN_A_RERUN = 8, 2  # a whole rollout has about 15
 
 
 class Chaos:
     def __init__(self, lab, nodes, web, seed):
         self.lab, self.nodes, self.web, self.seed = lab, nodes, web, seed
         self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
+        self.takes_over = False
         self.budget = self.client.get(BUDGETS, "web", "default")["status"]
         self.rollouts = Rollouts(Project(FOLDER), nodes, None)
         self.rollouts.usual.update(SETTINGS, rollout_role="")
@@ -52,13 +53,12 @@ class Chaos:
         chance, subject = random.Random(f"{self.seed} {number}"), self.subjects[name]
         state = chance.choice([state for state in subject.states if state != self.states[name]])
         print(f"Round {number}: {name} to {state or 'absent'}", flush=True)
-        self.states[name], command = state, self.rollouts.command(playbook=subject.playbook, **subject.want(state))
+        self.states[name], variables = state, {"playbook": subject.playbook, **subject.want(state)}
         self.nodes.most, self.nodes.most_in_a_zone, self.web.fewest = 0, 0, self.web.serving()
+        self.name, self.left, self.reach = name, most, MOVES_IN_A_RUN
         with (FOLDER / f"round-{number}.log").open("a") as log:
-            for run in range(most + 1):
-                fault = chance.choice(FAULTS) if run < most else None
-                if not self.hit(name, command, log, fault, random.Random(chance.random())):
-                    break
+            while self.disturbed_run(variables, log, chance):
+                pass
         assert self.rollouts.report()["complete"]
         assert_nothing_left_over(self.client)
         assert all(map(is_ready, self.nodes.objects.values()))
@@ -68,47 +68,54 @@ class Chaos:
             assert subject.state_of(node) == state, node
             self.lab.exec(node, f"test ! -e {trial.RECORD}")
 
-    def hit(self, name, command, log, fault, chance):
-        """Whether the fault came before the run's end."""
+    def disturbed_run(self, variables, log, chance):
+        """Whether a fault came before the run's end. After a power cut the run goes on, and ends as it will."""
+        kill, hit = chance.choice([PLAYBOOK, KEEPER]), False
         # In a PID namespace of its own, everything ends with the first process, as in a cancelled job's container.
-        job = ["unshare", "--pid", "--fork", "--kill-child"] if fault == KEEPER else []
-        process = self.rollouts.project.start(*job, *command, stdout=log)
+        job = ["unshare", "--pid", "--fork", "--kill-child"] if kill == KEEPER else []
+        command = self.rollouts.command(**variables, rollout_take_over=self.takes_over)
+        process, self.takes_over = self.rollouts.project.start(*job, *command, stdout=log), False
         try:
-            if not (fault and self.reaches_instant(process, chance)):
-                assert process.wait(RUN_SECONDS) == 0, f"a run that was left alone failed: see {log.name}"
-                return False
-            busy = [node for node in HOSTS if self.nodes.is_away(self.nodes.objects[node])]
-            phases = {node: self.nodes.phases[node] for node in busy}
-            for output in (sys.stdout, log):
-                print(f"  {time.strftime('%X')} fault: {fault}, at {phases}", file=output, flush=True)
-            self.faults[name, fault] += 1
-            self.phases.update({*phases.values()} or {"no node in a change"})
-            if fault == POWER:
-                self.cut_power(chance.choice(busy or HOSTS), process)
+            while self.left and self.reaches_instant(process, random.Random(chance.random())):
+                fault, hit = POWER if chance.random() < 1 / 3 else kill, True
+                busy = self.note(fault, log)
+                if fault != POWER:
+                    self.takes_over = fault == KEEPER and chance.random() < 0.8
+                    break
+                self.cut_power(chance.choice(busy or HOSTS))
+            else:
+                assert process.wait(RUN_SECONDS) == 0 or hit, f"a run that was left alone failed: see {log.name}"
         finally:
-            process.send_signal(signal.SIGKILL)
+            process.kill()
             process.wait()
-        eventually(lambda: not lock.seconds_left(lock.read(self.client), self.client.now()), 60)
-        return True
+        eventually(lambda: self.takes_over or not lock.seconds_left(lock.read(self.client), self.client.now()))
+        return hit
 
     def reaches_instant(self, process, chance):
-        """Up to 3 s after the nodes have changed their phase so many times, or somewhere in the plan."""
-        moves = chance.randint(0, 7)
+        """Up to 3 s after the nodes have changed their phase so many times; with none, up to 10 s from now."""
+        moves, self.reach = chance.randint(0, self.reach), MOVES_IN_A_RERUN
         due = self.nodes.moves + moves
         eventually(lambda: self.nodes.moves >= due or process.poll() is not None, RUN_SECONDS)
-        end = time.monotonic() + chance.uniform(0, 3 if moves else 12)
+        end = time.monotonic() + chance.uniform(0, 3 if moves else 10)
         eventually(lambda: time.monotonic() > end or process.poll() is not None)
         return process.poll() is None
 
-    def cut_power(self, node, process):
-        """The run goes on, and ends as it will."""
-        self.nodes.excused = set() if self.nodes.is_away(self.nodes.objects[node]) else {node}
-        self.web.excused = {name_of(pod) for pod in self.web.living() if pod["spec"].get("nodeName") == node}
+    def note(self, fault, log):
+        phases = {node: self.nodes.phases[node] for node in HOSTS if self.nodes.is_away(self.nodes.objects[node])}
+        for output in (sys.stdout, log):
+            print(f"  {time.strftime('%X')} fault: {fault}, at {phases}", file=output, flush=True)
+        self.faults[self.name, fault] += 1
+        self.left -= 1
+        self.phases.update({*phases.values()} or {"no node in a change"})
+        return list(phases)
+
+    def cut_power(self, node):
+        self.nodes.excused |= set() if self.nodes.is_away(self.nodes.objects[node]) else {node}
+        self.web.excused |= {name_of(pod) for pod in self.web.living() if pod["spec"].get("nodeName") == node}
         self.lab.stop_node(node)
         machine = self.lab.machine(node)
         machine.start()
         machine.wait_for_ssh()  # not for kubelet, which the change may have left broken
-        process.wait(RUN_SECONDS)
 
     def start_afresh(self):
         self.lab.kubectl("delete", "lease", "--namespace", lock.NAMESPACE, lock.NAME, "--ignore-not-found")
