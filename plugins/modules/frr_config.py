@@ -201,6 +201,8 @@ def take_over(frr: Frr, adopt: bool, check_mode: bool) -> bool:
             f"copy that folder to {BACKUP}, replace the configuration and restart FRR."
         )
     needed = not frr.is_ours()
+    if needed:
+        plan.require_port(frr.machine)
     if needed and not check_mode:
         frr.claim()
     return needed
@@ -220,6 +222,8 @@ def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
         "change": for_rollout(redact(tree.render(part)), found.changes, plan.revision(machine)),
         "diff": tree.redacted_diff(machine.text(parts.CONFIG), found.files[parts.CONFIG]),
     }
+    if found.restart:
+        plan.require_port(machine)
     if found.changes:
         require_room(machine, str(FOLDER))
     if found.changes and not check_mode:

@@ -50,7 +50,6 @@ options:
     description: Also wait until the volumes of the evicted pods are detached from the node.
     type: bool
     default: true
-    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import Failure
+from ..errors import Failure, listing
 from ..host.machine import Machine
+from ..host.sockets import listeners
 from . import firewall, parts, tree, vtysh
+from .firewall import BGP_PORT
 from .tree import Tree
 
 DAEMONS = parts.CONFIG.with_name("daemons")
@@ -32,6 +34,17 @@ def is_installed(machine: Machine) -> bool:
 def require_installed(machine: Machine) -> None:
     if not is_installed(machine):
         raise Failure("FRR is not installed on this host; the role nodesmith.kube.frr installs it.")
+
+
+def require_port(machine: Machine) -> None:
+    """If bgpd got there first at the next boot, the other speaker would lose its sessions."""
+    dials_only = re.search(r"^bgpd_options=.*(-p|--bgp_port)[ =]?0\b", machine.text(DAEMONS), re.MULTILINE)
+    if not dials_only and (others := listeners(machine, BGP_PORT) - {"bgpd"}):
+        raise Failure(
+            f"{listing(sorted(others))} listens on BGP's port {BGP_PORT}, which FRR would take. Move it to another "
+            f"port (for Calico: spec.listenPort of its BGPConfiguration). Or, if FRR is installed, add -p 0 to "
+            f"bgpd_options in {DAEMONS}: then FRR only dials out, so its peers must listen."
+        )
 
 
 def revision(machine: Machine, path: Path = parts.BASE) -> int:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
 from ..schema import Json
+from . import sockets
 from .machine import Machine
 from .systemd import Unit
 
@@ -17,7 +17,7 @@ CONFIG = "/var/lib/kubelet/config.yaml"
 KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 AUTHORITY = "/etc/kubernetes/pki/ca.crt"
 CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
-ESTABLISHED, LISTENING = "01", "0A"  # states in /proc/net/tcp
+EVICTS_BELOW = {"nodefs": 10, "imagefs": 15}  # percent
 
 
 class Kubelet(Unit):
@@ -40,14 +40,28 @@ class Kubelet(Unit):
         return sorted(set(re.findall(pattern, self.machine.text(KUBECONFIG), re.MULTILINE)))
 
     def is_connected_to(self, port: int) -> bool:
-        rows = _sockets(self.machine, ESTABLISHED)
-        connections = {f"socket:[{row[9]}]" for row in rows if int(row[2][-4:], 16) == port}
-        with suppress(OSError):
-            for descriptor in self.machine.path(f"/proc/{self.pid()}/fd").iterdir():
-                with suppress(OSError):
-                    if os.readlink(descriptor) in connections:
-                        return True
-        return False
+        return sockets.is_connected(self.machine, self.pid(), port)
+
+    def spare_bytes(self, signal: str, size: int) -> int:
+        """How much of a disk it wants free, below which it evicts pods. `signal` is nodefs or imagefs."""
+        given = self.flag("--eviction-hard") or self.machine.text(self.flag("--config") or CONFIG)
+        section = re.search(r"""^(\s*)"?evictionHard"?:(.*(?:\n\1[ \t]+.*)*)""", given, re.MULTILINE)
+        listed = self.flag("--eviction-hard") or (section[2] if section else "")
+        found = re.search(rf"""{signal}\.available["']?[:<]\s*["']?([0-9.]+)(%|[KMGT]i?|)""", listed)
+        if found:
+            unit = size / 100 if found[2] == "%" else (1024 if "i" in found[2] else 1000) ** " KMGT".index(found[2][:1])
+            return int(float(found[1]) * unit)
+        # Naming one signal switches the others off.
+        defaults = given and ("." not in listed or self.setting("mergeDefaultEvictionSettings") == "true")
+        return size * EVICTS_BELOW[signal] // 100 if defaults else 0
+
+    def streams_lists(self) -> bool:
+        """Whether its informers begin with a watch in the place of a list, which is the default from 1.35."""
+        gates = f"{self.machine.text(self.flag('--config') or CONFIG)}\n{self.flag('--feature-gates')}"
+        if chosen := re.findall(r"""^[^#\n]*WatchListClient["']?[:=]\s*(\w+)""", gates, re.MULTILINE):
+            return chosen[-1].lower() == "true"
+        version = re.search(r"v1\.(\d+)", self.machine.run([f"/proc/{self.pid()}/exe", "--version"])[1])
+        return bool(version and int(version[1]) >= 35)
 
 
 def kubeconfig(cluster: Json, user: Json) -> str:
@@ -73,13 +87,3 @@ def send(connection: HTTPConnection, path: str, patch: Json | None = None) -> tu
             return response.status, response.read().decode(errors="replace")
     except (OSError, HTTPException) as error:
         return 0, str(error)
-
-
-def listening_ports(machine: Machine) -> set[int]:
-    """Of every program of the host."""
-    return {int(row[1][-4:], 16) for row in _sockets(machine, LISTENING)}
-
-
-def _sockets(machine: Machine, state: str) -> list[list[str]]:
-    rows = (line.split() for table in ("tcp", "tcp6") for line in machine.text(f"/proc/net/{table}").splitlines())
-    return [row for row in rows if row[3] == state]

@@ -96,7 +96,7 @@ def main(kind: type[Subject]) -> None:
         try:
             kind(machine).undo_alone()
         except Failure as failure:
-            sys.exit(str(failure))
+            raise SystemExit(str(failure)) from None
     else:
         watch(machine)
 

@@ -5,19 +5,28 @@ from __future__ import annotations
 import re
 
 from ..errors import Failure
+from ..host.kubelet import Kubelet
 from ..host.machine import Machine
 from ..host.system import disk_of
 from .releases import RELEASES
 
 UNIT = "nodesmith-kata-check.service"
 UNIT_FILE = f"/etc/systemd/system/{UNIT}"
+RELEASE_MB = 4096  # what staging is taken to need, at most
 DEVICES = {"kvm": "/dev/kvm", "vhost_net": "/dev/vhost-net", "vhost_vsock": "/dev/vhost-vsock"}
 
 
 def space_problems(machine: Machine, wanted_mb: int) -> list[str]:
     disk = disk_of(machine, RELEASES)
     free = disk.f_bavail * disk.f_frsize >> 20
-    return [f"{RELEASES} has {free} MB free, and kata_min_free_mb asks for {wanted_mb}"] if free < wanted_mb else []
+    if free < wanted_mb:
+        return [f"{RELEASES} has {free} MB free, and kata_min_free_mb asks for {wanted_mb}"]
+    kubelet, left = Kubelet(machine), free - min(wanted_mb, RELEASE_MB)
+    folders = {"nodefs": kubelet.flag("--root-dir") or "/var/lib/kubelet", "imagefs": "/var/lib/containerd"}
+    shared = [signal for signal, folder in folders.items() if disk_of(machine, folder).f_fsid == disk.f_fsid]
+    spare = max((kubelet.spare_bytes(signal, disk.f_blocks * disk.f_frsize) >> 20 for signal in shared), default=0)
+    said = f"staging would leave {left} MB free on the disk of {RELEASES}, and below {spare} MB kubelet evicts pods"
+    return [said] if left < spare else []
 
 
 def kernel_modules(machine: Machine, architecture: str) -> list[str]:

@@ -10,7 +10,7 @@ from ..api.annotations import damaged, decode, decode_as
 from ..api.resources import annotations_of, labels_of
 from ..errors import Failure, listing
 from ..schema import Json
-from .releases import Shim
+from .releases import Shim, name_in
 from .settings import Settings
 
 FORMAT = 1
@@ -46,8 +46,9 @@ def choose_target(settings: Settings, recorded: Target) -> Target:
     version = settings.version or recorded.version
     if not version:
         raise Failure("kata_version is not set, and the cluster has no record of one. Set it, such as to 3.21.0.")
-    shims = settings.shims or recorded.shims or ["qemu"]
-    if unused := sorted(set(settings.overrides) - set(shims)):
+    shims = [name_in(version, name) for name in settings.shims or recorded.shims or ["qemu"]]
+    shims = list(dict.fromkeys(shims))
+    if unused := sorted(name for name in settings.overrides if name_in(version, name) not in shims):
         raise Failure(
             f"kata_overrides names {listing(unused)}, but the shims are {listing(shims)}. Correct one of them."
         )

@@ -76,7 +76,7 @@ def register(
     sources = {path: text for path, text in texts.items() if not _generated(runtime, path, text)}
     names = {*owned, *(handler.shim.handler for handler in handlers)}
     for path, text in sources.items():
-        result.files[path] = _cleaned(runtime, path, text, names, path in homes, result.foreign)
+        result.files[path] = _cleaned(runtime, path, text, names, owned, path in homes, result.foreign)
         if homes.get(path) is not None and without_block(text) == homes[path]:
             result.files[path] = None
     if handlers:
@@ -166,7 +166,9 @@ def _imports(path: str, text: str) -> dict[str, str]:
     return {name: posixpath.normpath(posixpath.join(posixpath.dirname(path), name)) for name in names}
 
 
-def _cleaned(runtime: Runtime, path: str, text: str, names: set[str], ours: bool, foreign: list[str]) -> str | None:
+def _cleaned(
+    runtime: Runtime, path: str, text: str, names: set[str], owned: list[str], ours: bool, foreign: list[str]
+) -> str | None:
     """The file without any Kata handler that is or will be ours."""
     text = without_block(text)
     if path.startswith(ACTIVE + "/"):
@@ -185,8 +187,14 @@ def _cleaned(runtime: Runtime, path: str, text: str, names: set[str], ours: bool
         if absolute.startswith(ACTIVE + "/") or "kata-deploy" in posixpath.basename(absolute)
     ]
     if not ours:  # otherwise they are our own, in a file that some tool rewrote without its comments
-        foreign.extend(f"the handler {keys[-1]} in {path}" for keys in tables)
+        # NVIDIA's toolkit copies the whole CRI section into a file of its own.
+        copies = {keys[-1] for keys in tables if _is_copy(lookup(content, keys), keys[-1])} & set(owned)
+        foreign.extend(f"the handler {keys[-1]} in {path}" for keys in tables if keys[-1] not in copies)
     return toml_text.without(text, path, tables, imports) if tables or imports else text
+
+
+def _is_copy(table: Tables, handler: str) -> bool:
+    return table.get("options", {}).get("ConfigPath") == f"{ACTIVE}/{Shim(handler.removeprefix('kata-')).config}"
 
 
 def _containerd_place(

@@ -12,6 +12,7 @@ from ..errors import Failure
 ACTIVE = "/opt/kata"
 RELEASES = "/opt/kata-releases"
 CONFIGS = "share/defaults/kata-containers"
+RUST_CLH = ("cloud-hypervisor", "clh-runtime-rs")  # one shim, before 3.30 and from then on
 
 
 def version_key(version: str) -> tuple[int, int, int, bool, str]:
@@ -26,6 +27,10 @@ def at_least(version: str, major: int, minor: int) -> bool:
     return version_key(version)[:2] >= (major, minor)
 
 
+def name_in(version: str, shim: str) -> str:
+    return RUST_CLH[at_least(version, 3, 30)] if shim in RUST_CLH else shim
+
+
 @dataclass(frozen=True)
 class Shim:
     """Paths are relative to a release's folder."""
@@ -34,7 +39,7 @@ class Shim:
 
     @property
     def rust(self) -> bool:
-        return self.name == "dragonball" or self.name.endswith("-runtime-rs")
+        return self.name in ("dragonball", RUST_CLH[0]) or self.name.endswith("-runtime-rs")
 
     @property
     def handler(self) -> str:
@@ -64,7 +69,7 @@ class Shim:
             return {"cpu": "1", "memory": "10240Mi"}
         if words & {"snp", "tdx", "se"}:
             return {"cpu": "1", "memory": "2048Mi"}
-        return {"cpu": "250m", "memory": "130Mi" if words & {"clh", "dragonball", "fc"} else "320Mi"}
+        return {"cpu": "250m", "memory": "130Mi" if words & {"clh", "hypervisor", "dragonball", "fc"} else "320Mi"}
 
 
 def archive_names(version: str, architecture: str, shims: Iterable[Shim]) -> list[str]:

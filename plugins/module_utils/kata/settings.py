@@ -26,7 +26,7 @@ from ..schema import (
     refuse_unknown,
     text,
 )
-from .releases import Shim, version_key
+from .releases import RUST_CLH, Shim, version_key
 
 DOWNLOADS = "https://github.com/kata-containers/kata-containers/releases/download/{version}/{file}"
 
@@ -63,7 +63,8 @@ class Settings:
     register: Annotated[bool, FLAG] = True
 
     def override(self, shim: Shim, key: str) -> Any:
-        return self.overrides.get(shim.name, {}).get(key)
+        names = RUST_CLH if shim.name in RUST_CLH else [shim.name]
+        return next((self.overrides[name].get(key) for name in names if name in self.overrides), None)
 
 
 def parse(given: Mapping[str, Any]) -> Settings:

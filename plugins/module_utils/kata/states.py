@@ -12,6 +12,7 @@ from ..schema import Json
 from . import kataconfig, records
 from .kataconfig import LISTS
 from .records import ABSENT, Target
+from .releases import Shim
 
 NOT_INSTALLED, UNKNOWN = "not_installed", "unknown"
 STATES = (*LISTS, NOT_INSTALLED, UNKNOWN)
@@ -26,6 +27,8 @@ def node_state(node: Json, wanted: bool | None, target: Target) -> str:
     if record and entry and record.unfinished:
         direction = "uninstall" if entry.after == ABSENT else "install"
         return f"failed_to_{direction}" if record.failed else f"{direction}ing"
+    if wanted is not False and has and _has_lost_a_handler(node, has["shims"], record):
+        return "waiting_to_install"
     tried = entry.after if record and entry and record.failed else ""
     if not wanted:
         if has and wanted is not None:
@@ -34,6 +37,13 @@ def node_state(node: Json, wanted: bool | None, target: Target) -> str:
     if has and (has == target.installed or not target.version):
         return "installed"
     return "failed_to_install" if tried and tried == target.version else "waiting_to_install"
+
+
+def _has_lost_a_handler(node: Json, shims: Sequence[str], record: journal.Journal | None) -> bool:
+    """containerd 1.x lists none. A report from before the last change does not count."""
+    listed = {one["name"] for one in node.get("status", {}).get("runtimeHandlers") or () if one.get("name")}
+    fresh = not record or (condition_of(node, "Ready").get("lastHeartbeatTime") or "")[:19] > record.updated[:19]
+    return bool(listed and fresh and {Shim(name).handler for name in shims} - listed)
 
 
 def _entry(record: journal.Journal | None) -> journal.Entry | None:

@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.kubelet import FLAGS, KUBECONFIG, Kubelet, listening_ports
+from ..host.kubelet import FLAGS, KUBECONFIG, Kubelet
 from ..host.machine import Machine
+from ..host.sockets import listening_ports
 from ..host.system import system_problems
 from ..schema import Json
 from . import kubeadm

@@ -6,8 +6,9 @@ import platform
 import re
 
 from ..host.firewalld import Firewalld
-from ..host.kubelet import AUTHORITY, FLAGS, Kubelet, listening_ports
+from ..host.kubelet import AUTHORITY, FLAGS, Kubelet
 from ..host.machine import Machine
+from ..host.sockets import listening_ports
 from ..host.system import room_problems, system_problems
 from ..host.systemd import Unit, flag
 from ..host.undo_record import ACTIVATED, Record, name_of
@@ -42,6 +43,7 @@ def inspect(machine: Machine, undo: Record | None, node: str, namespace: str) ->
         "authority": name_of(machine.read(AUTHORITY)) or "",
         "missing_rights": [] if cut_off else node_requests.missing_rights(machine, namespace),
         "node_ip": flag(given, "--node-ip").partition(",")[0],
+        "streams_lists": Kubelet(machine).streams_lists(),
         "dummy_driver": _has_dummy_driver(machine),
         "firewalld": Firewalld(machine, layout.FIREWALL_PRIORITY).running,
         "foreign": not unit.startswith(layout.SIGNATURE) if unit else bool(marked or program) and not (state or undo),

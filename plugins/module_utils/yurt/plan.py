@@ -17,6 +17,11 @@ from .states import DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL
 
 NO_LABELS: Mapping[str, None] = dict.fromkeys((POOL_LABEL, DESIRED_POOL_LABEL, EDGE_LABEL))
 
+STREAMED_LISTS = (
+    "its kubelet uses WatchListClient, which the hub cannot answer offline, so the node would not start after a reboot "
+    "(set featureGates: {WatchListClient: false} for kubelet and kube-proxy, and restart them)"
+)
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -99,6 +104,7 @@ def _revert(plan: Plan, facts: Json) -> None:
 
 def _convert(plan: Plan, goal: Goal, view: View, facts: Json, settings: Settings, old: Json, cluster: str) -> None:
     _preflight(facts, settings)
+    plan.warnings += [f"Note that {STREAMED_LISTS}."] * bool(facts.get("streams_lists"))
     servers = list(settings.api_servers or [facts["server"]])
     plan.arguments = _arguments(goal.pool, view.name, servers, facts["node_ip"], settings)
     by_token = settings.bootstrap_mode == "token"
@@ -147,6 +153,8 @@ def _preflight(facts: Json, settings: Settings) -> None:
             "its kernel has no dummy driver (with yurthub_dummy_interface=false it needs none, "
             "but then only pods on the host's network reach the API)"
         )
+    if facts.get("streams_lists") and not facts["on_hub"]:
+        problems.append(STREAMED_LISTS)
     if problems:
         raise Failure(
             f"This host cannot be an edge node: {'; '.join(problems)}. Fix that, or leave it out of the pool."

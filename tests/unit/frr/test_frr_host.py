@@ -136,3 +136,16 @@ def test_frr_is_not_purged_on_the_word_of_a_record_that_cannot_be_read(machine, 
     machine.write(OWNER, record)
     with pytest.raises(Failure, match=message):
         task(machine, state="absent")
+
+
+@pytest.mark.parametrize("program", ["bird", "bgpd"])
+def test_another_bgp_speaker_is_named(machine, program):
+    machine.write("/proc/net/tcp", "sl local remote st\n0: 0:00B3 0:0000 0A 0 0 0 0 0 77")
+    machine.write("/proc/9/comm", f"{program}\n")
+    machine.link("/proc/9/fd/3", "socket:[77]")
+    if program == "bird":
+        with pytest.raises(Failure, match=r"bird listens on BGP's port 179.*listenPort"):
+            task(machine, asn=65001)
+        assert machine.run.restarts == []
+        machine.write(plan.DAEMONS, machine.text(plan.DAEMONS) + 'bgpd_options="-A 127.0.0.1 -p 0"\n')
+    assert task(machine, asn=65001)["restarted"]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from plugins.module_utils.host.kubelet import CONFIG, Kubelet, listening_ports
+from plugins.module_utils.host.kubelet import CONFIG, Kubelet
 from plugins.module_utils.host.machine import Machine
+from plugins.module_utils.host.sockets import listening_ports
 
 
 def running(root, *arguments):
@@ -40,3 +41,35 @@ def test_only_its_own_connections_count(tmp_path):
 def test_a_host_without_systemd_has_no_kubelet_that_runs(tmp_path):
     kubelet = Kubelet(Machine(lambda command: (127, "No such file or directory: 'systemctl'"), tmp_path))
     assert (kubelet.pid(), kubelet.flag("--kubeconfig"), kubelet.values("EnvironmentFiles")) == (0, "", [])
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "spare"),
+    [
+        ("", [], (0, 0)),
+        ("kind: KubeletConfiguration\nevictionHard: {}\n", [], (100_000, 150_000)),
+        ("evictionHard:\n  nodefs.available: 5%\nevictionSoft:\n  imagefs.available: 50%\n", [], (50_000, 0)),
+        ("mergeDefaultEvictionSettings: true\nevictionHard: {nodefs.available: '2Ki'}\n", [], (2048, 150_000)),
+        ('{\n "evictionHard": {\n  "imagefs.available": "7.5%"\n }\n}', [], (0, 75_000)),
+        ("evictionHard:\n  nodefs.available: 5%\n", ["--eviction-hard=imagefs.available<1M,x<1"], (0, 10**6)),
+    ],
+)
+def test_the_disk_that_it_keeps_free(tmp_path, config, arguments, spare):
+    kubelet = running(tmp_path, *arguments)
+    kubelet.machine.write(CONFIG, config)
+    assert tuple(kubelet.spare_bytes(signal, 10**6) for signal in ("nodefs", "imagefs")) == spare
+
+
+@pytest.mark.parametrize(
+    ("version", "config", "streams"),
+    [
+        ("v1.34.2", "", False),
+        ("v1.35.0", "featureGates:\n  # WatchListClient: false\n", True),
+        ("v1.35.0", "featureGates:\n  WatchListClient: false\n", False),
+        ("v1.33.0", "featureGates: {WatchListClient: true}\n", True),
+    ],
+)
+def test_whether_it_streams_lists(tmp_path, version, config, streams):
+    machine = Machine(lambda command: (0, f"Kubernetes {version}" if "--version" in command else "MainPID=7"), tmp_path)
+    machine.write(CONFIG, config)
+    assert Kubelet(machine).streams_lists() == streams

@@ -1,5 +1,7 @@
 """Preflight and planning, on a folder of files and with recorded answers for commands."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from plugins.module_utils.errors import Failure
@@ -111,3 +113,12 @@ def test_k0s_is_not_restarted_and_kata_learns_its_kubelet_folder(version, told):
 def test_a_plan_is_refused(options, cause):
     with pytest.raises(Failure, match=cause):
         plan_for("containerd", {}, **options)
+
+
+@pytest.mark.parametrize(("free_gb", "refused"), [(18, True), (20, False)])
+def test_staging_must_not_push_the_disk_into_eviction(tmp_path, monkeypatch, free_gb, refused):
+    disk = SimpleNamespace(f_frsize=1 << 30, f_blocks=100, f_bavail=free_gb, f_fsid=1)
+    monkeypatch.setattr(preflight, "disk_of", lambda machine, folder: disk)
+    machine = machine_with(tmp_path, {"/var/lib/kubelet/config.yaml": "kind: KubeletConfiguration"})
+    problems = preflight.space_problems(machine, 10240)
+    assert ["below 15360 MB kubelet evicts pods" in problem for problem in problems] == [True] * refused

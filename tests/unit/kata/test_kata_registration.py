@@ -318,3 +318,22 @@ def test_any_text_comes_back_from_under_any_series_of_blocks():
         for value in chance.choices(["x", 'quote " \\ \n', toml_text.END], k=3):
             text = toml_text.with_block(text, {"table": {"key": value}})
         assert toml_text.without_block(text) == original
+
+
+@pytest.mark.parametrize("version", ["1.7.24", "2.1.4"])
+def test_nvidias_copy_of_the_section_is_repaired_without_an_adoption(version):
+    host, nvidia = Host({MAIN: V2}, version=version), "/etc/containerd/conf.d/99-nvidia.toml"
+    host.want("qemu")
+    host.files[nvidia] = tomlkit.dumps(tomllib.loads(host.files[MAIN]))
+    host.files[MAIN] = IMPORTS + host.files[MAIN]
+    assert host.want("qemu", "clh").foreign == []
+    assert {"kata-qemu", "kata-clh"} <= set(host.runtimes(nvidia if version < "2" else DROP_IN))
+    host.want()
+    assert "kata" not in str(host.files)
+
+
+def test_a_main_file_that_kubespray_has_rewritten_gets_its_handlers_again():
+    host = Host({MAIN: V2})
+    host.want("qemu")
+    host.files[MAIN] = V2
+    assert (host.want("qemu").foreign, sorted(host.runtimes())) == ([], ["kata-qemu", "runc"])

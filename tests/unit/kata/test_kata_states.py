@@ -4,6 +4,8 @@ from plugins.module_utils import stored
 from plugins.module_utils.cluster import journal
 from plugins.module_utils.kata import kataconfig, records, states
 from plugins.module_utils.kata.records import Target
+from plugins.module_utils.kata.releases import Shim
+from plugins.module_utils.kata.settings import parse
 
 TARGET = Target("3.21.0", ["qemu"])
 OPERATED = {"metadata": {"name": "x", "finalizers": [kataconfig.OPERATOR_FINALIZER]}}
@@ -100,3 +102,27 @@ def test_the_condition(given, progress, reason):
     (condition,) = states.status(config, [given], [], "now")["conditions"]
     assert (condition["status"], condition["reason"]) == (progress, reason)
     assert condition["lastTransitionTime"] == ("then" if progress == "True" else "now")
+
+
+@pytest.mark.parametrize(
+    ("handlers", "reported", "state"),
+    [
+        (["", "runc", "kata-qemu"], "2027", "installed"),
+        ([], "2027", "installed"),
+        (["", "runc"], "2027", "waiting_to_install"),
+        (["", "runc"], "", "installed"),
+    ],
+)
+def test_a_handler_that_another_tool_has_removed(handlers, reported, state):
+    ready = {"type": "Ready", "lastHeartbeatTime": reported}
+    status = {"runtimeHandlers": [{"name": name} for name in handlers], "conditions": [ready]}
+    assert states.node_state({**node("3.21.0", "done", "3.21.0"), "status": status}, True, TARGET) == state
+
+
+@pytest.mark.parametrize("typed", ["cloud-hypervisor", "clh-runtime-rs"])
+@pytest.mark.parametrize(("version", "name"), [("3.29.0", "cloud-hypervisor"), ("3.30.0", "clh-runtime-rs")])
+def test_the_rust_shim_for_cloud_hypervisor_has_its_releases_name(typed, version, name):
+    settings = parse({"version": version, "shims": [typed], "overrides": {typed: {"snapshotter": "own"}}})
+    assert records.choose_target(settings, Target()).shims == [name]
+    assert Shim(name).config.endswith(f"runtime-rs/runtimes/{name}/configuration-{name}.toml")
+    assert settings.override(Shim(name), "snapshotter") == "own"

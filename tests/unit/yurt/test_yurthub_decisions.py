@@ -320,3 +320,10 @@ def test_a_removal_deletes_the_dummy_link_that_the_hub_left(tmp_path, arguments,
 
     activated(machine_with(tmp_path, {layout.DROP_IN: layout.drop_in(arguments)}, answer)).remove()
     assert [command[-1] for command in commands if command[:3] == ["ip", "link", "delete"]] == deleted
+
+
+def test_a_kubelet_that_the_offline_cache_cannot_serve_is_not_converted():
+    with pytest.raises(Failure, match="WatchListClient: false"):
+        make(facts={**BARE, "streams_lists": True})
+    converted = make(CONVERTED, installed(streams_lists=True))
+    assert (converted.reasons, "WatchListClient" in converted.warnings[0]) == ([], True)
