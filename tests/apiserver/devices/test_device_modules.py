@@ -340,7 +340,7 @@ class TestWithAkri:
 
         monkeypatch.setattr(client, "wait_for", wait_for)
         before = {"a": {"working": [f"default/{CAMERA}"]}}
-        assert "did not return" in await_check(client, Devices(Settings().effective()), before, print)["a"]
+        assert "did not return" in await_check(View(client, ["a"]), Devices(Settings().effective()), before)["a"]
 
     def test_missing_and_stale_instances(self, akri, client, call):
         call("device_config", name="camera", spec=udev(RULE))
