@@ -45,6 +45,26 @@ class ActionModule(HostAction):
                     self._folder.put("seen", (self._host, seen), self._host)
         return self._record(self._host, failure)
 
+    def await_admission(self) -> Json:
+        """The gate can wait for the cluster, but not for what only a host sees."""
+        admission, seen = self._folder.get("admission", self._host), dict[str, Any]()
+
+        def objection() -> str:
+            seen.update(self.on_host("look", **admission["asked"]))
+            view = View(cast(Client, None), [self._host], hosts={self._host: seen})
+            return "".join(check.admit(view, self._host).reason for check in self._folder.get("checks"))
+
+        if (result := self.reach()) or not admission:
+            return result
+        try:
+            outlasting(admission["seconds"], objection, RETRY_SECONDS)
+        except AnsibleConnectionFailure as error:
+            return self._record(self._host, HostFailure(_shortened(f"The host is unreachable: {error}"), "", True))
+        except (AnsibleError, Failure):  # such as without root, of which its examination will warn
+            return {}
+        self._folder.put("seen", (self._host, seen), self._host)
+        return {}
+
     def confirm(self) -> Json:
         """A connection from before the change would prove nothing."""
         if not lifeline.is_held(self._folder, self._host):

@@ -16,6 +16,7 @@ from ..plugin_utils.controller import show, task_client
 from ..plugin_utils.internals import Action, plain, playbook_folder
 from ..plugin_utils.rollout.checks.budgets import SharedBudgets
 from ..plugin_utils.rollout.checks.conditions import Conditions
+from ..plugin_utils.rollout.checks.etcd import Etcd
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
 from ..plugin_utils.rollout.checks.node_pods import NodePods
 from ..plugin_utils.rollout.checks.probe_pod import ProbePod
@@ -39,6 +40,7 @@ CHECKS = (
     Heartbeat,
     NodePods,
     Units,
+    Etcd,
     Sandbox,
     RuntimeHandlers,
     Conditions,
@@ -130,6 +132,8 @@ class ActionModule(Action, connects=False):
         step.publish()
         self._folder.save(run)
         self._folder.assign(step.assignments)
+        for host, admission in step.admissions.items():
+            self._folder.put("admission", admission, host)
         self._folder.put_each("inspected", step.inspected)
         result = {"changed": _progress(run) != touched, **_outline(step, backwards=name == "undo")}
         return {**result, **_stats(run)} if name == "report" else result

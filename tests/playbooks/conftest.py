@@ -16,7 +16,12 @@ class LocalRollouts(Rollouts):
         self.hosts, self.heartbeats = project.folder / "hosts", heartbeats
         super().__init__(project, watcher, lambda node: self.hosts)
         self.hosts.mkdir()
-        self.usual["rollout_skip_checks"] = ["sandbox", "runtime_handlers", "units"]  # they would examine this machine
+        self.usual["rollout_skip_checks"] = [
+            "sandbox",
+            "runtime_handlers",
+            "units",
+            "etcd",
+        ]  # they would examine this machine
         local = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
         project.write(
             "inventory/group_vars/all.yml", {**local, "ansible_pipelining": True, "marker_folder": str(self.hosts)}

@@ -82,6 +82,7 @@ class Check:
     before_verify: ClassVar[bool] = False  # whether verify.yml waits for it, or it for verify.yml
     watches: ClassVar[Sequence[Source]] = ()  # where news of a node shows; with none, the check is polled
     dispensable: bool = False  # without a right that it needs, the run goes on
+    always_asked: ClassVar[bool] = False  # also of a node that is half-changed, or is to go back
     admits_in_plan: ClassVar[bool] = False  # the plan leaves out the nodes that it would not admit now
 
     def __init__(self, settings: Json) -> None:
@@ -134,6 +135,10 @@ class HostCheck(Check):
     def asks(self, before: Json | None) -> Json:
         """Arguments for host/health.py's look. For the baseline, `before` is None."""
         raise NotImplementedError
+
+    def asks_for_admission(self, node: NodeState) -> Json:
+        """The same, if `admit` needs to see the host."""
+        return {}
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         return 1

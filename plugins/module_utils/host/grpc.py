@@ -1,4 +1,4 @@
-"""One unary gRPC call over a Unix socket, and the fields of its protobuf answer.
+"""One unary gRPC call, and the fields of its protobuf answer.
 
 Hosts have no gRPC library. Such a call needs little of HTTP/2 and protobuf, so that little is here.
 """
@@ -24,6 +24,13 @@ class Refused(Exception):
 
 def call(path: str, method: str, request: bytes = b"", seconds: float = 20) -> bytes:
     """The answer to package.Service/Method. Raises Refused, or OSError if there is no server."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(seconds)
+        connection.connect(path)
+        return call_over(connection, method, request)
+
+
+def call_over(connection: socket.socket, method: str, request: bytes) -> bytes:
     headers = {
         ":method": "POST",
         ":scheme": "http",
@@ -35,17 +42,14 @@ def call(path: str, method: str, request: bytes = b"", seconds: float = 20) -> b
     literals = b"".join(
         bytes([0, len(name)]) + name.encode() + bytes([len(value)]) + value.encode() for name, value in headers.items()
     )
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(seconds)
-        connection.connect(path)
-        connection.sendall(
-            b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-            + _frame(SETTINGS, 0, 0, struct.pack(">HI", 4, WINDOW))
-            + _frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", WINDOW))
-            + _frame(HEADERS, END_HEADERS, 1, literals)
-            + _frame(DATA, END_STREAM, 1, struct.pack(">BI", 0, len(request)) + request)
-        )
-        return _response(connection)[5:]
+    connection.sendall(
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+        + _frame(SETTINGS, 0, 0, struct.pack(">HI", 4, WINDOW))
+        + _frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", WINDOW))
+        + _frame(HEADERS, END_HEADERS, 1, literals)
+        + _frame(DATA, END_STREAM, 1, struct.pack(">BI", 0, len(request)) + request)
+    )
+    return _response(connection)[5:]
 
 
 def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:

@@ -9,6 +9,7 @@ from ..errors import Failure
 from ..schema import Json
 from ..text import redact
 from . import cri, sandbox, trial
+from .etcd import look as look_at_etcd
 from .kubelet import Kubelet
 from .machine import Machine, run_here
 from .runtime import detect
@@ -25,12 +26,14 @@ class Health(Subject):
     def __init__(self, machine: Machine) -> None:
         super().__init__(replace(machine, run=run_here))  # with a time limit
 
-    def look(self, units: bool = False, handlers: bool = False, networks: tuple[str, ...] = ()) -> Json:
+    def look(
+        self, units: bool = False, handlers: bool = False, networks: tuple[str, ...] = (), etcd: bool = False
+    ) -> Json:
         """`networks` are those to probe, `pod` or `host`, until a sandbox starts."""
         require_root()
         kubelet = Kubelet(self.machine)
         disk = disk_of(self.machine, kubelet.flag("--root-dir") or "/var/lib/kubelet")
-        seen = {"free": disk.f_bavail / max(disk.f_blocks, 1)}
+        seen = {"free": disk.f_bavail / max(disk.f_blocks, 1), "etcd": look_at_etcd(self.machine) if etcd else {}}
         return {**seen, **(self._runtime(networks) if handlers or networks else {}), **(self._units() if units else {})}
 
     def undone(self) -> Json:

@@ -133,7 +133,7 @@ argument_specs:
       rollout_skip_checks:
         description: >-
           Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units),
-          V(workloads) and V(volumes).
+          V(workloads), V(etcd) and V(volumes).
         type: list
         elements: str
         default: []

@@ -1,7 +1,7 @@
 ---
 - name: Reach the host
   nodesmith.kube.rollout_host:
-    step: reach
+    step: await_admission
   when: _rollout_step.needs_hosts
 
 - name: Admit and cordon the nodes that fit

@@ -29,7 +29,7 @@ from ....module_utils.schema import (
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
-SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads", "volumes")
+SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads", "etcd", "volumes")
 _SHORT = {**TEXT, "maxLength": 100}
 
 

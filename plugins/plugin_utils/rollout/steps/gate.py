@@ -34,8 +34,8 @@ def admit(candidates: Sequence[NodeRecord], view: View, checks: Sequence[Check],
     result, fleet = Admission(), view.fleet
     for node in candidates:
         state = fleet.get(node.name)
-        asked = checks if state and node.is_asked(state) else ()
-        verdicts = (check.admit(view, node.name) for check in asked)
+        asked = bool(state and node.is_asked(state))
+        verdicts = (check.admit(view, node.name) for check in checks if asked or check.always_asked)
         if not state:
             result.refused[node.name] = "its Node was deleted"
         elif state.damage:
@@ -96,6 +96,7 @@ def gate(step: Step) -> None:
             return False
         view, waiting = step.view(), admission.in_the_way
         view.terms = terms_of({node.name: node.work for node in candidates})
+        view.hosts = {node.name: step.seen[node.host] for node in candidates if node.host in step.seen}
         admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(run))
         admission.in_the_way.update(node.name for node in second_look.relapsed(run, view.fleet))
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.

@@ -41,6 +41,7 @@ class Step:
     diff: bool = False
     seen: Mapping[str, Json] = field(default_factory=dict)  # by host: what it has shown since the last step
     assignments: dict[str, Json] = field(default_factory=dict)  # by host: what it does until the next step
+    admissions: dict[str, Json] = field(default_factory=dict)  # by host: what it shows before each of its gates
     inspected: dict[str, Json] = field(default_factory=dict)  # by component: its rollout_inspected
 
     def fleet(self) -> dict[str, NodeState]:
@@ -100,6 +101,12 @@ class Step:
         first = run.settings.control_plane_order == "first" and not backwards
         made = batches.make_batches(view.fleet, work, order, self.room(view), sizes, first)
         run.batches = made.batches
+        for name in (name for batch in made.batches for name in batch):
+            on_host = (check for check in run.checks if isinstance(check, HostCheck))
+            if asked := {
+                key: it for check in on_host for key, it in check.asks_for_admission(view.fleet[name]).items()
+            }:
+                self.admissions[run.nodes[name].host] = {"asked": asked, "seconds": run.settings.gate_timeout}
         for name, blocker in made.no_room.items():
             run.defer(run.nodes[name], f"no room: {blocker}")
         return list(made.no_room.values())

@@ -1,0 +1,45 @@
+"""An etcd member's host is changed only while the others have a quorum, and its member must come back."""
+
+from __future__ import annotations
+
+from ....module_utils.cluster.checks import FAIL, HostCheck, Verdict, View
+from ....module_utils.cluster.fleet import NodeState
+from ....module_utils.errors import listing
+from ....module_utils.schema import Json
+
+
+class Etcd(HostCheck):
+    name = "etcd"
+    unmet = "Its etcd member did not come back"
+    always_asked = True
+
+    def asks_for_admission(self, node: NodeState) -> Json:
+        return {"etcd": True} if node.control_plane else {}
+
+    def admit(self, view: View, node: str) -> Verdict:
+        seen = view.hosts.get(node, {}).get("etcd", {})
+        if "unknown" in seen:
+            view.warn(f"etcd's quorum is not checked on {node}: {seen['unknown']}.")
+        voters, own = seen.get("voters", {}), seen.get("own")
+        down = {name: why for name, why in voters.items() if why and name != own}
+        if not own or len(voters) - 1 - len(down) > len(voters) // 2:
+            return Verdict()
+        if not down:
+            view.warn(f"etcd has {len(voters)} members, so it stops whenever one does.", about="etcd")
+            return Verdict()
+        causes = listing(f"{name} ({why})" for name, why in down.items())
+        return Verdict(FAIL, f"etcd would lose its quorum without this member. Bring back {causes}")
+
+    def asks(self, before: Json | None) -> Json:
+        return {"etcd": True}
+
+    def baseline(self, view: View, node: str) -> Json:
+        return {} if _trouble(view.hosts[node]["etcd"]) else {"healthy": True}
+
+    def judge(self, view: View, node: str, before: Json) -> Verdict:
+        trouble = _trouble(view.hosts[node]["etcd"])
+        return Verdict(FAIL, f"{trouble}.") if trouble else Verdict()
+
+
+def _trouble(seen: Json) -> str:
+    return seen["voters"][seen["own"]] if seen.get("own") else seen.get("unknown", "it does not listen")
