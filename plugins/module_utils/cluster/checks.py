@@ -64,6 +64,10 @@ class View:
     warn: Warn = lambda text, about="": None
     _seen: dict[object, Any] = field(default_factory=dict)
 
+    def is_retired(self, node: str, name: str) -> bool:
+        """A baseline from an earlier try may have what the change has since been said to remove."""
+        return node in self.terms and name in self.terms[node].retires
+
     def anew(self, names: Collection[str]) -> View:
         return replace(self, names=names, _seen={})
 

@@ -28,6 +28,7 @@ class PodState:
     running_since: str  # of its youngest container
     scheduled: str  # when
     trouble: str
+    revision: str = ""  # of its workload's template
 
     @classmethod
     def of(cls, pod: Json) -> PodState:
@@ -47,6 +48,7 @@ class PodState:
             running_since=max((one.get("running", {}).get("startedAt", "") for one in states), default=""),
             scheduled=condition_of(pod, "PodScheduled").get("lastTransitionTime") or "",
             trouble=_trouble(pod, containers),
+            revision=labels_of(pod).get("pod-template-hash") or labels_of(pod).get("controller-revision-hash", ""),
         )
 
     def __str__(self) -> str:

@@ -50,6 +50,18 @@ def test_a_lost_batch_leaves_its_rollback_all_to_the_next_run_with_that_role(rol
     assert_nothing_left_over(client)
 
 
+def test_a_debt_waits_out_a_deadline_and_its_payment_is_reported_as_such(rollouts, cluster):
+    cluster.add_nodes("ab")
+    rollouts.lose_in_its_change("b")
+    rollouts.run(**ALL).failed()
+    assert '"rollout_recover": "rollback_all"' in rollouts.node("b")["next_step"]
+    rollouts.reconnect("b")
+    assert "still owes" in rollouts.run(rollout_deadline="2020-01-01T00:00:00Z").ok().text
+    assert rollouts.order("rollback") == []
+    rollouts.run(rollout_expect_plan="plan2-other").failed("Nothing else was changed")
+    assert rollouts.outcomes() == dict.fromkeys("ab", "rolled_back")
+
+
 def test_a_debt_that_cannot_be_paid_stops_the_run_until_it_is_forgiven(rollouts, cluster, client):
     cluster.add_nodes("ab")
     rollouts.steer("b", "fail-verify")

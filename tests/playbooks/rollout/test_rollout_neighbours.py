@@ -132,3 +132,14 @@ def test_nodes_that_would_block_each_other_on_a_budget_share_no_batch(rollouts, 
     cluster.add_budget("db", {"app": "db"}, allowed=1)
     server.kubectl("patch", "pdb", "db", "--subresource=status", "--patch", '{"status": {"expectedPods": 3}}')
     assert planned(rollouts.run("--check", rollout_serial=2, **WIDE).ok()) == batches
+
+
+def test_a_node_that_another_tool_takes_during_the_run_is_neither_blamed_nor_changed(server, rollouts, cluster):
+    cluster.add_nodes("abcd")
+    process = rollouts.start_until("b", "main", rollout_on_failure="rollback_all", rollout_serial=1, **WIDE)
+    server.kubectl("annotate", "node", "a", "weave.works/kured-reboot-in-progress=now")
+    cluster.set_ready("a", False)
+    server.kubectl("taint", "node", "c", "ToBeDeletedByClusterAutoscaler=1:NoSchedule")
+    rollouts.stop_steering()
+    output = process.communicate()[0]
+    assert (process.returncode, rollouts.upgraded(), rollouts.outcomes()["c"]) == (0, list("abd"), "skipped"), output

@@ -52,8 +52,9 @@ class NodePods(Check):
             if pod := now.get(workload):
                 if not self._is_steady(pod, restarts):
                     causes.append(f"{pod} ({'it restarts' if pod.ready else pod.trouble})")
-            elif workload.startswith(STATIC):  # a DaemonSet that wants a pod here always has one
-                causes.append(f"{workload} (it is gone)")
+            # A DaemonSet that wants a pod here always has one.
+            elif workload.startswith(STATIC) and not view.is_retired(node, workload.rpartition(" ")[2]):
+                causes.append(f"{workload} (it is gone; if that is meant, name it in `retires` of the role's change)")
         return Verdict(WAIT, f"{listing(causes)}.") if causes else Verdict()
 
     def _is_steady(self, pod: PodState, restarts_before: int) -> bool:

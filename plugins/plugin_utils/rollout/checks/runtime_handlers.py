@@ -22,6 +22,7 @@ class RuntimeHandlers(HostCheck):
         seen = view.hosts[node]
         if "silent" in seen:
             return Verdict(FAIL, f"The runtime does not answer. {seen['silent']}")
-        if seen["handlers"] is not None and (gone := sorted(set(before["had"]) - set(seen["handlers"]))):
+        kept = {name for name in before["had"] if not view.is_retired(node, name)}
+        if seen["handlers"] is not None and (gone := sorted(kept - set(seen["handlers"]))):
             return Verdict(FAIL, f"{listing(gone)}. If that is meant, name it in `retires` of the role's change.")
         return Verdict()

@@ -24,6 +24,7 @@ class Units(HostCheck):
 
     def judge(self, view: View, node: str, before: Json) -> Verdict:
         failed = {name: log for name, log in view.hosts[node]["failed"].items() if _short(name) in before["ran"]}
+        failed = {name: log for name, log in failed.items() if not view.is_retired(node, name)}
         logs = " ".join(filter(None, list(failed.values())[:3]))
         return Verdict(FAIL, f"{listing(failed)}. Its log says: {logs}") if failed else Verdict()
 

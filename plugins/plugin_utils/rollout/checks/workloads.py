@@ -23,10 +23,12 @@ class Workloads(Check):
     def __init__(self, settings: Json) -> None:
         self._seconds = settings["rollout_ready_timeout"]
         self._evicted: dict[tuple[str, str], int] = {}  # by namespace and workload: its Ready pods before the drain
+        self._ran: set[tuple[str, str]] = set()  # of those workloads, with the revision
 
     def baseline(self, view: View, node: str) -> Json:
         for key, ready in view.once(_about_to_be_evicted).items():
-            self._evicted.setdefault(key, ready)
+            self._evicted.setdefault(key, len(ready))
+            self._ran.update((pod.workload, pod.revision) for pod in ready)
         return {"since": view.client.timestamp()}
 
     def clear(self, view: View) -> Verdict:
@@ -49,23 +51,27 @@ class Workloads(Check):
             return Verdict()
         landed = [pod for pod in pods.on_node(view.client, node) if pod.scheduled >= before["since"]]
         stuck = [pod for pod in landed if pod.kind and not (pod.started or pod.gone)]
-        # A pod that runs nowhere says nothing about this node.
+        # A pod that runs nowhere, such as that of someone's bad deploy, says nothing about this node.
         siblings = _by_workload(view.client, (pod.namespace for pod in stuck))
         causes = [
             f"{pod} ({pod.trouble})"
             for pod in stuck
-            if (key := (pod.namespace, pod.workload)) in self._evicted
-            or any(other.started and other.node != node for other in siblings.get(key, ()))
+            if (pod.workload, pod.revision) in self._ran
+            or any(
+                other.started and other.node != node and other.revision == pod.revision
+                for other in siblings.get((pod.namespace, pod.workload), ())
+            )
         ]
         return Verdict(WAIT, f"{listing(causes)}.") if causes else Verdict()
 
 
-def _about_to_be_evicted(view: View) -> dict[tuple[str, str], int]:
+def _about_to_be_evicted(view: View) -> dict[tuple[str, str], list[PodState]]:
+    """The Ready pods of each such workload."""
     drained = [node for node in view.names if view.terms[node].drains]
     there = [pod for some in in_parallel(lambda node: pods.on_node(view.client, node), drained) for pod in some]
     keys = {(pod.namespace, pod.workload) for pod in there if pod.ready and pod.kind not in NO_REPLICAS}
     found = _by_workload(view.client, (namespace for namespace, _workload in keys))
-    return {key: sum(pod.ready for pod in found.get(key, ())) for key in keys}
+    return {key: [pod for pod in found.get(key, ()) if pod.ready] for key in keys}
 
 
 def _by_workload(client: Client, namespaces: Iterable[str]) -> dict[tuple[str, str], list[PodState]]:

@@ -20,7 +20,7 @@ from ....module_utils.cluster.neighbours import LockPlace
 from .commands import Command
 from .contract import Component, Wanted
 from .settings import Settings
-from .work import DEFERRED, Pass, Work
+from .work import DEFERRED, SKIPPED, Pass, Work
 
 PENDING, IN_PROGRESS, CHANGED, ROLLED_BACK = "pending", "in_progress", "changed", "rolled_back"
 FAILED, STRANDED = "failed", "stranded"  # before the host was touched, and after
@@ -164,6 +164,7 @@ class Run:
     components_earlier: frozenset[str] = frozenset()  # those of their change
     paying: str = ""  # the change whose owed rollback_all is going on
     batches_paid: int = 0
+    paid: list[str] = field(default_factory=list)  # the nodes that it has taken back
     on_trial: bool = False  # some host may have a change that it would undo alone
     dropped: bool = False  # Ansible has taken a host for failed that still answers
     batches: list[list[str]] = field(default_factory=list)
@@ -280,6 +281,8 @@ class Run:
             self.tell(Happened.CLOSED, STRANDED, node)
         if not self.check_mode:
             self.defer_pending()
+        for node in (self.nodes[name] for name in self.paid if self.nodes[name].outcome in (DEFERRED, SKIPPED)):
+            self.pass_over(node, Pass(ROLLED_BACK, "An earlier run owed its rollback_all."))
 
     def defer_pending(self) -> None:
         for node in self.having(PENDING):

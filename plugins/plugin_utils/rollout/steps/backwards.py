@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime, timezone
 
 from ....module_utils.api.client import Client
 from ....module_utils.cluster import debts, journal, lock
@@ -16,12 +17,18 @@ from .step import Step
 def find_debt(step: Step) -> None:
     """Choose the debt that this run pays, and name the others."""
     run = step.run
+    late = run.settings.deadline and run.settings.deadline <= datetime.now(timezone.utc)
     for change, components in debts.owed(lock.read(step.client)).items():
         ours = set(components) <= run.components.keys() and not run.check_mode
         holders = _holders(step.fleet().values(), change) if ours else set()
         if ours and (not holders or run.settings.on_failure in ("rollback_node", "leave")):
             debts.record(step.client, run.lock, change, None)
-        elif ours and holders & run.nodes.keys() and not (run.paying or run.settings.recover == "rollback_all"):
+            if holders:
+                run.warn(
+                    f"The failed change {change} stays on {listing(sorted(holders))}: its rollback_all is given up, "
+                    f"since rollout_on_failure is {run.settings.on_failure}."
+                )
+        elif ours and holders & run.nodes.keys() and not (run.paying or late or run.settings.recover == "rollback_all"):
             run.paying = change
         elif run.settings.recover != "rollback_all":
             run.warn(debts.describe(change, components))
@@ -45,6 +52,7 @@ def close_payment(step: Step) -> None:
         debts.record(step.client, run.lock, run.paying, None)
         run.lock.mark_change(step.client, run.paying, is_open=False)
     if paid := run.having(ROLLED_BACK):
+        run.paid = [node.name for node in paid]
         run.warn(f"First the failed change {run.paying} was taken back on {listing(node.name for node in paid)}.")
     if run.failed or left & run.nodes.keys():
         run.fail(

@@ -13,7 +13,7 @@ from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ..plan.limits import IN_THIS_BATCH, Room
 from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, NodeRecord, Run
-from ..plan.work import DEFERRED, Pass
+from ..plan.work import DEFERRED, SKIPPED, Pass
 from . import marking, second_look
 from .backwards import note_debt, plan_rollback
 from .batch import strand_leftovers
@@ -113,8 +113,11 @@ def gate(step: Step) -> None:
         return
     run.waited_out |= admission.in_the_way
     for name, why in admission.refused.items():
-        run.defer(run.nodes[name], why)
-        run.nodes[name].waits_for_room = name in view.fleet
+        if name in view.fleet and why == view.fleet[name].leaving:
+            run.pass_over(run.nodes[name], Pass(SKIPPED, why))
+        else:
+            run.defer(run.nodes[name], why)
+            run.nodes[name].waits_for_room = name in view.fleet
     for node in admission.admitted:
         if failure := step.failure_of(node):
             fail_untouched(run, node, failure)

@@ -119,8 +119,8 @@ def plan(step: Step) -> None:
     if not approved:
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
-            "role or its variables, the hosts or the limits differ. Nothing was changed. Review the plan above, and "
-            "approve its digest."
+            f"role or its variables, the hosts or the limits differ. Nothing {'else ' * bool(run.paid)}was changed. "
+            "Review the plan above, and approve its digest."
         )
     if no_room and not run.batches:
         for node in second_look.relapsed(run, fleet):

@@ -44,14 +44,11 @@ def relabelled(run: Run, node: NodeRecord, state: NodeState) -> str:
 
 
 def relapsed(run: Run, fleet: Mapping[str, NodeState]) -> list[NodeRecord]:
-    """The nodes that had passed this change, and are NotReady now."""
+    """The nodes that had passed this change, and are NotReady now without another tool's doing."""
     excused = () if run.settings.count_offline else run.offline
     passed = [] if run.rolling_back or run.settings.undoing else run.with_change
-    return [
-        node
-        for node in passed
-        if node.name in fleet and not (fleet[node.name].ready or node.failed or node.name in excused)
-    ]
+    states = ((node, fleet.get(node.name)) for node in passed if not (node.failed or node.name in excused))
+    return [node for node, state in states if state and not (state.ready or state.leaving or state.worked_on)]
 
 
 def blame(run: Run, node: NodeRecord) -> None:
