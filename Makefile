@@ -20,7 +20,7 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
-.PHONY: test-model test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
+.PHONY: test-model test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
@@ -28,6 +28,7 @@ help:
 	@echo "make test           linters, unit tests and API tests (no root)"
 	@echo "make test-all       those, then sanity, the package, the playbooks and the lab (root, Debian or Ubuntu)"
 	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
+	@echo "make test-control-planes   roll out through three control-plane nodes made by kubeadm (root)"
 	@echo "make test-model     100,000 random histories of the engine's decisions"
 	@echo "make test-versions  a subset on the newest ansible-core and the oldest kubernetes client"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
@@ -77,6 +78,9 @@ test-lab: tools
 
 test-upgrade: tools
 	python -m lab run --nodes 3 -- $(PYTEST) --verbosity=1 --exitfirst tests/upgrade
+
+test-control-planes: tools
+	python -m lab run --control-planes 3 --nodes 2 -- $(PYTEST) --verbosity=1 tests/control_planes
 
 test-model: tools
 	$(PYTEST) --numprocesses=auto -m slow tests/unit/rollout

@@ -6,6 +6,7 @@ import argparse
 import os
 import signal
 import sys
+from dataclasses import asdict
 
 from . import host, image, lifecycle, vm
 from .cluster import Lab
@@ -19,6 +20,7 @@ def parse() -> argparse.Namespace:
     shape.add_argument(
         "--debian", type=int, choices=image.SUITES, help=f"the nodes' release (default: {Settings.debian})"
     )
+    shape.add_argument("--control-planes", type=int, choices=(1, 3), help="have kubeadm make so many such nodes")
     parser = argparse.ArgumentParser(prog="python -m lab", description="A real Kubernetes cluster on this machine.")
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("up", parents=[shape], help="start the lab and leave it running")
@@ -36,15 +38,15 @@ def parse() -> argparse.Namespace:
 
 
 def wanted_settings(args: argparse.Namespace) -> Settings:
-    given = {name: value for name in ("nodes", "debian") if (value := getattr(args, name)) is not None}
+    given = {name: value for name in asdict(Settings()) if (value := getattr(args, name)) is not None}
     if not 1 <= given.get("nodes", 1) <= MAX_WORKERS:
         raise LabError(f"--nodes takes 1 to {MAX_WORKERS}.")
     if lifecycle.is_up():
         current = Settings.load()
         if any(getattr(current, name) != value for name, value in given.items()):
             raise LabError(
-                f"A lab with {current.nodes} nodes of Debian {current.debian} is up. "
-                "Leave out the options to use it, or stop it with: python -m lab down"
+                f"A lab with {current.nodes} workers and {current.control_planes} control-plane nodes of Debian "
+                f"{current.debian} is up. Leave out the options to use it, or stop it with: python -m lab down"
             )
     return Settings(**given)
 

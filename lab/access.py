@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -85,12 +86,12 @@ def list_machines() -> None:
         + f"  UserKnownHostsFile {KNOWN_HOSTS}\n  StrictHostKeyChecking yes\n"
         + "  KexAlgorithms curve25519-sha256\n"  # cheaper than the post-quantum default
     )
-    groups = {
-        group: {"hosts": {m.name: {"ansible_host": m.address} for m in machines if bool(m.zone) == member}}
-        for group, member in (("k8s_workers", True), ("lab_hosts", False))
-    }
+    groups: dict[str, Any] = {group: {"hosts": {}} for group in ("k8s_workers", "k8s_control_plane", "lab_hosts")}
+    for m in machines:
+        group = "k8s_control_plane" if m.control_plane else "k8s_workers" if m.zone else "lab_hosts"
+        groups[group]["hosts"][m.name] = {"ansible_host": m.address}
     STATIC_INVENTORY.write_text(yaml.safe_dump({"all": {"vars": LOGIN, "children": groups}}))
-    if spares := {m.name: {"ansible_host": m.address} for m in machines if m.spare}:
+    if spares := {m.name: {"ansible_host": m.address} for m in machines if m.spare and not m.control_plane}:
         SPARES_INVENTORY.write_text(yaml.safe_dump({"lab_spares": {"hosts": spares}}))
     else:
         SPARES_INVENTORY.unlink(missing_ok=True)

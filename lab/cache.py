@@ -13,7 +13,8 @@ from pathlib import Path
 
 from .process import DOWNLOAD_SECONDS, LabError
 
-CONDA_PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*"]
+KUBERNETES = os.environ.get("NODESMITH_LAB_KUBERNETES", "1.34.*")
+CONDA_PACKAGES = [f"kubernetes-server {KUBERNETES}", "kubernetes-client 1.34.*", "etcd 3.*"]
 
 
 def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:

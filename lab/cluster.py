@@ -12,7 +12,7 @@ from typing import Any
 
 from . import access, image, vm
 from .container import Container
-from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, LOG, Identity
+from .layout import CONTROL_SOCKET, FIRST_EXTRA, FOLDER, GATEWAY, KUBECONFIG, LOG, Identity, Settings
 from .machine import Machine
 from .process import COMMAND_SECONDS, LabError, run, wait_until
 
@@ -63,6 +63,8 @@ class Lab:
     def reset(self, *nodes: str) -> None:
         """Reinstall these machines, or else every node, and let them register afresh."""
         machines = [self.machine(name) for name in nodes or self.nodes]
+        if any(machine.identity.control_plane for machine in machines):
+            raise LabError("A control-plane node cannot be reset. Start a new lab.")
         for machine in machines:
             machine.stop()
         self._unregister(machines)
@@ -204,6 +206,8 @@ class Lab:
         return {item["metadata"]["name"]: item for item in json.loads(self.kubectl("get", "--raw", path))["items"]}
 
     def _ask_supervisor(self, request: str) -> None:
+        if Settings.load().control_planes:
+            raise LabError("This lab's API servers are pods on its control-plane nodes. Stop or start those nodes.")
         with Client(str(CONTROL_SOCKET)) as supervisor:
             supervisor.send(request)
             if not supervisor.poll(COMMAND_SECONDS):

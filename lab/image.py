@@ -36,7 +36,8 @@ INSTALLED = [
 ]
 AVAILABLE = ["frr", "frr-pythontools", "python3-grpcio", "python3-protobuf", "python3-pyroute2"]
 
-POD_IMAGE = "lab.invalid/busybox:1"
+REGISTRY = "lab.invalid"
+POD_IMAGE = f"{REGISTRY}/busybox:1"
 # Also the sandbox's command. PID 1 ignores a signal that it has no handler for.
 POD_COMMAND = ["/bin/sh", "-c", "trap 'exit 0' TERM INT; while :; do sleep 3600 & wait; done"]
 
@@ -57,9 +58,25 @@ def layers(release: int) -> list[Path]:
         POD_COMMAND,
         inspect.getsource(_build_additions),
         inspect.getsource(_pod_image),
+        inspect.getsource(_archive),
     ]
     additions = cached(f"additions{release}", recipe, lambda folder: _build_additions(folder, system, programs))
     return [additions / "root", system]
+
+
+def control_plane_images() -> Path:
+    """An archive of the images that kubeadm's static pods name."""
+    programs = kubernetes_programs()
+    recipe = [programs, inspect.getsource(_build_control_plane), inspect.getsource(_archive)]
+    return cached("control-plane", recipe, lambda folder: _build_control_plane(folder, programs)) / "images.tar"
+
+
+def kubernetes_version() -> str:
+    return run(kubernetes_programs() / "kubeadm", "version", "--output=short").strip()
+
+
+def etcd_version() -> str:
+    return run(kubernetes_programs() / "etcd", "--version").split()[2]
 
 
 def mmdebstrap(*args: str | Path) -> None:
@@ -115,17 +132,28 @@ def _build_additions(folder: Path, system: Path, programs: Path) -> None:
     (folder / "root/usr/share/lab/pod-image.tar").write_bytes(_pod_image(system / "bin/busybox"))
 
 
+def _build_control_plane(folder: Path, programs: Path) -> None:
+    tags = dict.fromkeys(("kube-apiserver", "kube-controller-manager", "kube-scheduler"), kubernetes_version())
+    tags["etcd"] = etcd_version()
+    files = {f"bin/{name}": (programs / name).read_bytes() for name in tags}
+    names = [f"{REGISTRY}/{name}:{tag}" for name, tag in tags.items()]
+    (folder / "images.tar").write_bytes(_archive(_tar(files, {}), names))
+
+
 def _pod_image(busybox: Path) -> bytes:
-    """An image of nothing but busybox, in the format of `docker save`."""
     links = [f"bin/{applet}" for applet in run(busybox, "--list").split() if applet != "busybox"]
-    layer = _tar({"bin/busybox": busybox.read_bytes()}, dict.fromkeys(links, "busybox"))
+    return _archive(_tar({"bin/busybox": busybox.read_bytes()}, dict.fromkeys(links, "busybox")), [POD_IMAGE])
+
+
+def _archive(layer: bytes, names: list[str]) -> bytes:
+    """One image under these names, in the format of `docker save`."""
     config = {
         "architecture": "amd64",
         "os": "linux",
         "config": {"Cmd": POD_COMMAND, "Env": ["PATH=/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [POD_IMAGE], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": names, "Layers": ["layer.tar"]}]
     files = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
     return _tar({"layer.tar": layer, **files}, {})
 

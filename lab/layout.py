@@ -21,6 +21,7 @@ SUBNET = "10.77.0"
 GATEWAY = f"{SUBNET}.1"
 API_PORT = 6443
 APT_PORT = 3142
+FIRST_CONTROL_PLANE = 2
 FIRST_WORKER = 11
 FIRST_EXTRA = 101
 MAX_WORKERS = FIRST_EXTRA - FIRST_WORKER
@@ -32,6 +33,7 @@ USER = "lab"
 class Settings:
     nodes: int = 4
     debian: int = 12
+    control_planes: int = 0  # with none, the control plane is plain processes
 
     def save(self) -> None:
         (FOLDER / "settings.json").write_text(json.dumps(asdict(self)))
@@ -50,6 +52,10 @@ class Identity:
     zone: str | None = None  # None: not a member of the cluster
     virtual: bool = False
     spare: bool = False  # has what a node needs, but has not joined
+
+    @property
+    def control_plane(self) -> bool:
+        return self.number < FIRST_WORKER
 
     @property
     def folder(self) -> Path:

@@ -36,6 +36,8 @@ def prepare(release: int) -> None:
 def started(settings: Settings, *, keep: bool = False) -> Iterator[None]:
     """Start a lab. It stops when the block or this process ends, unless the block succeeds and `keep` is set."""
     prepare(settings.debian)
+    if settings.control_planes:
+        image.control_plane_images()
     began = time.monotonic()
     with _claim() as lock, LOG.open("ab") as output:
         settings.save()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Listener
 
-from . import access, cgroups, image
+from . import access, cgroups, control_planes, image
 from .apiserver import ApiServer
 from .cluster import Lab
 from .joining import allow_joins
@@ -43,6 +44,11 @@ def main() -> None:
     web_server = [sys.executable, "-m", "http.server", f"--bind={GATEWAY}", f"--directory={repository}", str(APT_PORT)]
     spawn(*web_server, log=FOLDER / "apt.log")
     _report("starting the control plane")
+    if settings.control_planes:
+        control_planes.create(settings)
+        _start_nodes(settings)
+        READY.touch()
+        signal.pause()
     with (
         ApiServer(CONTROL_PLANE, controllers=True, scheduler=True, address=GATEWAY, port=API_PORT) as server,
         Listener(str(CONTROL_SOCKET)) as listener,

@@ -178,7 +178,7 @@ purge:
 import hashlib
 
 from ..module_utils.errors import Failure, listing
-from ..module_utils.frr import base, parts, plan, tree
+from ..module_utils.frr import base, networkd, parts, plan, tree
 from ..module_utils.frr.host import BACKUP, FOLDER, Frr
 from ..module_utils.frr.settings import ARGUMENTS
 from ..module_utils.host.machine import Machine
@@ -210,7 +210,10 @@ def take_over(frr: Frr, adopt: bool, check_mode: bool) -> bool:
 
 def configure(frr: Frr, params: Json, check_mode: bool) -> Json:
     machine = frr.machine
-    part = plan.earlier(machine, params["revision"]) if params["revision"] else base.build(params)
+    if params["revision"]:
+        part = plan.earlier(machine, params["revision"])
+    else:
+        part = {**base.build(params), **networkd.base_part(machine)}
     if not check_mode:
         plan.require_installed(machine)
     take_over(frr, params["adopt"], check_mode)

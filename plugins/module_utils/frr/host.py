@@ -11,7 +11,7 @@ from ..errors import Failure
 from ..host.subject import Subject
 from ..host.systemd import Unit
 from ..schema import Json
-from . import firewall, parts, vtysh
+from . import firewall, networkd, parts, vtysh
 from .plan import DAEMONS, PREVIOUS, Plan, is_new, plan, require_installed, revision
 from .tree import Tree
 
@@ -62,6 +62,8 @@ class Frr(Subject):
             step = plan(machine, base)
             for name in step.files:
                 self.undo.keep(name, owner_given=True)
+            if networkd.differs(machine, base):
+                self.undo.write(networkd.DROP_IN, networkd.SETTINGS, 0o644)
             self._load(step)
             if is_new(machine, base):
                 self.undo.write(PREVIOUS, machine.text(parts.BASE), 0o600)
@@ -131,7 +133,7 @@ class Frr(Subject):
         else:
             machine.remove(FOLDER)  # dnf keeps changed files, passwords and all, as *.rpmsave
         firewall.open_for(machine, {})
-        for name in (parts.AGENT, PREVIOUS, parts.BASE, OWNER):
+        for name in (networkd.DROP_IN, parts.AGENT, PREVIOUS, parts.BASE, OWNER):
             self.undo.write(name, None)
         machine.remove(parts.HOME)
         machine.remove(BACKUP)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import Failure, listing
 from ..host.machine import Machine
 from ..host.sockets import listeners
-from . import firewall, parts, tree, vtysh
+from . import firewall, networkd, parts, tree, vtysh
 from .firewall import BGP_PORT
 from .tree import Tree
 
@@ -99,6 +99,8 @@ def plan(machine: Machine, base: Tree, restart: str = "") -> Plan:
         changes.append("enable frr.service")
     if firewall.differs(machine, base):
         changes.append("let the peers through firewalld")
+    if networkd.differs(machine, base):
+        changes.append("keep systemd-networkd from deleting FRR's routes")
     if changes and installed:
         vtysh.check(machine, files[parts.CONFIG])
     return Plan(base, wanted, running, files, restart, changes)
