@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
-from .cache import kubernetes_programs
+from .cache import MINOR, kubernetes_programs
 from .pki import Authority
 from .process import LabError, run, spawn, tail, wait_until
 
@@ -80,7 +80,7 @@ class ApiServer:
                 f"--bind-address={self._address}",
                 f"--advertise-address={self._address}",
                 f"--secure-port={self._port}",
-                "--permit-address-sharing",
+                *(["--insecure-port=0"] if MINOR < 20 else []),
                 "--endpoint-reconciler-type=none",  # the others refuse a loopback address
                 f"--tls-cert-file={certificate}",
                 f"--tls-private-key-file={key}",

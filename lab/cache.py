@@ -13,8 +13,9 @@ from pathlib import Path
 
 from .process import DOWNLOAD_SECONDS, LabError
 
-KUBERNETES = os.environ.get("NODESMITH_LAB_KUBERNETES", "1.34.*")
-CONDA_PACKAGES = [f"kubernetes-server {KUBERNETES}", "kubernetes-client 1.34.*", "etcd 3.*"]
+KUBERNETES = os.environ.get("NODESMITH_LAB_KUBERNETES", "1.34")
+MINOR = int(KUBERNETES.split(".")[1])
+CONDA_PACKAGES = [f"kubernetes-server {KUBERNETES}.*", "kubernetes-client 1.34.*", "etcd 3.*"]
 
 
 def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:

@@ -1,8 +1,17 @@
 """Put objects on a real API server that has no kubelets and no controllers."""
 
+import pytest
+
+from lab.cache import MINOR
 from plugins.module_utils.api.client import in_parallel
 from plugins.module_utils.api.resources import BUDGETS, LEASES, NODES, PODS
 from plugins.module_utils.cluster.nodes import ZONE_LABEL
+
+
+def needs_kubernetes(minor, reason):
+    """For `make test-versions`."""
+    if minor > MINOR:
+        pytest.skip(f"It takes Kubernetes 1.{minor} {reason}.")
 
 
 class Cluster:

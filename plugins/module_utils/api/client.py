@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -210,6 +211,10 @@ class Client:
                 answer = _parse(response.data)
                 if response.status < 300 and "kind" in answer:
                     break
+                if response.status == 404 and resource.beta and not answer.get("details", {}).get("name"):
+                    older = replace(resource, version=resource.beta, beta="")
+                    body = body and {**body, "apiVersion": older.api_version}
+                    return self.request(verb, older, name, namespace, subresource, body, query)
                 if (asked := response.headers.get("Retry-After", "")).isdigit():
                     pause = max(pause, int(asked))
                 raise self._explain(

@@ -15,6 +15,7 @@ class Resource:
     plural: str
     kind: str
     custom: bool = False
+    beta: str = ""  # its version on a server that is too old for `version`
 
     @property
     def api_version(self) -> str:
@@ -40,8 +41,8 @@ CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 EVENTS = Resource("", "v1", "events", "Event")
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
-BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
-RUNTIME_CLASSES = Resource("node.k8s.io", "v1", "runtimeclasses", "RuntimeClass")
+BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget", beta="v1beta1")
+RUNTIME_CLASSES = Resource("node.k8s.io", "v1", "runtimeclasses", "RuntimeClass", beta="v1beta1")
 CRDS = Resource("apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition")
 MANAGED_BY = {"app.kubernetes.io/managed-by": "nodesmith.kube"}
 

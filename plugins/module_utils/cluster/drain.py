@@ -30,9 +30,7 @@ def pods_to_drain(view: View) -> list[Pod]:
 
 def evict(client: Client, pod: Pod, grace_period: int | None = None) -> None:
     """Only that very pod: a successor of the same name gives a Conflict."""
-    body = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
+    body = {  # with no version: each server assumes its own, which before Kubernetes 1.22 is a beta
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period},
     }

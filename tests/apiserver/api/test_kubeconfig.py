@@ -16,6 +16,7 @@ from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES, Resource
 from plugins.module_utils.errors import Failure
+from tests.support.cluster import needs_kubernetes
 from tests.support.relay import tunnel_proxy
 
 WHO_AM_I = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview")
@@ -23,14 +24,16 @@ EXEC_API = "client.authentication.k8s.io/v1"
 
 
 def user_of(client):
+    needs_kubernetes(28, "to say who a user is")
     return client.create(WHO_AM_I, {})["status"]["userInfo"]["username"]
 
 
 def agreed_user(*paths):
     joined = os.pathsep.join(map(str, paths))
+    ours = user_of(Client(Connection(kubeconfig=joined)))
     command = [kubernetes_programs() / "kubectl", "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"]
     theirs = subprocess.check_output(command, env={**os.environ, "KUBECONFIG": joined}, text=True)
-    assert user_of(Client(Connection(kubeconfig=joined))) == theirs
+    assert ours == theirs
     return theirs
 
 

@@ -1,4 +1,4 @@
-"""How often the real scheduler moves each pod in a rollout. A StatefulSet's pods keep their names, so they can be told."""
+"""How often the real scheduler moves each pod in a rollout. The pods of a StatefulSet keep their names."""
 
 import json
 from collections import Counter, defaultdict
