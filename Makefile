@@ -18,6 +18,8 @@ PYTEST := $(WITHIN) 60m pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
 VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
+# The oldest that conda-forge has, and whichever is its newest.
+KUBERNETES_VERSIONS ?= 1.17 1
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
 .PHONY: test-model test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
@@ -30,7 +32,7 @@ help:
 	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
 	@echo "make test-control-planes   roll out through three control-plane nodes made by kubeadm (root)"
 	@echo "make test-model     100,000 random histories of the engine's decisions"
-	@echo "make test-versions  a subset on the newest ansible-core and the oldest kubernetes client"
+	@echo "make test-versions  the newest ansible-core with the oldest client; the oldest and the newest Kubernetes"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
 	@echo "make chaos          kill real rollouts at random instants; CHAOS='--seed 7 --faults 20' (root)"
 	@echo "make test-slow      every test of tests/e2e that make test-all leaves out (root)"
@@ -69,6 +71,9 @@ test-versions: tools
 		$$(grep -E '^(ansible-runner|py-rattler|pytest)' requirements-dev.txt)
 	@$(NEWEST)/bin/pip freeze | grep -E '^(ansible-core|kubernetes)=='
 	PATH=$(NEWEST)/bin:$$PATH $(PYTEST) --numprocesses=auto --dist=loadfile $(VERSION_TESTS)
+	for version in $(KUBERNETES_VERSIONS); do \
+		NODESMITH_LAB_KUBERNETES=$$version $(PYTEST) --numprocesses=auto --dist=loadfile tests/apiserver || exit; \
+	done
 
 test-playbooks: tools
 	$(PYTEST) --numprocesses=auto tests/playbooks

@@ -136,6 +136,8 @@ def _build_control_plane(folder: Path, programs: Path) -> None:
     tags = dict.fromkeys(("kube-apiserver", "kube-controller-manager", "kube-scheduler"), kubernetes_version())
     tags["etcd"] = etcd_version()
     files = {f"bin/{name}": (programs / name).read_bytes() for name in tags}
+    loader = Path("/lib64/ld-linux-x86-64.so.2")  # they need no library, but are relocated by this
+    files[str(loader.relative_to("/"))] = loader.read_bytes()
     names = [f"{REGISTRY}/{name}:{tag}" for name, tag in tags.items()]
     (folder / "images.tar").write_bytes(_archive(_tar(files, {}), names))
 

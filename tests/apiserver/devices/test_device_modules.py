@@ -18,6 +18,7 @@ from plugins.modules import device_slot_repair
 from plugins.plugin_utils.rollout.plan.settings import Settings
 from plugins.plugin_utils.rollout.steps.judging import await_check
 from tests.support.akri import AKRI_CRDS, AgentStandIn, add_agent_pod
+from tests.support.cluster import needs_kubernetes
 
 CAMERA = "camera-aaaaaa"
 RULE = 'KERNEL=="video[0-9]*"'
@@ -95,6 +96,7 @@ class TestWithAkri:
         assert [call("device_config", name="camera", state="absent")["changed"] for _run in range(2)] == [True, False]
 
     def test_what_akri_would_fail_on_is_refused(self, akri, client, call):
+        needs_kubernetes(25, "to refuse an unknown field")
         call("device_config", name="twin", namespace="kube-public", spec=udev(RULE))
         for name, spec, cause in [
             ("camera", udev(RULE, 'ACTION=="add"'), r"default/camera.*udevRules\[1\].*does not support ACTION"),
@@ -151,6 +153,7 @@ class TestWithAkri:
         assert results[0]["configuration"]["spec"]["brokerProperties"]["URL"] == "rtsp://<hidden>@camera/1"
 
     def test_an_ignored_edit_needs_recreate_and_an_interrupted_one_loses_nothing(self, akri, client, call):
+        needs_kubernetes(25, "to refuse an unknown field")
         call("device_config", name="camera", spec=udev(RULE, brokerProperties={"FPS": "30"}))
         first = client.patch(CONFIGURATIONS, "camera", {"metadata": {"labels": {"team": "x"}}}, "default")
         akri.add_finalizer(CONFIGURATIONS, "camera", "a")
@@ -287,6 +290,8 @@ class TestWithAkri:
         ("init", "freed"), [({"count": 2}, 0), ({"count": 1, "restartPolicy": "Always"}, 0), ({"count": 1}, 1)]
     )
     def test_a_pod_may_hold_more_than_the_kubelet_lists(self, akri, cluster, client, init, freed):
+        needs_kubernetes(29, "for sidecar containers")
+
         def container(name, count, **more):
             return {"name": name, "image": "none", "resources": {"limits": {f"akri.sh/{CAMERA}": count}}, **more}
 

@@ -17,6 +17,7 @@ from plugins.module_utils.cluster import journal
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.kata import kataconfig
 from plugins.module_utils.kata.kataconfig import KATA_CONFIGS
+from tests.support.cluster import needs_kubernetes
 from tests.support.commands import ROOT
 
 UPSTREAM = ROOT.parent / "shared/crds/kata/kataconfiguration.openshift.io_kataconfigs.yaml"
@@ -116,6 +117,8 @@ def test_a_selector_is_replaced_not_merged(kata):
     ],
 )
 def test_a_bad_spec_is_refused(kata, spec, cause):
+    if cause == "unknown field":
+        needs_kubernetes(25, "to refuse an unknown field")
     with pytest.raises(Failure, match=cause):
         kata.configure(spec)
     assert kata.config is None
@@ -172,6 +175,7 @@ def test_the_target_is_remembered_and_a_downgrade_is_refused(kata):
 
 
 def test_a_class_has_overhead_and_selects_only_nodes_with_its_shim(kata, client, cluster):
+    needs_kubernetes(18, "for a RuntimeClass's overhead")
     kata.configure()
     kata.install("a")
     kata.step("record", node="b", installed={**HAS, "shims": ["clh", "qemu"]})

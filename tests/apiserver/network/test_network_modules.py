@@ -16,6 +16,7 @@ from plugins.module_utils.errors import Failure
 from plugins.module_utils.network import definitions
 from plugins.module_utils.network.dialects import CURRENT, NODE_CONFIG, REVISIONS
 from plugins.module_utils.network.family import NETWORK
+from tests.support.cluster import needs_kubernetes
 from tests.support.commands import ROOT
 from tests.support.relay import relay
 
@@ -149,6 +150,7 @@ class EveryDialect:
         assert not call("vrf_route", name="red", spec=good)["changed"]
 
     def test_a_misspelt_field_is_refused(self, call):
+        needs_kubernetes(25, "to refuse an unknown field")
         with pytest.raises(Failure, match="anycastGateway"):
             call("layer2_network", name="one", spec={**NET, "anycastGateway": "10.0.0.1/24"})
 
@@ -164,6 +166,7 @@ class EveryDialect:
         assert call("node_config", name="a", state="absent", wait=True)["status"] == "unmanaged"
 
     def test_an_edit_from_outside_makes_the_status_stale(self, call, client, dialect):
+        needs_kubernetes(18, "to say who wrote a field")
         call("node_config", name="a", spec=self.spec(1400), status="provisioned")
         client.patch(dialect.configs, "a", {"spec": self.spec(1300)})
         assert call("node_config_info", name="a")["statuses"] == {"a": "pending"}

@@ -13,6 +13,7 @@ from plugins.module_utils.api.resources import CONFIG_MAPS, NODES, SECRETS
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.workers import claiming, claims, lifecycle, overview, settings, storage, templates
 from plugins.module_utils.workers.plan import Report, Roster
+from tests.support.cluster import needs_kubernetes
 
 HOSTS = [f"h{number}" for number in range(8)]
 
@@ -297,6 +298,7 @@ def test_a_run_with_an_approved_plan_does_nothing_that_the_plan_cannot_cover(kub
 
 
 def test_a_stored_template_cannot_be_edited(client):
+    needs_kubernetes(19, "for an immutable ConfigMap")
     template = pool(1).template
     templates.store(client, template)
     with pytest.raises(Refused, match="immutable"):

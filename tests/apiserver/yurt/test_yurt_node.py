@@ -10,6 +10,7 @@ from plugins.module_utils.errors import Failure
 from plugins.module_utils.yurt.conversion import JOB_LABEL, JOBS
 from plugins.module_utils.yurt.pools import NODE_POOLS
 from plugins.module_utils.yurt.states import CONDITION, DESIRED_POOL_LABEL, EDGE_LABEL, POOL_LABEL
+from tests.support.cluster import needs_kubernetes
 from tests.support.commands import ROOT
 
 UPSTREAM_CRD = ROOT.parent / "shared/crds/yurt/apps.openyurt.io_nodepools.yaml"
@@ -27,6 +28,7 @@ def condition(reason, message=""):
 @pytest.fixture(params=["minimal", *["upstream"] * UPSTREAM_CRD.exists()])
 def pools(request, server, client):
     if request.param == "upstream":
+        needs_kubernetes(19, "for a CRD with a deprecated version")
         server.kubectl("create", "--filename", UPSTREAM_CRD)
     else:
         client.create(CRDS, crds.definition(NODE_POOLS, {"type": "object", "properties": {"type": {"type": "string"}}}))

@@ -25,6 +25,7 @@ from plugins.module_utils.yurt.plan import Goal, goal_of
 from plugins.module_utils.yurt.pools import NODE_POOLS, pool_types
 from plugins.module_utils.yurt.settings import parse
 from plugins.module_utils.yurt.states import CONDITION, EDGE_LABEL, POOL_LABEL, state_of
+from tests.support.cluster import needs_kubernetes
 from tests.support.yurt import ControllerStandIn, add_job, delete_jobs
 
 NODE_SUBJECT = "CN=system:node:a,O=system:nodes"
@@ -53,12 +54,14 @@ def test_nodes_get_the_rights_that_the_hub_needs_and_no_other_namespaces_config(
             return False
 
     assert pool_types(client) == {"north": "Edge", "south": "Edge"}
-    assert may_list("nodepools") and may_list("configmaps", "--namespace=kube-system")
+    assert client.wait_for(lambda: may_list("nodepools") and may_list("configmaps", "--namespace=kube-system"), 30)
     assert not may_list("configmaps", "--namespace=default")
 
 
 @pytest.fixture
 def ask(server, client, tmp_path):
+    needs_kubernetes(19, "for the signers of certificates")
+
     def create(
         user="system:node:a", signer=SERVING, subject=NODE_SUBJECT, names=(*API_NAMES,), ips=("10.0.0.1",), **more
     ):
