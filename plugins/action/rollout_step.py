@@ -63,6 +63,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "soak": batch.soak,
     "committed": batch.committed,
     "undo": batch.undo,
+    "restored": batch.restored,
     "undone": batch.undone,
     "report": batch.ended,
     "second_round": gate.plan_second_round,

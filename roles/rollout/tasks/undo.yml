@@ -10,9 +10,6 @@
   vars:
     _rollout_file: rollback
 
-- name: Compare the hosts with their past
-  ansible.builtin.import_tasks: examine.yml
-
 - name: Confirm over a new connection
   nodesmith.kube.rollout_host:
     step: confirm
@@ -22,6 +19,15 @@
 
 - name: Read back
   ansible.builtin.import_tasks: read_back.yml
+
+- name: Wait for a fresh heartbeat after the rollback
+  nodesmith.kube.rollout_step:
+    step: restored
+  run_once: true
+  register: _rollout_step
+
+- name: Compare the hosts with their past
+  ansible.builtin.import_tasks: examine.yml
 
 - name: Uncordon the nodes that are healthy again
   nodesmith.kube.rollout_step:

@@ -90,15 +90,20 @@ def undo(step: Step) -> None:
     fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
     move(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]), transition.NOT_DRAINED)
     step.assign(run.in_phase(ROLLBACK), "rollback")
-    step.examine(run.in_phase(ROLLBACK))
     read_back.ask(step, run.in_phase(ROLLBACK))
+
+
+def restored(step: Step) -> None:
+    """After rollback.yml. As after a change, a host is examined only once its kubelet is back."""
+    _take_host_failures(step, ROLLBACK)
+    fail(step, read_back.not_restored(step, step.run.in_phase(ROLLBACK)))
+    _check(step, [ROLLBACK], before_verify=True)
+    step.examine(step.run.in_phase(ROLLBACK))
 
 
 def undone(step: Step) -> None:
     _take_host_failures(step, ROLLBACK)
-    fail(step, read_back.not_restored(step, step.run.in_phase(ROLLBACK)))
-    for before_verify in (True, False):
-        _check(step, [ROLLBACK], before_verify=before_verify)
+    _check(step, [ROLLBACK], before_verify=False)
     move(step, step.run.in_phase(ROLLBACK), transition.RESTORED)
     step.assign(step.run.in_phase(COMMIT), "commit")
 
