@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import ipaddress
 import json
+import re
 import ssl
 import sys
 import tempfile
@@ -38,6 +39,7 @@ except ImportError:
 CONNECT_SECONDS = 10
 READ_SECONDS = 65  # the API server gives up on a request after 60
 PARALLEL_REQUESTS = 8
+GARBLED = re.compile("DECODE_ERROR|BAD_RECORD_MAC|INTERNAL_ERROR")  # of one TLS connection; no setting is at fault
 
 # Workers inherit what the inventory got, so a slow credential plugin does not run for each task and host.
 _plugin_credentials: dict[str, Json] = {}
@@ -92,7 +94,8 @@ class Session:
 
     def _explain(self, error: Exception) -> Failure:
         cause = error.__cause__ or error.__context__ or error
-        if isinstance(cause, ssl.SSLError) and not isinstance(cause, (ssl.SSLEOFError, ssl.SSLZeroReturnError)):
+        passing = isinstance(cause, (ssl.SSLEOFError, ssl.SSLZeroReturnError)) or GARBLED.search(str(cause))
+        if isinstance(cause, ssl.SSLError) and not passing:
             return TlsError(
                 f"TLS with the API server {self.server} failed: {cause}. "
                 "Check the server's URL and its certificate authority (ca_cert, or the kubeconfig's)."
@@ -136,9 +139,14 @@ def _with_files(entry: Json, folder: str) -> Json:
     return entry
 
 
+class _SharedContext(ssl.SSLContext):
+    def set_alpn_protocols(self, alpn_protocols: object) -> None:
+        """urllib3 sets them for each connection, which frees the list that another thread may be copying."""
+
+
 def _tls_context(configuration: Any) -> ssl.SSLContext:
     # Not create_default_context: from Python 3.13 it refuses cluster authorities that kubectl accepts.
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls = _SharedContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if not configuration.verify_ssl:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE

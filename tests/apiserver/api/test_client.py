@@ -160,3 +160,19 @@ def test_the_guard_stops_writes_and_waits_but_not_reads(cluster, client):
         with pytest.raises(Interrupted):
             act()
     assert "unschedulable" not in cluster.node("a")["spec"]
+
+
+def test_a_garbled_handshake_counts_as_an_outage_and_is_tried_again():
+    def answer_twice():
+        for _attempt in range(2):
+            with listener.accept()[0] as connection:
+                connection.recv(65536)
+                connection.sendall(bytes.fromhex("15030300020232"))  # the alert decode_error
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (answering := threading.Thread(target=answer_twice, daemon=True)).start()
+        client = Client(Connection(host=f"https://127.0.0.1:{listener.getsockname()[1]}", api_key="unused"))
+        client.patience = 0
+        with pytest.raises(errors.Unavailable, match="DECODE_ERROR"):
+            client.list(NODES)
+        answering.join()
