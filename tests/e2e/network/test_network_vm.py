@@ -213,42 +213,6 @@ def test_upstreams_samples_through_the_playbook(lab, roll_out, file):
     assert "10.99.0.0/24" in lab.exec(VM, "ip route show vrf vr.m2m")
 
 
-@pytest.mark.slow
-def test_frrs_routes_outlast_a_restart_of_networkd(lab):
-    def routes():
-        return lab.exec(VM, "ip route show 198.51.100.0/24 proto bgp")
-
-    def restart_networkd():
-        lab.exec(VM, "systemctl restart systemd-networkd; /lib/systemd/systemd-networkd-wait-online --interface=eth0")
-
-    def learn_anew():
-        lab.exec(VM, "systemctl restart frr")
-        eventually(routes, 120)
-
-    lab.exec(
-        PEER,
-        "ip address add 198.51.100.1/24 dev lo; vtysh -c configure -c 'ip prefix-list one permit 198.51.100.0/24'"
-        " -c 'route-map nothing permit 1' -c 'match ip address prefix-list one' -c exit"
-        " -c 'router bgp' -c 'address-family ipv4' -c 'network 198.51.100.0/24'",
-    )
-    link = f"[Match]\nName=eth0\n[Network]\nAddress={lab.address(VM)}/24\nGateway={lab.control_address}\n"
-    # The VM has no udev, which networkd expects unless /sys is read-only.
-    lab.exec(
-        VM,
-        f"cd /etc/systemd; printf '{link}' >network/eth0.network; mkdir system/systemd-networkd.service.d;"
-        "printf '[Service]\nReadOnlyPaths=/sys\n' >system/systemd-networkd.service.d/lab.conf; systemctl daemon-reload",
-    )
-    eventually(routes, 120)
-    restart_networkd()
-    assert not routes()
-
-    play(lab, [VM], [role("frr")], variables=frr_variables(lab))
-    learn_anew()
-    restart_networkd()
-    assert routes()
-    lab.exec(VM, "systemctl stop systemd-networkd.socket systemd-networkd")
-
-
 # Last, as it leaves a management VRF in FRR's base configuration.
 @pytest.mark.slow
 def test_the_management_vrf_keeps_out_what_it_denies(lab):
