@@ -185,6 +185,7 @@ def test_a_mistaken_selector_that_is_corrected_in_the_canarys_drain_stops_the_ru
         spec = {"kataConfigPoolSelector": {"matchLabels": {"example.com/kata": value}}}
         lab.kubectl("patch", "kataconfig", "cluster", "--type=merge", "-p", json.dumps({"spec": spec}))
 
+    lab.kubectl("label", "node", "worker-3", "example.com/kata=ture")  # a selector that matches nothing is refused
     select("ture")
     with story.paused_at_the_first_node("uninstalling", "KataConfig cluster changed during the run"):
         select("true")
