@@ -16,6 +16,11 @@ from ..module_utils.schema import Json
 from ..plugin_utils.controller import display
 from ..plugin_utils.host_action import HostAction
 
+OVERRULED = (
+    "A plain play installed Kata here, and this run replaces that with what the KataConfig asks for. "
+    "To keep it, have the KataConfig select the node, with the same version and shims."
+)
+
 
 class ActionModule(HostAction):
     module = "kata_host"
@@ -27,7 +32,8 @@ class ActionModule(HostAction):
 
     def inspect(self) -> Json:
         plan, facts = self.plan()
-        recorded = (self.args.get("node") or {}).get("recorded", True)
+        node = self.args.get("node") or {}
+        recorded, overrules = node.get("recorded", True), plan.reasons and node.get("overrules_a_play")
         return {
             "needed": bool(plan.reasons) or not recorded,
             "hash": plan.hash,
@@ -37,7 +43,9 @@ class ActionModule(HostAction):
             "before": plan.before,
             "after": plan.after,
             "detail": plan.detail,
+            "warnings": [OVERRULED] if overrules else [],
             "retires": [Shim(name).handler for name in facts["state"].get("shims", ())] + plan.replaced,
+            "uninstalls": bool({*facts["state"].get("shims", ())} - {*(plan.state or {}).get("shims", ())}),
             "staging": self.staging(plan),
         }
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from dataclasses import asdict
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.api.errors import Unavailable
 from ..module_utils.errors import Failure
-from ..module_utils.network import worker
+from ..module_utils.network import specs, worker
+from ..module_utils.network.plan import plan
+from ..module_utils.network.validate import LISTS, parse_settings
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
 from ..plugin_utils.controller import task_client
@@ -26,7 +29,7 @@ KUBELET_KUBECONFIGS = (
 
 
 class ActionModule(HostAction):
-    looking = ("inspect",)
+    looking = ("plan", "inspect")
 
     def act(self) -> Json:
         self.require_playbook = RunFolder.of_playbook(playbook_folder()).orphan_check()
@@ -35,10 +38,23 @@ class ActionModule(HostAction):
         except Failure as failure:
             return {"failed": True, "msg": str(failure), "invalid": isinstance(failure, worker.Rejected)}
 
+    def plan(self) -> Json:
+        """In place of the role's load.yml, for a play without API access."""
+        name, spec = self.args["node"], self.args["spec"]
+        if not spec:
+            raise Failure(
+                f"The config of {name} cannot be read without API access. Give that, or the config as host_agent_spec."
+            )
+        node = {"metadata": {"name": name}}
+        settings = parse_settings(self.args["service"]["settings"])
+        made = plan({key: {} for key in LISTS}, [node], {name: {**node, "spec": spec}}, settings)
+        wanted = {"per_node": {name: asdict(made.nodes[name])}, "configs": made.configs, "hold": ""}
+        return {"wanted": wanted}
+
     def inspect(self) -> Json:
         planned, spec, service = self.args["planned"], self.args["spec"], self.args["service"]
         worker.read_deadline(self.args["confirm_seconds"])
-        preflight = {"spec": spec} if any(spec.values()) else {}
+        preflight = {"spec": spec} if specs.has_networks(spec) else {}
         host = self.run_module("host_agent_info", {**service, **preflight})
         if host.get("failed"):
             return host
@@ -88,7 +104,10 @@ class ActionModule(HostAction):
         )
 
     def api_answers(self) -> bool:
-        client = task_client({}, self.variables.get("k8s_cluster"))
+        try:
+            client = task_client({}, self.variables.get("k8s_cluster"))
+        except Failure:
+            return True  # a play without API access cannot tell; the check with the old config does
         client.patience, client.read_seconds = 0, 3  # the agent's deadline is running
         try:
             return bool(client.cluster_id)

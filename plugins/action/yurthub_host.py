@@ -11,12 +11,14 @@ from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
 from ..module_utils.schema import Json
 from ..module_utils.yurt import delegate_mode
-from ..module_utils.yurt.cluster import View, survey
+from ..module_utils.yurt.cluster import View, survey, survey_as_node
 from ..module_utils.yurt.delegate_mode import DelegateMode
 from ..module_utils.yurt.host_mode import HostMode
+from ..module_utils.yurt.node_client import through_host
 from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import Settings, parse
 from ..module_utils.yurt.states import POOL_LABEL
+from ..plugin_utils import plain_play
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
@@ -34,7 +36,12 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
     def prepare(self) -> None:
         # Not as the task's arguments, which a callback may print: one is a token.
         self.settings = parse({one.name: self.resolve(f"yurthub_{one.name}") for one in fields(Settings)})
-        client = guarded_client({}, self.variables.get("k8s_cluster"))
+        self.keeps_cordon = False
+        if self.args["step"] == "converge":
+            otherwise = "it does not see a rollout's lock or yurt-manager, and the node writes its own status"
+            client = plain_play.client_if_any(self.variables, otherwise) or through_host(self.on_host)
+        else:
+            client = guarded_client({}, self.variables.get("k8s_cluster"))
         self.task = Task({}, client, self.check_mode, display.warning, progress)
 
     def load(self) -> Json:
@@ -73,17 +80,21 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
     def converge(self) -> Json:
         """Every step, for a plain play."""
         client, name = self.task.client, self.args["node"]
-        found = survey(client, self.settings, [name])
+        found = (survey if client.cluster_id else survey_as_node)(client, self.settings, [name])
+        self.keeps_cordon = found.views[name].cordoned
         change = self.args["found"] = self._inspect(found.mode, found.pool_types, found.views[name])
         if change.get("hold"):
             raise Failure(f"Node {name} cannot be changed now: {change['hold']}.")
         if change["needed"] and not self.check_mode:
+            if client.cluster_id:
+                plain_play.admit(client, name)
             mode, goal = self._mode(), self._goal()
             mode.stage(goal)
             try:
                 mode.apply(goal, change)
                 heartbeat = Heartbeat({"rollout_ready_timeout": self.settings.timeout})
-                if change.get("drain") and (sick := await_check(checks.View(client, ()), heartbeat, {name: {}})):
+                awaits = change.get("drain") and client.cluster_id  # the host's own verify needs no watch
+                if awaits and (sick := await_check(checks.View(client, ()), heartbeat, {name: {}})):
                     raise Failure(sick[name])
                 mode.verify(goal)
             except Failure as failure:
@@ -107,7 +118,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
 
     def _mode(self, mode: str = "") -> HostMode | DelegateMode:
         if (mode or self.args["found"]["mode"]) == "delegate":
-            return DelegateMode(self.task, self.settings, self.args["node"])
+            return DelegateMode(self.task, self.settings, self.args["node"], self.keeps_cordon)
         return HostMode(self.task, self.settings, self.args["node"], self.on_host, self._send)
 
     def _mode_of_change(self) -> HostMode | DelegateMode:

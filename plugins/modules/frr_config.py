@@ -270,6 +270,7 @@ def for_rollout(wanted: str, changes: list[str], revision: int) -> Json:
         "needed": bool(changes),
         "hash": hashlib.sha256(wanted.encode()).hexdigest()[:16],
         "drain": False,
+        "uninstalls": not wanted,
         "summary": listing(changes, 1),
         "detail": "\n".join(changes),
         "before": str(revision),

@@ -78,12 +78,23 @@ error:
 """
 
 
+from contextlib import suppress
+
 from ..module_utils.host.machine import Machine
 from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_room, require_supported
+from ..module_utils.host.values import Invalid
 from ..module_utils.host_agent import client, installation, preflight
 from ..module_utils.host_agent.config import Config
 from ..module_utils.schema import Json
+
+
+def plan_of(machine: Machine, config: Config, running: bool) -> Json:
+    if running:
+        with suppress(Invalid):  # the agent of an earlier release knows less, and is replaced before the apply
+            return client.call(machine, "Plan", spec=config.spec, settings=config.settings)
+    installation.check_libraries(machine)
+    return preflight.plan(machine, config)
 
 
 def inspect(machine: Machine, params: Json, check_mode: bool) -> Json:
@@ -93,11 +104,7 @@ def inspect(machine: Machine, params: Json, check_mode: bool) -> Json:
     if params["spec"] is not None:
         config = Config("", params["spec"], params["settings"])
         installation.require_ours(machine, config.parse().adopt)
-        if status:
-            plan = client.call(machine, "Plan", spec=config.spec, settings=config.settings)
-        else:
-            installation.check_libraries(machine)
-            plan = preflight.plan(machine, config)
+        plan = plan_of(machine, config, running=bool(status))
     if plan["changes"]:
         require_room(machine, "/etc/frr")
     return {

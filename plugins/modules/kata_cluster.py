@@ -15,16 +15,17 @@ options:
     description:
       - V(load) reads the wanted state, and V(inspect) applies it to one node.
       - V(verify) starts the probe pods and labels the node. V(record) only labels it.
+      - V(failed) notes on the Node that a plain play has failed there.
       - V(publish) writes the target, the RuntimeClasses and the KataConfig's status.
     type: str
-    choices: [load, inspect, verify, record, publish]
+    choices: [load, inspect, verify, record, failed, publish]
     required: true
   settings:
     description: The role's variables, without their prefix.
     type: dict
     required: true
   plain:
-    description: Whether the role runs in a plain play, for V(load).
+    description: Whether the role runs in a plain play, for V(load) and V(verify).
     type: bool
     default: false
   wanted:
@@ -36,6 +37,9 @@ options:
   installed:
     description: What the host has, as M(nodesmith.kube.kata_host) reports it.
     type: dict
+  reason:
+    description: Why the play failed.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -62,7 +66,11 @@ def run(task: Task) -> Json:
         return cluster.inspect(task, settings, params["wanted"], params["node"])
     if step == "publish":
         return {} if task.check_mode else cluster.publish(task, settings, params["wanted"])
-    return cluster.record(task, settings, params["node"], params["installed"], check=step == "verify")
+    if step == "failed":
+        return cluster.note_failure(task, settings, params["node"], params["reason"])
+    if step == "verify":
+        return cluster.verify(task, settings, params["node"], params["installed"], params["plain"])
+    return cluster.record(task, params["node"], params["installed"])
 
 
 MODULE = ApiModule(run, DOCUMENTATION)

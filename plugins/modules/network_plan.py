@@ -31,6 +31,10 @@ options:
     description: Leave RV(hold) empty even if a config has failed before.
     type: bool
     default: false
+  only:
+    description: Plan only for these Nodes. The others are not read, so their failures hold nothing.
+    type: list
+    elements: str
 """
 
 EXAMPLES = r"""

@@ -7,10 +7,10 @@ items:
     kind: ClusterRole
     metadata: {name: nodesmith-network}
     rules:
-      - apiGroups: [network.schiff.telekom.de]
+      - apiGroups: [network.schiff.telekom.de, network.t-caas.telekom.com]
         resources: [nodeconfigs, nodenetworkconfigs]
         verbs: [create, patch]
-      - apiGroups: [network.schiff.telekom.de]
+      - apiGroups: [network.schiff.telekom.de, network.t-caas.telekom.com]
         resources: [nodeconfigs/status, nodenetworkconfigs/status]
         verbs: [patch]
   - apiVersion: rbac.authorization.k8s.io/v1

@@ -40,10 +40,12 @@ MOST_QUOTED = 300
 
 
 class Client:
-    def __init__(self, connection: Connection, guard: Callable[[Client], None] | None = None) -> None:
-        """`guard` runs before each write and in each wait, and raises to forbid it."""
+    def __init__(
+        self, connection: Connection, guard: Callable[[Client], None] | None = None, session: Any = None
+    ) -> None:
+        """`guard` runs before each write and in each wait, and raises to forbid it. `session` is another way there."""
         self.connection = connection
-        self.session = Session(connection)
+        self.session: Session = session or Session(connection)
         self.guard = guard
         self.field_manager = FIELD_MANAGER
         self.patience = PATIENCE_SECONDS  # how long one request is retried

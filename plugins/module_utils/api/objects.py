@@ -130,6 +130,13 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return merged
 
 
+def replacing(old: Any, new: Any) -> Any:
+    """The merge patch that leaves exactly `new`."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {**dict.fromkeys(old), **{key: replacing(old.get(key), value) for key, value in new.items()}}
+
+
 def presentable(obj: Json) -> Json:
     """The object without bookkeeping that only bloats output."""
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}

@@ -39,9 +39,3 @@ def as_text(given: Json, where: str) -> str:
 
 def keys_of(selector: Json) -> list[str]:
     return [*(selector.get("matchLabels") or ()), *(one["key"] for one in selector.get("matchExpressions") or ())]
-
-
-def replacement(old: Json, new: Json) -> Json:
-    """A merge patch that leaves exactly `new`: merging two selectors would select less than either."""
-    labels = {**dict.fromkeys(old.get("matchLabels") or {}), **new["matchLabels"]} if new.get("matchLabels") else None
-    return {**dict.fromkeys(old), **new, "matchLabels": labels}

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import Failure
 from ..host import values
-from ..network import validate
+from ..network import maps, validate
 from ..network.model import NodeNetwork
 
 DEFAULT_UNDERLAY = "dum.underlay"
@@ -40,7 +40,7 @@ class Config:
     settings: Any = None
 
     def parse(self) -> Wanted:
-        network = validate.parse_node(self.spec, validate.parse_settings(self.settings))
+        network = maps.parse_either(self.spec, validate.parse_settings(self.settings))
         settings = self.settings or {}
         underlay = settings.get("underlayInterface") or DEFAULT_UNDERLAY
         if not isinstance(underlay, str) or not re.fullmatch(r"[A-Za-z0-9_.-]{1,15}", underlay):

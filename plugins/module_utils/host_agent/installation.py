@@ -17,7 +17,7 @@ from ..host import machine as host_machine
 from ..host import systemd, values
 from ..host.machine import Machine
 from ..host.trial import zipped
-from ..network import model, validate
+from ..network import maps, model, validate
 from . import client, config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions
 from .firewall import Firewall
 from .protocol import UNIT
@@ -34,7 +34,7 @@ _SHIPPED = {
     "": (errors, schema, stored, plain_text, waiting),
     "host/": (host_machine, systemd, values),
     "frr/": (base, parts, tree, vtysh),
-    "network/": (model, validate),
+    "network/": (maps, model, validate),
     "host_agent/": (config, devices, health, kernel, protocol, reconciler, routing, server, state, transactions),
 }
 _MAIN = "from nodesmith.host_agent.server import main\n\nraise SystemExit(main())\n"

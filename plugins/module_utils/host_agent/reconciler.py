@@ -62,7 +62,7 @@ def target_of(machine: Machine, wanted: Wanted, present: Links, restoring: bool 
 def warnings(machine: Machine, network: NodeNetwork) -> list[str]:
     found = routing.warnings(network, parts.read(machine, parts.BASE))
     versions = {gateway.version for net in network.layer2 for gateway in net.anycast_gateways}
-    versions |= {i.cidr.version for vrf in network.vrfs for p in vrf.policies for i in p.imports + p.exports}
+    versions |= {prefixes.cidr.version for vrf in network.vrfs for prefixes in vrf.filtered}
     for version, setting in ((4, "net/ipv4/ip_forward"), (6, "net/ipv6/conf/all/forwarding")):
         if version in versions and machine.text(f"/proc/sys/{setting}").strip() != "1":
             found.append(f"the host does not route IPv{version}: set the sysctl {setting.replace('/', '.')} to 1")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from ..frr import parts
 from ..frr.base import FAMILIES
 from ..frr.parts import ROUTER
 from ..frr.tree import Tree, join, lines
-from ..network.model import NodeNetwork, PrefixItem, Vrf
+from ..network.model import NodeNetwork, Prefixes, Rule, Vrf
 
 _NO_EXPORT_TAG = 20000
 _LAST = 65535
@@ -55,6 +55,9 @@ def build(network: NodeNetwork, vtep: str, base: Tree) -> Tree:
     found: list[Tree] = []
     if network.layer2:
         found.append({ROUTER: {FAMILIES["evpn"]: lines("advertise-all-vni")}})
+    for net in network.layer2:
+        if targets := _targets(net.route_targets, net.route_targets):
+            found.append({ROUTER: {FAMILIES["evpn"]: {f"vni {net.vni}": targets}}})
     for vrf in network.vrfs:
         for family in _BOTH:
             found += _filters(vrf, family)
@@ -84,6 +87,26 @@ def _router_id(vtep: str, default: Tree) -> str:
 
 
 def _filters(vrf: Vrf, family: Family) -> Iterator[Tree]:
+    if not vrf.routing:
+        yield from _policies(vrf, family)
+        return
+    yield from _rules(vrf.routing.to_cluster, family.map(vrf, "import"), family)
+    yield from _rules(vrf.routing.from_cluster, family.map(vrf, "cluster"), family)
+    yield from _rules(vrf.routing.to_fabric, family.map(vrf, "export"), family)
+
+
+def _rules(rules: Sequence[Rule], name: str, family: Family) -> Iterator[Tree]:
+    for seq, rule in enumerate(rules, start=1):
+        body = _marking(rule.community)
+        if rule.prefixes:
+            if rule.prefixes.cidr.version != family.version:
+                continue
+            yield lines(f"{family.word} prefix-list {name}_{seq} {_entry(1, 'permit', rule.prefixes)}")
+            body.update(lines(f"match {family.word} address prefix-list {name}_{seq}"))
+        yield {f"route-map {name} {rule.action} {seq}": body}
+
+
+def _policies(vrf: Vrf, family: Family) -> Iterator[Tree]:
     imports, exports = family.map(vrf, "import"), family.map(vrf, "export")
     yield {f"route-map {exports} deny 1": lines(f"match tag {_NO_EXPORT_TAG}")}
     any_import = False
@@ -93,13 +116,14 @@ def _filters(vrf: Vrf, family: Family) -> Iterator[Tree]:
             name = f"pl_{vrf.name}_{way}_{number}"
             # The management VRF lists what to keep out, and its route map denies what the list matches.
             invert = vrf.management and way == "import"
-            entries = [_entry(item, invert) for item in items if item.cidr.version == family.version]
+            own = [item for item in items if item.prefixes.cidr.version == family.version]
+            entries = [_entry(item.seq, "permit" if invert else item.action, item.prefixes) for item in own]
             if not entries:
                 continue
             yield lines(*(f"{family.word} prefix-list {name} {entry}" for entry in entries))
             body = lines(f"match {family.word} address prefix-list {name}")
-            if way == "export" and policy.community and (values := communities(policy.community)):
-                body.update(lines(f"set community {values}"))
+            if way == "export":
+                body.update(_marking(policy.community or ""))
             action = "deny" if way == "import" and not vrf.vni else "permit"
             yield {f"route-map {family.map(vrf, way)} {action} {policy.seq + 1}": body}
             any_import |= way == "import"
@@ -109,11 +133,19 @@ def _filters(vrf: Vrf, family: Family) -> Iterator[Tree]:
         yield lines(f"route-map {imports} deny {_LAST}")
 
 
-def _entry(item: PrefixItem, invert: bool) -> str:
+def _entry(seq: int, action: str, item: Prefixes) -> str:
     # FRR reads a bound of 0 as none.
     le = item.cidr.max_prefixlen if item.ge == 0 and item.le is None else item.le
     bounds = (f" ge {item.ge}" if item.ge else "") + (f" le {le}" if le else "")
-    return f"seq {item.seq} {'permit' if invert else item.action} {item.cidr}{bounds}"
+    return f"seq {seq} {action} {item.cidr}{bounds}"
+
+
+def _marking(community: str) -> Tree:
+    return lines(f"set community {values}") if (values := communities(community)) else {}
+
+
+def _targets(imported: Sequence[str], exported: Sequence[str]) -> Tree:
+    return lines(*(f"route-target import {it}" for it in imported), *(f"route-target export {it}" for it in exported))
 
 
 def communities(text: str) -> str:
@@ -142,20 +174,25 @@ def _built_vrf(vrf: Vrf, router_id: str) -> Iterator[Tree]:
     yield {router: {**own, **_peer(inside, *session)}}
     for family in _BOTH:
         imports, exports = family.map(vrf, "import"), family.map(vrf, "export")
+        leaks, sources = exports, [f"connected route-map {exports}", f"kernel route-map {exports}"]
+        if vrf.routing:  # the cluster may import what the fabric is not told
+            leaks, sources = family.map(vrf, "cluster"), ["connected", "kernel", "static"]
+            own_prefixes = (prefix for prefix in vrf.routing.blackholes if prefix.version == family.version)
+            yield {f"vrf vr.{vrf.name}": lines(*(f"{family.word} route {it} blackhole" for it in own_prefixes))}
         both = ("activate", "soft-reconfiguration inbound")
-        filters = (f"route-map {imports} in", f"route-map {exports} out")
+        filters = (f"route-map {imports} in", f"route-map {leaks} out")
         yield {ROUTER: {family.section: _peer(outside, *both, "allowas-in origin", *filters)}}
         # Routes from an iBGP fabric reach the default instance only if they are reflected.
         reflect = ("route-reflector-client", "next-hop-self force")
         unicast = {
-            **_peer(inside, *both, *reflect, f"route-map {exports} in", f"route-map {imports} out"),
-            **lines(f"redistribute connected route-map {exports}", f"redistribute kernel route-map {exports}"),
+            **_peer(inside, *both, *reflect, f"route-map {leaks} in", f"route-map {imports} out"),
+            **lines(*(f"redistribute {source}" for source in sources)),
             **_aggregates(vrf, family),
         }
         evpn = lines(f"advertise ipv{family.version} unicast route-map {exports}")
         yield {router: {family.section: unicast, FAMILIES["evpn"]: evpn}}
-    targets = (f"route-target {way} {target}" for way in ("import", "export") for target in vrf.route_targets)
-    yield {router: {FAMILIES["evpn"]: lines(*targets)}}
+    exported = vrf.routing.export_targets if vrf.routing else vrf.route_targets
+    yield {router: {FAMILIES["evpn"]: _targets(vrf.route_targets, exported)}}
 
 
 def _provisioned_vrf(vrf: Vrf, default: Tree) -> Iterator[Tree]:

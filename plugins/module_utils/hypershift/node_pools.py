@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..api import selectors
 from ..api.client import Client
 from ..api.errors import Forbidden, MissingCrd, NotFound
 from ..api.labels import Selector
 from ..api.module import Task
+from ..api.objects import replacing
 from ..api.resources import Resource, condition_of, conditions_of, name_of, qualified_name
 from ..errors import Failure, listing
 from ..schema import Json
@@ -130,7 +130,7 @@ def _spec_patch(pool: Json, replicas: int | None, selector: Json | None) -> Json
             raise Failure(f"{subject} is scaled by its autoScaling. Remove that from it, or leave replicas out.")
         spec["replicas"] = replicas
     if selector is not None and selector != {key: value for key, value in now["selector"].items() if value}:
-        whole = selectors.replacement(now["selector"], selector)
+        whole = replacing(now["selector"], selector)
         return {**spec, "platform": {"agent": {"agentLabelSelector": whole if selector else None}}}
     return spec
 

@@ -14,6 +14,7 @@ from ..cluster.nodes import read_nodes
 from ..errors import Failure
 from ..schema import Json
 from ..stored import digest
+from ..text import one_line
 from . import classes, kataconfig, records, states
 from .kataconfig import FINALIZER, KATA_CONFIGS, spec_of
 from .plan import refuse_downgrade
@@ -23,6 +24,7 @@ from .releases import Shim
 from .settings import Settings
 
 CRIO_LEVELS = ("fatal", "panic", "error", "warn", "info", "debug", "trace")
+MOST_REASON = 500
 
 
 def load(task: Task, settings: Settings, plain: bool) -> Json:
@@ -41,6 +43,9 @@ def load(task: Task, settings: Settings, plain: bool) -> Json:
     wanted: Json = {"plain": plain, "config": None, "target": None}
     if config and not plain:
         wanted["config"] = _checked(config, nodes, settings)
+    elif config:
+        deciding = {"metadata": _identity(config), "spec": spec_of(config)}
+        wanted["rival"] = {"config": deciding, "installs": records.recorded_target(config).installed}
     leaving = set(classes.ours(existing))
     if (plain and (settings.state == "present" or settings.version)) or (
         wanted["config"] and not is_deleted(wanted["config"])
@@ -85,8 +90,11 @@ def _checked(config: Json, nodes: Sequence[Json], settings: Settings) -> Json:
             )
         if not kataconfig.selected(config, nodes):
             raise Failure(kataconfig.matches_nothing(config))
-    metadata = {key: value for key, value in config["metadata"].items() if key in ("name", "deletionTimestamp")}
-    return {"metadata": metadata, "spec": spec}
+    return {"metadata": _identity(config), "spec": spec}
+
+
+def _identity(config: Json) -> Json:
+    return {key: value for key, value in config["metadata"].items() if key in ("name", "deletionTimestamp")}
 
 
 def inspect(task: Task, settings: Settings, wanted: Json, name: str) -> Json:
@@ -107,17 +115,57 @@ def inspect(task: Task, settings: Settings, wanted: Json, name: str) -> Json:
                 "Remove that installation, or stop it and set kata_adopt=true."
             )
         has = target.installed
-    return {"selected": selected, "recorded": not records.node_patch(node, has)}
+    if wanted.get("rival"):
+        _warn_of_kataconfig(task, wanted["rival"], node, has)
+    plain = records.plain(node)
+    return {
+        "selected": selected,
+        "recorded": not (records.node_patch(node, has) or plain.failed),
+        "overrules_a_play": plain.installed and not wanted["plain"],
+    }
 
 
-def record(task: Task, settings: Settings, name: str, has: Json, check: bool) -> Json:
-    """Label the node with what its host has; with `check`, only after a pod of each shim has started."""
-    for shim in has.get("shims", []) if check and settings.probe_image and not task.check_mode else []:
+def _warn_of_kataconfig(task: Task, rival: Json, node: Json, has: Json) -> None:
+    wants = bool(kataconfig.selected(rival["config"], [node]))
+    if wants != bool(has) or (wants and rival["installs"]["version"] and rival["installs"] != has):
+        task.warn(
+            f"KataConfig {name_of(rival['config'])} asks for something else on {name_of(node)}, so the next run of "
+            "nodesmith.kube.kata undoes this play. Make its selector and that run's variables agree with the play."
+        )
+
+
+def verify(task: Task, settings: Settings, name: str, has: Json, plain: bool) -> Json:
+    """Label the node only after a pod of each shim has started."""
+    for shim in has.get("shims", []) if settings.probe_image and not task.check_mode else []:
         probe(task, name, Shim(shim), settings)
-    patch = records.node_patch(task.client.get(NODES, name), has)
+    changed = _note(task, name, records.Plain(installed=plain and bool(has)))
+    return {"changed": record(task, name, has)["changed"] or changed}
+
+
+def record(task: Task, name: str, has: Json) -> Json:
+    """Label the node with what its host has."""
+    return {"changed": _patch(task, name, records.node_patch(task.client.get(NODES, name), has))}
+
+
+def note_failure(task: Task, settings: Settings, name: str, reason: str) -> Json:
+    installed = records.plain(task.client.get(NODES, name)).installed
+    failed = "install" if settings.state == "present" else "uninstall"
+    _note(task, name, records.Plain(installed, failed, one_line(reason)[:MOST_REASON]))
+    config = kataconfig.read_config(task.client)
+    if config:
+        write_status(task.client, config, read_nodes(task.client), classes.ours(classes.read_classes(task.client)))
+    return {"changed": True}
+
+
+def _note(task: Task, name: str, plain: records.Plain) -> bool:
+    differs = annotations_of(task.client.get(NODES, name)).get(records.PLAIN) != plain.encode()
+    return _patch(task, name, {"metadata": {"annotations": {records.PLAIN: plain.encode()}}} if differs else {})
+
+
+def _patch(task: Task, name: str, patch: Json) -> bool:
     if patch and not task.check_mode:
         task.client.patch(NODES, name, patch)
-    return {"changed": bool(patch)}
+    return bool(patch)
 
 
 def publish(task: Task, settings: Settings, wanted: Json) -> Json:

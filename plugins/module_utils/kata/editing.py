@@ -6,7 +6,7 @@ import time
 
 from ..api import crds, selectors
 from ..api.module import Task
-from ..api.objects import ensure, find_if_served, list_if_served, presentable, remove
+from ..api.objects import ensure, find_if_served, list_if_served, presentable, remove, replacing
 from ..api.resources import condition_of, finalizers_of, is_deleted, name_of
 from ..cluster.nodes import read_nodes
 from ..errors import Failure, listing
@@ -36,7 +36,7 @@ def _present(task: Task) -> Json:
         raise Failure(f"KataConfig {name} is being deleted. Let the uninstall finish, then create it again.")
     if spec.get(SELECTOR) is not None:
         old = kataconfig.spec_of(configs.get(name, {})).get(SELECTOR) or {}
-        spec[SELECTOR] = selectors.replacement(old, selectors.canonical(spec[SELECTOR], f"spec.{SELECTOR}"))
+        spec[SELECTOR] = replacing(old, selectors.canonical(spec[SELECTOR], f"spec.{SELECTOR}"))
     crds.install_if_absent(task, KATA_CONFIGS, kataconfig.CRD)
     outcome = ensure(task, KATA_CONFIGS, name, {"spec": spec})
     if outcome.after and not states.expected(outcome.after, read_nodes(task.client)):

@@ -16,6 +16,7 @@ from .settings import Settings
 FORMAT = 1
 TARGET = "nodesmith.kube/kata-target"
 INSTALLED = "nodesmith.kube/kata"
+PLAIN = "nodesmith.kube/kata-plain"
 RUNTIME_LABEL = "katacontainers.io/kata-runtime"
 SHIM_LABEL = "nodesmith.kube/kata-"
 KATA_DEPLOY_LABEL = "kata-deploy.katacontainers.io/"
@@ -35,6 +36,22 @@ class Target:
 
     def encode(self) -> str:
         return stored.encode(asdict(self), FORMAT)
+
+
+@dataclass(frozen=True)
+class Plain:
+    """What a user's own play did on a node, which has no journal for it."""
+
+    installed: bool = False
+    failed: str = ""  # install or uninstall
+    reason: str = ""
+
+    def encode(self) -> str | None:
+        return stored.encode(asdict(self), FORMAT) if self != Plain() else None
+
+
+def plain(node: Json) -> Plain:
+    return decode_as(Plain, node, PLAIN, FORMAT)
 
 
 def recorded_target(config: Json | None) -> Target:

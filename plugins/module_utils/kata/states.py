@@ -27,6 +27,8 @@ def node_state(node: Json, wanted: bool | None, target: Target) -> str:
     if record and entry and record.unfinished:
         direction = "uninstall" if entry.after == ABSENT else "install"
         return f"failed_to_{direction}" if record.failed else f"{direction}ing"
+    if failed := records.plain(node).failed:
+        return f"failed_to_{'uninstall' if failed == 'uninstall' else 'install'}"
     if wanted is not False and has and _has_lost_a_handler(node, has["shims"], record):
         return "waiting_to_install"
     tried = entry.after if record and entry and record.failed else ""
@@ -132,7 +134,8 @@ def _progress(groups: dict[str, list[str]], nodes: Sequence[Json]) -> tuple[str,
     by_name = {name_of(node): node for node in nodes}
     if failed := groups["failed_to_install"] + groups["failed_to_uninstall"]:
         record = journal.readable(by_name[failed[0]])
-        return "True", "Failed", f"Failed on {listing(failed)}. {failed[0]}: {record.message if record else ''}"
+        cause = records.plain(by_name[failed[0]]).reason or (record.message if record else "")
+        return "True", "Failed", f"Failed on {listing(failed)}. {failed[0]}: {cause}"
     coming = groups["installing"] + groups["waiting_to_install"]
     going = groups["uninstalling"] + groups["waiting_to_uninstall"]
     if not (coming or going):

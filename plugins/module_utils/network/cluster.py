@@ -77,12 +77,12 @@ def _with_spec(task: Task, dialect: Dialect, node: Json, planned: Json, before: 
     if before and specs.spec_digest(before["spec"]) == planned["config"]:
         return before
     spec = {
-        **task.params["configs"][planned["config"]],
         **({"revision": planned["config"]} if dialect.revisions else {}),
+        **task.params["configs"][planned["config"]],
     }
     if before:
         # The record still names the old spec, so the old status reads as pending.
-        patch = pinned({"spec": spec}, before)
+        patch = pinned({"spec": objects.replacing(before["spec"], spec)}, before)
         return task.client.patch(dialect.configs, name_of(node), patch, dry_run=task.check_mode)
     metadata = {
         "name": name_of(node),
@@ -110,20 +110,16 @@ def load(task: Task) -> Json:
     sign = dialects.operator_sign(client, dialect, params["operator"])
     if sign and not params["manifests"]:
         return {**result, "skip": f"the network operator is in charge ({sign})"}
-    inputs, existing = dialects.read_inputs(client, dialect), node_configs.read(client, dialect)
+    inputs, only = dialects.read_inputs(client, dialect), params["only"]
+    existing = {name: it for one in only or [None] for name, it in node_configs.read(client, dialect, one).items()}
     if not (any(inputs.values()) or existing or params["manifests"]):
         return {**result, "skip": "no network resources"}
-    if not dialect.lists:
-        raise Failure(
-            f"This cluster serves {dialect.group}, whose node configs only upstream's operator can generate. "
-            f"Let it do the rollout, or replace those CRDs with the collection's ({dialects.NODE_CONFIG.group})."
-        )
     for key, previewed in manifests.read(params["manifests"], dialect, task.warn).items():
         inputs[key].update(previewed)
     settings = parse_settings({"vrfConfig": params["vrfs"], "skipVRFConfig": params["preprovisioned_vrfs"]})
-    found = nodes.read_nodes(client)
-    plan = planning.plan(inputs, found, existing, settings)
-    for warning in plan.warnings:
+    found = nodes.read_nodes(client, only)
+    plan = planning.plan(inputs, found, existing, settings, dialect.lists)
+    for warning in [*plan.warnings, *([] if only else plan.unused)]:
         task.warn(warning)
     # A rollout may name control-plane nodes too, but one that it never had is no news.
     usual = {name_of(node) for node in found if nodes.is_worker(node)} | set(existing)
@@ -136,7 +132,10 @@ def load(task: Task) -> Json:
         "configs": plan.configs,
         "changes": changing,
         "node_labels": [
-            key for spec in inputs["layer2"].values() for key in selectors.keys_of(spec.get("nodeSelector") or {})
+            key
+            for named in inputs.values()
+            for spec in named.values()
+            for key in selectors.keys_of(spec.get("nodeSelector") or {})
         ],
         "hold": "" if params["retry_invalid"] else _hold(plan),
         "removes_all": bool(changing) and not any(inputs.values()),

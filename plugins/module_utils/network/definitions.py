@@ -44,7 +44,14 @@ NODE_SPEC = object_of(*INPUT_SPECS, **{key: list_of(spec) for key, spec in INPUT
 # Of today's operator, only what people type as the wrong type. The cluster's CRD checks the rest.
 _CURRENT_INPUT_FIELDS: dict[str, Json] = {
     "layer2": {"disableSegmentation": FLAG},
-    "vrf": {"vni": _VNI, "nodeSelector": SELECTOR_SCHEMA, "sbrPrefixes": list_of(TEXT)},
+    "vrf": {
+        "vni": _VNI,
+        "routeTarget": TEXT,
+        "nodeSelector": SELECTOR_SCHEMA,
+        "communities": list_of(TEXT),
+        "sbrPrefixes": list_of(TEXT),
+        "loopbacks": list_of(object_of(name=TEXT, subnet=TEXT)),
+    },
 }
 _CURRENT_LAYER2 = object_of("vni", "vlan", "routeTarget", "mtu", vni=_VNI, vlan=between(1, 4096), mtu=_MTU)
 _CURRENT_NODE_SPEC = object_of(layer2s=map_of(_CURRENT_LAYER2), fabricVRFs=map_of(object_of("vni", vni=_VNI)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,6 +18,9 @@ REVISION_KIND = "NetworkConfigRevision"
 # The list of a node's spec, and the kind whose specs go into it.
 INPUT_KINDS = {"layer2": "Layer2NetworkConfiguration", "vrf": "VRFRouteConfiguration", "routingTable": "RoutingTable"}
 OPERATOR_ARGUMENT: Json = {"operator": {"type": "raw", "default": "auto"}}
+
+# The specs of the input resources, by list and by name.
+Inputs = Mapping[str, Mapping[str, Json]]
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,10 @@ def input_resource(dialect: Dialect, key: str) -> Resource:
     if key not in dialect.inputs:
         raise Failure(f"This cluster serves {dialect.group}, which has no kind {INPUT_KINDS[key]}. Remove the task.")
     return dialect.inputs[key]
+
+
+def place(key: str, name: str) -> str:
+    return f"{INPUT_KINDS[key]} {name}: spec"
 
 
 def read_inputs(client: Client, dialect: Dialect) -> dict[str, dict[str, Json]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..api import objects, selectors
+from ..api import objects
 from ..api.module import Task
 from ..api.resources import name_of
 from ..errors import Failure
@@ -56,7 +56,7 @@ def _write(task: Task, dialect: Dialect, key: str) -> objects.Outcome:
     patch = coerce(task.params["spec"] or {}, schema, where, partial=True)
     held = (objects.find_if_served(task.client, resource, name) or {}).get("spec") or {}
     if patch.get("nodeSelector") is not None and "nodeSelector" in held:
-        patch["nodeSelector"] = selectors.replacement(held["nodeSelector"], patch["nodeSelector"])
+        patch["nodeSelector"] = objects.replacing(held["nodeSelector"], patch["nodeSelector"])
     if key == "vrf":
         if dialect.lists and (foreign := [field for field in ("vni", "routeTarget") if patch.get(field)]):
             raise Failure(f"{where}.{foreign[0]} is no field of {dialect.group}. Put it into host_agent_vrfs.")

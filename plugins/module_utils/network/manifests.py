@@ -9,7 +9,7 @@ from typing import Any
 from ..api.documents import require_modest
 from ..errors import Failure
 from ..schema import Json, coerce, object_of, refuse_unknown
-from .definitions import INPUT_SPECS
+from .definitions import input_schema
 from .dialects import INPUT_KINDS, Dialect
 
 _LIST_OF_KIND = {kind: key for key, kind in INPUT_KINDS.items()}
@@ -23,16 +23,17 @@ def read(paths: Sequence[str], dialect: Dialect, warn: Callable[[str], None]) ->
         if not manifests:
             raise Failure(f"The manifest {path} holds no object. Check the path, and what wrote the file.")
         for manifest in manifests:
-            key = _LIST_OF_KIND.get(str(manifest.get("kind")))
-            if not key:
+            key = _LIST_OF_KIND.get(str(manifest.get("kind")), "")
+            if key not in dialect.inputs:
                 warn(f"{path}: the kind {manifest.get('kind')} is no network input, and is left out.")
                 continue
             metadata = coerce(manifest.get("metadata"), object_of("name"), f"{path}: metadata")
             where = f"{path}: {manifest['kind']} {metadata['name']}"
             if manifest.get("apiVersion") != dialect.configs.api_version:
                 raise Failure(f"{where} must have the apiVersion {dialect.configs.api_version} in this cluster.")
-            spec = coerce(manifest.get("spec"), INPUT_SPECS[key], f"{where}: spec")
-            refuse_unknown(spec, INPUT_SPECS[key], f"{where}: spec")
+            schema = input_schema(dialect, key)
+            spec = coerce(manifest.get("spec"), schema, f"{where}: spec")
+            refuse_unknown(spec, schema, f"{where}: spec")
             found[key][str(metadata["name"])] = spec
     return found
 

@@ -1,6 +1,6 @@
-"""One node's network, as typed values. Only `validate` builds them, so their text is safe in a config file.
+"""One node's network, as typed values. Only `validate` and `maps` build them, so their text is safe in a config file.
 
-The host agent ships this file, `values` and `validate`: they use the standard library alone.
+The host agent ships this file, `values`, `validate` and `maps`: they use the standard library alone.
 """
 
 from __future__ import annotations
@@ -15,12 +15,23 @@ DEFAULT_VRF_MTU = 9000
 
 
 @dataclass(frozen=True)
-class PrefixItem:
+class Prefixes:
     cidr: IPv4Network | IPv6Network
-    action: str
-    seq: int
     ge: int | None = None
     le: int | None = None
+
+    def __str__(self) -> str:
+        """The same for any two that match the same routes."""
+        least = self.ge or self.cidr.prefixlen
+        most = self.le if self.le is not None else least if self.ge is None else self.cidr.max_prefixlen
+        return str(self.cidr) + f" of the lengths {least} to {most}" * (most > self.cidr.prefixlen)
+
+
+@dataclass(frozen=True)
+class PrefixItem:
+    prefixes: Prefixes
+    action: str
+    seq: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,26 @@ class RoutePolicy:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """In a filter, the first that matches a route decides."""
+
+    action: str
+    prefixes: Prefixes | None = None  # None: every route
+    community: str = ""
+
+
+@dataclass(frozen=True)
+class FabricRouting:
+    """What today's dialect has in place of policies."""
+
+    to_cluster: tuple[Rule, ...]
+    from_cluster: tuple[Rule, ...]
+    to_fabric: tuple[Rule, ...]
+    export_targets: tuple[str, ...]
+    blackholes: tuple[IPv4Network | IPv6Network, ...]
+
+
+@dataclass(frozen=True)
 class Vrf:
     name: str
     vni: int | None  # None: the VRF is pre-provisioned and gets only policy
@@ -42,6 +73,13 @@ class Vrf:
     mtu: int = DEFAULT_VRF_MTU
     policies: tuple[RoutePolicy, ...] = ()  # by seq
     management: bool = False
+    routing: FabricRouting | None = None  # with it, route_targets are only imported
+
+    @property
+    def filtered(self) -> list[Prefixes]:
+        rules = (*self.routing.to_cluster, *self.routing.from_cluster, *self.routing.to_fabric) if self.routing else ()
+        items = [item.prefixes for policy in self.policies for item in policy.imports + policy.exports]
+        return items + [rule.prefixes for rule in rules if rule.prefixes]
 
 
 @dataclass(frozen=True)
@@ -55,6 +93,7 @@ class Layer2:
     create_macvlan_interface: bool = False
     neigh_suppression: bool | None = None  # unset differs from false
     vrf: str | None = None
+    route_targets: tuple[str, ...] = ()  # by default FRR derives them
 
 
 @dataclass(frozen=True)

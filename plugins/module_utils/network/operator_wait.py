@@ -11,7 +11,7 @@ from ..cluster import nodes
 from ..errors import Failure, listing
 from ..schema import Json
 from . import plan, specs
-from .dialects import INTENT_LABEL, REVISION_KIND, Dialect, read_inputs
+from .dialects import INTENT_LABEL, REVISION_KIND, Dialect, Inputs, read_inputs
 from .status import PROVISIONED, status_of
 from .validate import LISTS
 
@@ -31,7 +31,7 @@ def await_rollout(task: Task, dialect: Dialect, seconds: float) -> None:
         raise Failure(f"The input is saved, but after {seconds:g} s {last}. Look at the network operator's log.")
 
 
-def _behind_revision(client: Client, dialect: Dialect, inputs: plan.Inputs, configs: dict[str, Json]) -> str:
+def _behind_revision(client: Client, dialect: Dialect, inputs: Inputs, configs: dict[str, Json]) -> str:
     """What is not done yet. Until the operator sees the change, every node is provisioned, at the old revision."""
     if any(INTENT_LABEL in labels_of(config) for config in configs.values()):
         raise Failure("The input is saved, but the operator runs in intent mode, which has no revision to wait for.")
@@ -60,10 +60,10 @@ def _behind_revision(client: Client, dialect: Dialect, inputs: plan.Inputs, conf
     return ""
 
 
-def _behind_inputs(client: Client, dialect: Dialect, inputs: plan.Inputs, configs: dict[str, Json]) -> str:
+def _behind_inputs(client: Client, dialect: Dialect, inputs: Inputs, configs: dict[str, Json]) -> str:
     eligible = [node for node in nodes.read_nodes(client) if nodes.is_ready(node) and not nodes.is_control_plane(node)]
     behind = []
-    for name, wanted in plan.generate(inputs, eligible)[1].items():
+    for name, wanted in plan.generate(inputs, eligible, plan.as_lists)[1].items():
         config, rejected = configs.get(name), configs.get(f"{name}-invalid")
         if config and specs.spec_digest(config["spec"]) == wanted and status_of(config) == PROVISIONED:
             continue

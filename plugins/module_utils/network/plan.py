@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..api.annotations import damage_of
 from ..api.resources import labels_of, name_of
 from ..host.values import Invalid
 from ..schema import Json
-from . import specs
-from .dialects import INPUT_KINDS
+from . import map_specs, specs
+from .dialects import INPUT_KINDS, Inputs, place
+from .maps import parse_either
 from .model import Settings
 from .node_selector import NodeSelector
 from .status import INVALID, PENDING, is_generated, readable_record, record_of, status_of
-from .validate import LISTS, parse_entries, parse_node
-
-# The specs of the input resources, by list and by name.
-Inputs = Mapping[str, Mapping[str, Json]]
+from .validate import LISTS, parse_entries
 
 _NOUNS = {"layer2": "layer-2 network {}", "vrf": "VRF {} seq {}", "routingTable": "routing table {}"}
 
@@ -39,18 +38,21 @@ class Plan:
     nodes: dict[str, NodePlan] = field(default_factory=dict)
     configs: dict[str, Json] = field(default_factory=dict)  # by digest: nodes with equal configs share one
     warnings: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)  # a warning for each input that selects none of the nodes
 
 
-def plan(inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], settings: Settings) -> Plan:
+def plan(
+    inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], settings: Settings, lists: bool = True
+) -> Plan:
     """A node has a plan if there are inputs or it has a config object. One that was written directly wins."""
-    # A node gets all VRFs and some of the layer-2 networks, so if the whole is valid, every node's part is.
-    parse_entries(
-        {key: [(spec, _place(key, name)) for name, spec in inputs[key].items()] for key in LISTS},
-        settings,
-    )
-    generated, assigned = generate(inputs, nodes)
+    if lists:  # a node gets all VRFs and some of the layer-2 networks, so if the whole is valid, every node's part is
+        parse_entries({key: [(it, place(key, name)) for name, it in inputs[key].items()] for key in LISTS}, settings)
+    else:
+        map_specs.check(inputs)
+    build = as_lists if lists else partial(map_specs.build, settings=settings)
+    generated, assigned, unused = generate(inputs, nodes, build)
     any_input = any(inputs.values())
-    result = Plan()
+    result = Plan(unused=unused)
     attempts: dict[str, str] = {}
     for name in map(name_of, nodes):
         current = existing.get(name)
@@ -58,72 +60,83 @@ def plan(inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], se
             continue
         held = (current or {}).get("spec") or {}
         direct = current is not None and not is_generated(current)
+        record = readable_record(current) if current else None
+        if direct or (record and not record.generated and not lists):  # what an operator left may have more than inputs
+            _check(name, held, settings)
         if direct:
-            _check_direct(name, held, settings)
             config = specs.spec_digest(held)
-            result.configs[config] = specs.normal(held)
+            result.configs[config] = specs.for_the_agent(held)
             if any_input:
                 result.warnings.append(f"The config of {name} was written directly, so the inputs do not apply to it.")
         else:
             config = assigned[name]
             result.configs[config] = generated[config]
         if config not in attempts:
+            if not (lists or direct):
+                _check(name, result.configs[config], settings)
             attempts[config] = attempt_digest(config, result.configs[config], settings)
-        record = readable_record(current) if current else None
         failure = (record.reason or "no reason recorded") if record and record.failed == attempts[config] else ""
-        changes = differences(specs.normal(held), result.configs[config])
+        changes = differences(specs.for_the_agent(held), result.configs[config])
         status = INVALID if failure else PENDING if changes or current is None else status_of(current)
         damage = damage_of(record_of, current) if current else ""
         result.nodes[name] = NodePlan(name, config, attempts[config], not direct, status, changes, failure, damage)
-    used = {entry["id"] for spec in generated.values() for entry in spec["layer2"]}
-    unused = [name for name, spec in inputs["layer2"].items() if spec["id"] not in used]
-    result.warnings += [f"{INPUT_KINDS['layer2']} {name} selects no node." for name in unused]
     return result
 
 
-def generate(inputs: Inputs, nodes: Sequence[Json]) -> tuple[dict[str, Json], dict[str, str]]:
-    """The distinct specs by digest, and each node's digest."""
+def generate(
+    inputs: Inputs, nodes: Sequence[Json], build: Callable[[Inputs], Json]
+) -> tuple[dict[str, Json], dict[str, str], list[str]]:
+    """The distinct specs by digest, each node's digest, and a warning for each input that selects no node."""
     selectors = {
-        name: NodeSelector(spec["nodeSelector"], f"{_place('layer2', name)}.nodeSelector")
-        for name, spec in inputs["layer2"].items()
+        (key, name): NodeSelector(spec["nodeSelector"], f"{place(key, name)}.nodeSelector")
+        for key in LISTS
+        for name, spec in inputs[key].items()
         if spec.get("nodeSelector")
     }
     configs, assigned = {}, {}
-    digests: dict[frozenset[str], str] = {}
+    digests: dict[frozenset[tuple[str, str]], str] = {}
     for node in nodes:
-        missed = frozenset(name for name, selector in selectors.items() if not selector.matches(labels_of(node)))
+        missed = frozenset(which for which, selector in selectors.items() if not selector.matches(labels_of(node)))
         if missed not in digests:
-            chosen = [spec for name, spec in inputs["layer2"].items() if name not in missed]
-            spec = specs.normal({**{key: list(inputs[key].values()) for key in LISTS}, "layer2": chosen})
-            digests[missed] = specs.digest(spec)
+            spec = build({key: {n: it for n, it in inputs[key].items() if (key, n) not in missed} for key in LISTS})
+            digests[missed] = specs.spec_digest(spec)
             configs[digests[missed]] = spec
         assigned[name_of(node)] = digests[missed]
-    return configs, assigned
+    unused = [(key, name) for key, name in selectors if all((key, name) in missed for missed in digests)]
+    return configs, assigned, [f"{INPUT_KINDS[key]} {name} selects no node." for key, name in unused]
+
+
+def as_lists(chosen: Inputs) -> Json:
+    return specs.normal({key: list(chosen[key].values()) for key in LISTS})
 
 
 def differences(before: Json, after: Json) -> list[str]:
-    lines = []
-    for key in LISTS:
-        old, new = ({specs.identity(key, entry): entry for entry in side[key]} for side in (before, after))
-        for identity in {**old, **new}:
-            if old.get(identity) != new.get(identity):
-                verb = "add" if identity not in old else "remove" if identity not in new else "change"
-                lines.append(f"{verb} {_NOUNS[key].format(*identity)}")
-    return lines
+    old, new = _parts(before), _parts(after)
+    return [
+        f"{'add' if name not in old else 'remove' if name not in new else 'change'} {name}"
+        for name in {**old, **new}
+        if old.get(name) != new.get(name)
+    ]
 
 
-def _place(key: str, name: str) -> str:
-    return f"{INPUT_KINDS[key]} {name}: spec"
+def _parts(spec: Json) -> Json:
+    """By what a person calls them."""
+    imports = {one["fromVrf"]: one for one in (spec.get("clusterVRF") or {}).get("vrfImports") or ()}
+    return {
+        **{_NOUNS[key].format(*specs.identity(key, one)): one for key in LISTS for one in spec.get(key) or ()},
+        **{_NOUNS["layer2"].format(net["vlan"]): net for net in (spec.get("layer2s") or {}).values()},
+        **{f"VRF {name}": (vrf, imports.get(name)) for name, vrf in (spec.get("fabricVRFs") or {}).items()},
+    }
 
 
-def _check_direct(name: str, spec: Json, settings: Settings) -> None:
+def _check(name: str, spec: Json, settings: Settings) -> None:
     try:
-        parse_node(spec, settings)
+        parse_either(spec, settings)
     except Invalid as error:
         raise Invalid(f"The config of {name}: {error}") from None
 
 
 def attempt_digest(config: str, spec: Json, settings: Settings) -> str:
     return specs.digest(
-        config, [(v.name, v.vni, v.route_targets, v.management) for v in parse_node(spec, settings).vrfs]
+        config, [(v.name, v.vni, v.route_targets, v.management) for v in parse_either(spec, settings).vrfs]
     )

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..schema import Json
+from .maps import MAPS
 from .model import DEFAULT_VRF_MTU
 from .validate import LISTS
 
@@ -24,6 +25,14 @@ def normal(spec: Json) -> Json:
     """A node's three lists, sorted. A selector has done its job once its entry is in a node's list."""
     entries = {key: [normal_entry(key, entry, "nodeSelector") for entry in spec.get(key) or []] for key in LISTS}
     return {key: sorted(entries[key], key=partial(identity, key)) for key in LISTS}
+
+
+def has_networks(spec: Json) -> bool:
+    return any(spec.get(key) for key in (*LISTS, "layer2s", "fabricVRFs"))
+
+
+def for_the_agent(spec: Json) -> Json:
+    return spec if spec.keys() & MAPS else normal(spec)
 
 
 def normal_entry(key: str, entry: Json, *without: str) -> Json:

@@ -6,6 +6,7 @@ The plan and the host agent both call this, so the agent refuses nothing that a 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from ipaddress import IPv4Interface, IPv6Interface
 from typing import Any
 
 from ..errors import listing
@@ -17,6 +18,7 @@ from .model import (
     VRF_TABLES,
     Layer2,
     NodeNetwork,
+    Prefixes,
     PrefixItem,
     RoutePolicy,
     Settings,
@@ -66,6 +68,13 @@ def entries_of(spec: object) -> Entries:
 def parse_entries(entries: Entries, settings: Settings) -> NodeNetwork:
     layer2, policies, tables = check_entries(entries)
     vrfs = [_resolve(name, parts, settings) for name, parts in policies.items()]
+    return assemble(layer2, vrfs, tables, settings, "no VRFRouteConfiguration declares")
+
+
+def assemble(
+    layer2: Sequence[tuple[Layer2, str]], vrfs: Sequence[Vrf], tables: Sequence[int], settings: Settings, lacks: str
+) -> NodeNetwork:
+    """`lacks` says where a VRF is missing."""
     built = [vrf for vrf in vrfs if vrf.vni is not None]
     if len(built) > len(VRF_TABLES):
         raise Invalid(f"the config has {len(built)} VRFs; a node has room for {len(VRF_TABLES)}")
@@ -73,11 +82,10 @@ def parse_entries(entries: Entries, settings: Settings) -> NodeNetwork:
     _distinct(
         "device", [*((f"vx.{n.vni}", at) for n, at in layer2), *((f"vx.{v.name}", f"VRF {v.name}") for v in built)]
     )
+    known = {None, *(vrf.name for vrf in vrfs), *settings.preprovisioned}
     for net, where in layer2:
-        if net.vrf and net.vrf not in policies and net.vrf not in settings.preprovisioned:
-            raise Invalid(
-                f"{where} names the VRF {net.vrf}, which no VRFRouteConfiguration declares; add one or correct the name"
-            )
+        if net.vrf not in known:
+            raise Invalid(f"{where} names the VRF {net.vrf}, which {lacks}; add one or correct the name")
     return NodeNetwork(
         tuple(sorted((net for net, _where in layer2), key=lambda net: net.id)),
         tuple(sorted(vrfs, key=lambda vrf: (vrf.vni or 0, vrf.name))),
@@ -92,8 +100,7 @@ def check_entries(
     if len(entries["layer2"]) > MAX_LAYER2:
         raise Invalid(f"the config has {len(entries['layer2'])} layer-2 networks; the limit is {MAX_LAYER2}")
     layer2 = [(parse_layer2(entry, where), where) for entry, where in entries["layer2"]]
-    _distinct("id", ((net.id, where) for net, where in layer2))
-    _distinct("VNI", ((net.vni, where) for net, where in layer2))
+    check_layer2(layer2)
     policies: dict[str, list[tuple[RoutePolicy, int, str]]] = {}
     for entry, where in entries["vrf"]:
         name, policy, mtu = parse_vrf_route(entry, where)
@@ -105,20 +112,26 @@ def check_entries(
     return layer2, policies, [table for table, _where in tables]
 
 
+def check_layer2(layer2: Sequence[tuple[Layer2, str]]) -> None:
+    _distinct("id", ((net.id, where) for net, where in layer2))
+    _distinct("VNI", ((net.vni, where) for net, where in layer2))
+
+
+def gateways(value: object, where: str) -> tuple[IPv4Interface | IPv6Interface, ...]:
+    found = [(values.interface(item, at), at) for item, at in values.items(value, where)]
+    _distinct("address", ((gateway.ip, at) for gateway, at in found))
+    return tuple(gateway for gateway, _at in found)
+
+
 def parse_layer2(entry: object, where: str) -> Layer2:
     spec = values.mapping(entry, where)
-    gateways = [
-        (values.interface(item, at), at)
-        for item, at in values.items(spec.get("anycastGateways"), f"{where}.anycastGateways")
-    ]
-    _distinct("address", ((gateway.ip, at) for gateway, at in gateways))
     net = Layer2(
         # Ten digits fit into the name vlan.<id>.
         id=values.integer(spec.get("id"), f"{where}.id", 0, UINT32),
         vni=values.integer(spec.get("vni"), f"{where}.vni", 1, MAX_VNI),
         mtu=values.integer(spec.get("mtu"), f"{where}.mtu", 1000, 9000),
         anycast_mac=values.mac(spec["anycastMac"], f"{where}.anycastMac") if _set(spec, "anycastMac") else None,
-        anycast_gateways=tuple(gateway for gateway, _at in gateways),
+        anycast_gateways=gateways(spec.get("anycastGateways"), f"{where}.anycastGateways"),
         advertise_neighbors=bool(values.flag(spec.get("advertiseNeighbors"), f"{where}.advertiseNeighbors")),
         create_macvlan_interface=bool(
             values.flag(spec.get("createMacVLANInterface"), f"{where}.createMacVLANInterface")
@@ -126,11 +139,15 @@ def parse_layer2(entry: object, where: str) -> Layer2:
         neigh_suppression=values.flag(spec.get("neighSuppression"), f"{where}.neighSuppression"),
         vrf=values.vrf_name(spec["vrf"], f"{where}.vrf") if _set(spec, "vrf") else None,
     )
-    if gateways and not net.anycast_mac:
+    if net.anycast_gateways and not net.anycast_mac:
         raise Invalid(f"{where} has anycastGateways but no anycastMac; give the gateways one MAC address")
+    check_mtu(net, where)
+    return net
+
+
+def check_mtu(net: Layer2, where: str) -> None:
     if net.mtu < _IPV6_MIN_MTU and any(gateway.version == 6 for gateway in net.anycast_gateways):
         raise refuse(f"{where}.mtu", net.mtu, f"at least {_IPV6_MIN_MTU} for an IPv6 gateway")
-    return net
 
 
 def parse_vrf_route(entry: object, where: str) -> tuple[str, RoutePolicy, int]:
@@ -161,24 +178,29 @@ def parse_table(entry: object, where: str) -> int:
 def _prefix_list(value: object, where: str) -> tuple[PrefixItem, ...]:
     entries = enumerate(values.items(value, where), start=1)
     found = [(_prefix_item(entry, at, position), at) for position, (entry, at) in entries]
-    _distinct("cidr", ((item.cidr, at) for item, at in found))
+    _distinct("cidr", ((str(item.prefixes), at) for item, at in found))
     _distinct("seq (by default the position)", ((item.seq, at) for item, at in found))
     return tuple(item for item, _at in found)
 
 
 def _prefix_item(entry: object, where: str, position: int) -> PrefixItem:
     spec = values.mapping(entry, where)
-    cidr = values.network(spec.get("cidr"), f"{where}.cidr")
+    matched = prefixes(spec, "cidr", where)
     if spec.get("action") not in ("permit", "deny"):
         raise refuse(f"{where}.action", spec.get("action"), "permit or deny")
+    seq = values.integer(spec["seq"], f"{where}.seq", 1, UINT32) if _set(spec, "seq") else position
+    return PrefixItem(matched, str(spec["action"]), seq)
+
+
+def prefixes(spec: Mapping[str, Any], key: str, where: str) -> Prefixes:
+    cidr = values.network(spec.get(key), f"{where}.{key}")
     # FRR wants length <= ge <= le.
     ge = le = None
     if _set(spec, "ge"):
         ge = values.integer(spec["ge"], f"{where}.ge", cidr.prefixlen, cidr.max_prefixlen)
     if _set(spec, "le"):
         le = values.integer(spec["le"], f"{where}.le", ge or cidr.prefixlen, cidr.max_prefixlen)
-    seq = values.integer(spec["seq"], f"{where}.seq", 1, UINT32) if _set(spec, "seq") else position
-    return PrefixItem(cidr, str(spec["action"]), seq, ge, le)
+    return Prefixes(cidr, ge, le)
 
 
 def _resolve(name: str, parts: list[tuple[RoutePolicy, int, str]], settings: Settings) -> Vrf:

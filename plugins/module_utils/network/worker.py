@@ -49,7 +49,7 @@ def host_hash(planned: Json, spec: Json, settings: Json) -> str:
 def change(planned: Json, spec: Json, settings: Json, host: Json, hold: str) -> Json:
     """The rollout's `<role>_change`, from the node's plan and the result of host_agent_info."""
     wanted = host_hash(planned, spec, settings)
-    if not any(spec.values()) and not host["hash"] and not host["pending"]:
+    if not specs.has_networks(spec) and not host["hash"] and not host["pending"]:
         summary = ""  # a node without networks needs no agent
     elif host["hash"] != wanted:
         summary = listing(planned["changes"], 3) or "apply the node's config"
@@ -63,6 +63,8 @@ def change(planned: Json, spec: Json, settings: Json, host: Json, hold: str) -> 
         "needed": bool(summary),
         "hash": wanted,
         "drain": False,
+        "uninstalls": any(line.startswith("remove ") for line in planned["changes"])
+        or any(line.startswith(("- device l2.", "- device vr.", "- device taas.")) for line in host["changes"]),
         "summary": summary,
         "before": host["hash"],
         "after": wanted,

@@ -10,6 +10,7 @@ from ..api.resources import NODES, PODS, condition_of, is_deleted, labels_of, na
 from ..cluster import journal
 from ..cluster.eviction import is_mirror
 from ..cluster.nodes import is_control_plane, is_cordoned, read_nodes
+from ..errors import Failure
 from ..schema import Json
 from . import certificates, manager
 from .conversion import JOB_LABEL, JOBS
@@ -87,6 +88,19 @@ def survey(client: Client, settings: Settings, names: Sequence[str] | None = Non
             if view := views.get(request.node):
                 views[request.node] = replace(view, requests=(*view.requests, request.item))
     return Survey(mode, types, views)
+
+
+def survey_as_node(client: Client, settings: Settings, names: Sequence[str]) -> Survey:
+    """With a node's own rights, which show neither yurt-manager nor its Jobs."""
+    types = pool_types(client)
+    views = {name_of(node): View.of(node, types) for node in read_nodes(client, names)}
+    for view in views.values():
+        if settings.mode == "delegate" or (settings.mode == "auto" and view.state in ("converting", "reverting")):
+            raise Failure(
+                f"Node {view.name} is {view.state}, and without API access this play cannot work with yurt-manager. "
+                "Give the control host that access; or set yurthub_mode=host if no conversion controller runs."
+            )
+    return Survey("host", types, views)
 
 
 def _if_open(job: Json) -> tuple[str, str] | None:

@@ -31,6 +31,7 @@ class DelegateMode:
     task: Task
     settings: Settings
     name: str
+    keeps_cordon: bool = False  # in a plain play, which has drained the node itself
 
     def inspect(self, goal: Goal, view: View, types: Mapping[str, str]) -> Json:
         present = view.pool if view.state == "converted" else ""
@@ -47,10 +48,11 @@ class DelegateMode:
                 f"The name {self.name} has over {LONGEST_NAME} characters, so the conversion controller cannot create "
                 "its Job. Turn that controller off, and use host mode."
             )
-        if view.cordoned and not view.in_our_change:
+        if view.cordoned and not (view.in_our_change or self.keeps_cordon):
             return {**change, "hold": "someone has cordoned it, and the conversion controller would lift that"}
         steps = [*["revert"] * bool(view.pool not in ("", goal.pool)), *[f"convert, in {goal.pool}"] * bool(goal.pool)]
-        return {**change, "summary": f"have yurt-manager {', then '.join(steps or ['revert'])}"}
+        steps = steps or ["revert"]
+        return {**change, "summary": f"have yurt-manager {', then '.join(steps)}", "uninstalls": "revert" in steps}
 
     def stage(self, goal: Goal) -> bool:
         return False
@@ -107,4 +109,6 @@ class DelegateMode:
         return view
 
     def _taint(self, wanted: bool) -> None:
+        if self.keeps_cordon and not wanted:
+            self.task.client.patch(NODES, self.name, {"spec": {"unschedulable": True}})
         self.task.client.update(NODES, self.name, lambda node: retainted(node, [TAINT["key"]], [TAINT] * wanted))

@@ -127,6 +127,10 @@ class Hub(Subject):
         self.machine.remove_if_empty(f"{UNIT}.d", Path(HUB_KUBECONFIG).parent, OWN)
         return {}
 
+    def ask_api(self, path: str, patch: Json | None) -> Json:
+        status, said = node_requests.as_node(self.machine, path, patch)
+        return {"status": status, "said": said}
+
     def label(self, node: str, labels: Json, seconds: float) -> Json:
         """As the node: yurt-manager's webhook refuses the edge label to administrators."""
 

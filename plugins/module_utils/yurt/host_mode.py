@@ -60,6 +60,7 @@ class HostMode:
             "needed": bool(made.reasons),
             "hash": PREFIX + made.hash,
             "drain": made.rewire,
+            "uninstalls": made.revert,
             "summary": ", ".join(made.reasons),
             "before": made.before,
             "after": made.after,

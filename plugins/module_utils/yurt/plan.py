@@ -112,7 +112,7 @@ def _convert(plan: Plan, goal: Goal, view: View, facts: Json, settings: Settings
         "pool": goal.pool,
         **_choose_program(plan, facts, settings, old),
         # In token mode the hub drops its certificates by itself when the API address changes.
-        "identity": digest([cluster, facts["authority"], view.name, settings.bootstrap_mode, servers * by_token]),
+        "identity": _identity(old, cluster, facts["authority"], view.name, settings.bootstrap_mode, servers * by_token),
         **_pods_way_in(plan, view, facts, settings),
     }
     plan.after, plan.hash = layout.name_of_hub(goal.pool, plan.state["version"]), digest([plan.state, plan.arguments])
@@ -144,6 +144,13 @@ def _convert(plan: Plan, goal: Goal, view: View, facts: Json, settings: Settings
         plan.reasons.append("create the hub's RBAC")
     if plan.rewire and old and not plan.revert:
         plan.reasons.append("point kubelet and the pods at the hub")
+
+
+def _identity(old: Json, cluster: str, *rest: object) -> str:
+    """A play without API access does not know the cluster's id, and that alone is no reason for new certificates."""
+    if old.get("identity") and (not cluster or old["identity"] == digest(["", *rest])):
+        return old["identity"]
+    return digest([cluster, *rest])
 
 
 def _preflight(facts: Json, settings: Settings) -> None:

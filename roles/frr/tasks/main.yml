@@ -1,3 +1,3 @@
 ---
 - name: Bring FRR to the wanted state
-  ansible.builtin.include_tasks: "{{ frr_state }}.yml"
+  ansible.builtin.include_tasks: "{{ frr_state if rollout_component is defined else 'plain' }}.yml"

@@ -21,11 +21,11 @@
 - name: Go back to the earlier base configuration
   become: true
   nodesmith.kube.frr_config:
-    revision: "{{ rollout_component.before }}"
-  when: rollout_component.before != "0"
+    revision: "{{ _frr_before }}"
+  when: _frr_before != "0"
 
 - name: Undo the first installation
-  when: rollout_component.before == "0"
+  when: _frr_before == "0"
   block:
     - name: Find out whether the installation started
       become: true

@@ -1,5 +1,7 @@
 ---
 host_agent_state: present
+host_agent_apply: false
+host_agent_spec: {}
 host_agent_adopt: false
 host_agent_underlay_interface: dum.underlay
 host_agent_vrfs: {}

@@ -10,6 +10,14 @@ argument_specs:
         type: str
         choices: [present, absent]
         default: present
+      host_agent_apply:
+        description: In your own play, also apply the node's config and write its status. A rollout always does.
+        type: bool
+        default: false
+      host_agent_spec:
+        description: The spec of the node's config, for such a play that has no API access.
+        type: dict
+        default: {}
       host_agent_adopt:
         description: Take over a host that the network operator has managed, and devices whose names the config needs.
         type: bool

@@ -31,4 +31,5 @@
           hash: absent
           before: "{{ __host_agent_removal.hash }}"
           drain: false
+          uninstalls: true
           summary: remove the agent and its networks

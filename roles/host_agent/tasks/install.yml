@@ -9,8 +9,14 @@
     change: "{{ _host_agent_open_change }}"
   check_mode: true
   diff: false
-  changed_when: false
+  changed_when: rollout_component is not defined and __host_agent_lacks is changed
   register: __host_agent_lacks
+
+- name: Keep out of a rollout's way  # noqa: no-handler
+  nodesmith.kube.plain_step:
+    step: admit
+    node: "{{ _host_agent_node }}"
+  when: __host_agent_lacks is changed
 
 - name: Make apt usable
   ansible.builtin.import_tasks: ../../rollout/tasks/finish_installations.yml

@@ -6,6 +6,7 @@
     manifests: "{{ host_agent_manifests }}"
     retry_invalid: "{{ host_agent_retry_invalid }}"
     operator: "{{ host_agent_operator }}"
+    only: "{{ _host_agent_only | default(omit) }}"
   register: __host_agent_plan
 
 - name: Refuse an unknown state

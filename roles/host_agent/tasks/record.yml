@@ -6,4 +6,4 @@
     status: "{{ _host_agent_status }}"
     reason: "{{ _host_agent_reason | default('') }}"
     remove_taints: "{{ host_agent_startup_taints }}"
-  when: _host_agent_has_plan
+  when: _host_agent_has_plan and _host_agent_records | default(true)

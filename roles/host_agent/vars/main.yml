@@ -5,6 +5,8 @@ _host_agent_settings:
   underlayInterface: "{{ host_agent_underlay_interface }}"
   neighSuppression: "{{ host_agent_neigh_suppression | nodesmith.kube.typed('host_agent_neigh_suppression', false) }}"
   adopt: "{{ host_agent_adopt | nodesmith.kube.typed('host_agent_adopt', false) }}"
+_host_agent_apply: "{{ host_agent_apply | nodesmith.kube.typed('host_agent_apply', false) }}"
+_host_agent_node: "{{ k8s_node_name | default(inventory_hostname) }}"
 _host_agent_planned: "{{ rollout_component.wanted }}"
 _host_agent_has_plan: "{{ rollout_component.wanted is defined }}"
 _host_agent_applies: "{{ _host_agent_has_plan and host_agent_state == 'present' }}"

@@ -1,5 +1,11 @@
 ---
-# The role without the rollout: every host of the play at once, and no drain.
+- name: Look for the cluster  # noqa: run-once[task]
+  nodesmith.kube.plain_step:
+    step: connect
+  register: __kata_access
+  run_once: true
+  when: kata_register | bool
+
 - name: Read what the cluster has  # noqa: run-once[task]
   nodesmith.kube.kata_cluster:
     step: load
@@ -18,19 +24,33 @@
   changed_when: true
   when: kata_change.needed and ansible_check_mode
 
-- name: Stage
-  ansible.builtin.import_tasks: stage.yml
-  when: kata_change.needed and not ansible_check_mode
+- name: Keep out of a rollout's way
+  nodesmith.kube.plain_step:
+    step: admit
+    node: "{{ _kata_node }}"
+  when: kata_change.needed and _kata_in_cluster
 
 - name: Change the host, or leave it as it was
   when: kata_change.needed and not ansible_check_mode
   block:
+    - name: Stage
+      ansible.builtin.import_tasks: stage.yml
+
     - name: Apply
       ansible.builtin.import_tasks: apply.yml
 
     - name: Verify
       ansible.builtin.import_tasks: verify.yml
   rescue:
+    - name: Write the failure to the Node
+      nodesmith.kube.kata_cluster:
+        step: failed
+        settings: "{{ _kata_settings }}"
+        node: "{{ _kata_node }}"
+        reason: "{{ ansible_failed_result.msg }}"
+      failed_when: false  # the rollback comes in any case
+      when: _kata_in_cluster
+
     - name: Roll back
       ansible.builtin.import_tasks: rollback.yml
 

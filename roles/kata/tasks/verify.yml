@@ -12,6 +12,7 @@
     settings: "{{ _kata_settings }}"
     node: "{{ _kata_node }}"
     installed: "{{ __kata_verified.installed }}"
+    plain: "{{ kata_wanted.plain | default(false) }}"
   when: _kata_in_cluster
 
 - name: Record on the host that the probe pods have started

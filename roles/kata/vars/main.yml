@@ -1,5 +1,5 @@
 ---
-_kata_in_cluster: "{{ rollout_node is defined or kata_register | bool }}"
+_kata_in_cluster: "{{ rollout_node is defined or (kata_register | bool and __kata_access.in_cluster | default(true)) }}"
 _kata_node: "{{ rollout_node | default(k8s_node_name) | default(inventory_hostname) }}"
 _kata_settings:
   state: "{{ kata_state }}"

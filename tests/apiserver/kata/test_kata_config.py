@@ -262,3 +262,23 @@ def test_the_inventory_has_every_group_and_each_nodes_version(kata, project):
     assert inventory["kata_waiting_to_install"]["hosts"] == ["b"]
     variables = inventory["_meta"]["hostvars"]["a"]
     assert (variables["k8s_kata_status"], variables["k8s_kata_version"]) == ("installed", "3.21.0")
+
+
+def test_a_plain_play_and_the_kataconfig_warn_of_each_other(kata):
+    kata.configure()
+    kata.step("verify", node="c", installed=HAS, plain=True)
+    assert kata.step("inspect", wanted=kata.step("load"), node="c")["overrules_a_play"]
+    plain = kata.step("load", plain=True)
+    assert "undoes this play" in kata.step("inspect", wanted=plain, node="c")["warnings"][0]
+    assert not kata.step("inspect", wanted=plain, node="a")["warnings"]
+
+
+def test_a_plain_plays_failure_stands_until_a_run_has_verified_the_node(kata):
+    kata.configure()
+    kata.install("a", "b")
+    kata.step("failed", node="a", reason="No room.")
+    assert kata.states["failed_to_install"] == ["a"]
+    assert kata.config["status"]["conditions"][0]["message"] == "Failed on a. a: No room."
+    assert not kata.step("inspect", wanted=kata.step("load"), node="a")["recorded"]
+    kata.step("verify", node="a", installed=HAS)
+    assert kata.states["installed"] == ["a", "b"]

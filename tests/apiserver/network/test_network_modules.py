@@ -415,9 +415,19 @@ class TestUpstreamCurrent(EveryDialect, WithRevisions):
     def test_what_this_dialect_lacks_is_named(self, call):
         with pytest.raises(Failure, match="no kind RoutingTable"):
             call("routing_table", name="one", spec={"tableId": 200})
-        call("layer2_network", name="one", spec=NET)
-        with pytest.raises(Failure, match="only upstream's operator can generate"):
+        call("layer2_network", name="one", spec={**NET, "disableSegmentation": True})
+        with pytest.raises(Failure, match=r"cannot apply Layer2NetworkConfiguration one: spec\.disableSegmentation"):
             call("network_plan")
+
+    def test_generated_configs_are_valid_and_follow_the_inputs(self, call, record, groups, server):
+        server.kubectl("create", "-f", SHARED / "samples/network/cluster2-network-configs.yaml")
+        assert [record("provisioned", "a")["changed"] for _round in range(2)] == [True, False]
+        assert (list(call("network_plan")["changes"]), groups()["a"]) == (["b"], "network_provisioned")
+        call("layer2_network", name="gw-vlan-m2m", state="absent")
+        assert call("network_plan", only=["a"])["changes"] == {"a": ["remove layer-2 network 601"]}
+        record("provisioned", "a")
+        assert list(call("node_config_info", name="a")["node_configs"][0]["spec"]["layer2s"]) == ["602"]
+        assert groups()["a"] == "network_provisioned"
 
     def test_upstreams_samples_are_taken(self, call):
         modules = {"VRFRouteConfiguration": "vrf_route", "Layer2NetworkConfiguration": "layer2_network"}

@@ -8,13 +8,15 @@ import pytest
 import yaml
 
 from lab.preinstalled_vm import turn_into_vm
+from plugins.module_utils.api import crds
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import name_of
-from plugins.module_utils.network.dialects import NODE_CONFIG
+from plugins.module_utils.network.dialects import CURRENT, NODE_CONFIG
 from tests.e2e.host_tasks import mesh, play, role, vtysh_json
 from tests.support.cluster import Cluster
 from tests.support.commands import Project
+from tests.support.foreign_crds import ForeignCrds
 from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.watching import eventually
 
@@ -173,10 +175,10 @@ def roll_out(lab, tmp_path):
     """Apply manifests and run network.yml on the VM. It has no kubelet, so a stand-in keeps its Node Ready."""
     client, project = Client(Connection(kubeconfig=str(lab.kubeconfig))), Project(tmp_path)
 
-    def apply(objects, **variables):
+    def apply(objects, dialect=NODE_CONFIG, **variables):
         project.play([{"nodesmith.kube.network_crds": {}}]).ok()
         for found in objects:
-            manifest = {**found, "apiVersion": NODE_CONFIG.configs.api_version}
+            manifest = {**found, "apiVersion": dialect.configs.api_version}
             lab.kubectl("apply", "--filename=-", stdin=json.dumps(manifest))
         variables.update(frr_variables(lab), rollout_hosts=VM, rollout_soak_seconds=0, host_agent_confirm_seconds=600)
         variables["host_agent_check_api_server"] = client.session.server
@@ -211,6 +213,39 @@ def test_upstreams_samples_through_the_playbook(lab, roll_out, file):
     assert layer3_vnis(lab) == {vrf["vni"] for vrf in vrfs.values()}
     eventually(lambda: set(announced(lab)) == subnets, 60)
     assert "10.99.0.0/24" in lab.exec(VM, "ip route show vrf vr.m2m")
+
+
+@pytest.mark.slow
+def test_todays_dialect_through_the_playbook_filters_and_carries_traffic(lab, roll_out):
+    def manifest(kind, name, spec):
+        return {"kind": kind, "metadata": {"name": name}, "spec": spec}
+
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    own = {kind: crds.definition(kind, anything, anything) for kind in (CURRENT.configs, *CURRENT.inputs.values())}
+    ranges = [{"cidr": "::/0", "action": "deny"}, permit("::/0", ge=44, le=128)]
+    policy = {**POLICY, "vni": 100, "routeTarget": "65000:100", "import": POLICY["import"] + ranges}
+    networks = [gateway(1, "10.1.1.1/24", "fd01::1/64"), gateway(2, "10.1.2.1/24")]
+    objects = [manifest("Layer2NetworkConfiguration", f"n{net['id']}", net) for net in networks]
+    with ForeignCrds("network/current", own).installed(Client(Connection(kubeconfig=str(lab.kubeconfig)))):
+        roll_out([*objects, manifest("VRFRouteConfiguration", "v0", policy)], CURRENT)
+
+        assert lab.kubectl("get", "nodenetworkconfig", VM, "-o=jsonpath={.status.configStatus}") == "provisioned"
+        permitted = dict.fromkeys(("10.1.1.0/24", "10.1.0.0/20", "fd01::/64"), "100:1 65000:7")
+        eventually(lambda: announced(lab) == permitted, 60)
+        eventually(lambda: "dev dv.v0" in lab.exec(VM, "ip route show 172.16.1.0/24"), 60)
+        assert lab.exec(VM, "ip route show 172.16.2.0/24") == ""
+        lab.exec(VM, "ip vrf exec vr.v0 ping -c1 -w20 -I 10.1.1.1 172.16.1.1")
+        lab.exec(
+            VM,
+            "ip netns add pod; ip link add pod link vlan.1 netns pod type macvlan mode bridge;"
+            "ip -n pod link set pod up; ip -n pod address add 10.1.1.7/24 dev pod;"
+            "ip -n pod route add default via 10.1.1.1;"
+            "echo 1 >/proc/sys/net/ipv4/ip_forward; ip netns exec pod ping -c1 -w20 172.16.1.1 && ip netns delete pod",
+        )
+
+        play(lab, [VM], [keep("targets", {"layer2s": {"5": {"vni": 5, "vlan": 5, "mtu": 1400, "routeTarget": "9:9"}}})])
+        assert vtysh_json(lab, VM, "show bgp l2vpn evpn vni 5")["exportRts"] == ["9:9"]
+        assert not {"vrf", "blackhole"} & set(lab.exec(VM, "vtysh -c 'show running-config'").split())
 
 
 # Last, as it leaves a management VRF in FRR's base configuration.

@@ -8,6 +8,7 @@ from plugins.module_utils.cluster.nodes import is_cordoned
 from plugins.module_utils.yurt import prerequisites
 from plugins.module_utils.yurt.pools import NODE_POOLS
 from plugins.module_utils.yurt.states import EDGE_LABEL, POOL_LABEL
+from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.yurt import ControllerStandIn
 
 CONVERTED = {POOL_LABEL: "north", EDGE_LABEL: "true"}
@@ -57,3 +58,11 @@ def test_site_leaves_edge_nodes_alone_until_some_host_has_a_variable(rollouts, c
     assert "no yurthub_ variable is set" in rollouts.run("--check", playbook="site", rollout_role="").ok().text
     project.write("inventory/host_vars/b.yml", {"yurthub_pool": "Wrong"})
     rollouts.run("--check", playbook="site", rollout_role="").failed("yurthub_pool: 'Wrong' cannot name a NodePool")
+
+
+def test_a_plain_play_converts_a_node_that_it_has_drained_and_the_cordon_stays(rollouts, cluster, client, pool):
+    cluster.add_node("a")
+    tasks = [{"nodesmith.kube.node_drain": {"name": "a"}}, {"include_role": {"name": "nodesmith.kube.yurthub"}}]
+    with ControllerStandIn(client), HeartbeatStandIn(client, lambda node: True):
+        rollouts.project.play(tasks, hosts="a", vars={"yurthub_mode": "delegate", "yurthub_pool": pool}).ok()
+    assert (labels_of(cluster.node("a")), is_cordoned(cluster.node("a"))) == (CONVERTED, True)

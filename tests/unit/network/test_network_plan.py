@@ -107,7 +107,7 @@ def test_without_inputs_only_nodes_with_a_config_have_a_plan():
 
 def test_a_network_that_selects_no_node_is_pointed_out():
     made = plan(inputs(one=selecting("In", "9")), NODES, {}, SETTINGS)
-    assert made.warnings == ["Layer2NetworkConfiguration one selects no node."]
+    assert made.unused == ["Layer2NetworkConfiguration one selects no node."]
 
 
 def test_a_damaged_record_holds_its_node_alone():

@@ -5,7 +5,7 @@ from ipaddress import ip_interface, ip_network
 import pytest
 
 from plugins.module_utils.host.values import Invalid
-from plugins.module_utils.network.model import Layer2, NodeNetwork, PrefixItem
+from plugins.module_utils.network.model import Layer2, NodeNetwork, Prefixes, PrefixItem
 from plugins.module_utils.network.validate import parse_node, parse_settings
 
 SETTINGS = parse_settings(
@@ -44,8 +44,8 @@ def test_a_full_spec_becomes_typed_values():
     (vrf,) = node.vrfs
     assert (vrf.vni, vrf.route_targets, vrf.mtu) == (900, ("65000:900", "192.0.2.1:7"), 9000)
     assert vrf.policies[0].exports == (
-        PrefixItem(ip_network("10.1.0.0/24"), "permit", 1, le=32),
-        PrefixItem(ip_network("fd00::/64"), "permit", 2),
+        PrefixItem(Prefixes(ip_network("10.1.0.0/24"), le=32), "permit", 1),
+        PrefixItem(Prefixes(ip_network("fd00::/64")), "permit", 2),
     )
     assert node.tables == (200,)
 

@@ -13,7 +13,7 @@ from ....module_utils.errors import Interrupted
 from ....module_utils.schema import Json
 from ..plan.run import HostFailure, Run
 from .drawer import Drawer
-from .presence import RUN, Watch
+from .presence import PLAYBOOK, RUN, Watch
 
 OUTAGE_SECONDS = 120  # giving up sooner would strand a batch over a restart of the API server
 
@@ -77,7 +77,9 @@ class RunFolder(Drawer):
         client.guard = check
 
     def orphan_check(self) -> Callable[[], None]:
-        """For a worker of a rollout: a function that raises once the playbook has ended."""
+        """A function that raises once a playbook with a rollout has ended."""
+        if not (self.path.parent / PLAYBOOK).exists():
+            return lambda: None
         watch = Watch(self.path.parent)
 
         def check() -> None:
