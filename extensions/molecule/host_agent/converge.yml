@@ -2,26 +2,18 @@
 - name: Give a node the agent and a layer-2 network
   hosts: worker-1
   gather_facts: false
-  become: true
   vars:
     frr_asn: 65000
     host_agent_underlay_interface: eth0
-  tasks:
-    # Before FRR, the harder order: the agent's sandbox has to pick up FRR's folders.
-    - name: Install the agent
-      ansible.builtin.import_role:
-        name: nodesmith.kube.host_agent
-        tasks_from: install.yml
-
-    - name: Install FRR
-      ansible.builtin.import_role:
-        name: nodesmith.kube.frr
-
-    - name: Apply and confirm the network
-      nodesmith.kube.host_agent:
-        state: "{{ item }}"
-        hash: molecule
+  pre_tasks:
+    - name: Write the node's config
+      nodesmith.kube.node_config:
+        name: worker-1
         spec:
           layer2: [{id: 7, vni: 7007, mtu: 1400}]
-        settings: {underlayInterface: eth0}
-      loop: [applied, confirmed]
+  roles:
+    # Before FRR, the harder order: the agent's sandbox has to pick up FRR's folders.
+    - nodesmith.kube.host_agent
+    - nodesmith.kube.frr
+    - role: nodesmith.kube.host_agent
+      host_agent_apply: true

@@ -15,5 +15,6 @@
     - name: Expect a confirmed network that FRR knows
       ansible.builtin.assert:
         that:
-          - agent.running and agent.hash == "molecule" and agent.pending is none
+          - agent.running and agent.hash != "" and agent.pending is none
+          - k8s_network_status == "provisioned"
           - frr.vnis["7007"] == "L2"
