@@ -3,6 +3,7 @@ NEWEST_PYTHON ?= python3.13
 WORK := $(CURDIR)/.work
 VENV := $(WORK)/venv
 IMPORTER := $(WORK)/importer
+EVENTS := $(WORK)/events
 NEWEST := $(WORK)/newest
 LINK := $(WORK)/collections/ansible_collections/nodesmith/kube
 
@@ -22,7 +23,7 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 KUBERNETES_VERSIONS ?= 1.17 1
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
-.PHONY: test-model test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
+.PHONY: test-model test-events test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
@@ -31,6 +32,7 @@ help:
 	@echo "make test-all       those, then sanity, the package, the playbooks and the lab (root, Debian or Ubuntu)"
 	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
 	@echo "make test-control-planes   roll out through three control-plane nodes made by kubeadm (root)"
+	@echo "make test-events    the rulebook under ansible-rulebook, on the lab (root; Java 17)"
 	@echo "make test-model     100,000 random histories of the engine's decisions"
 	@echo "make test-versions  the newest ansible-core with the oldest client; the oldest and the newest Kubernetes"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
@@ -86,6 +88,11 @@ test-upgrade: tools
 
 test-control-planes: tools
 	python -m lab run --control-planes 3 --nodes 2 -- $(PYTEST) --verbosity=1 tests/control_planes
+
+test-events: tools
+	test -x $(EVENTS)/bin/pip || $(PYTHON) -m venv $(EVENTS)
+	$(EVENTS)/bin/pip install --quiet ansible-rulebook $$(grep ^ansible-core requirements-dev.txt) -r requirements.txt
+	RULEBOOK=$(EVENTS)/bin/ansible-rulebook python -m lab run --nodes 3 -- $(PYTEST) --exitfirst tests/events
 
 test-model: tools
 	$(PYTEST) --numprocesses=auto -m slow tests/unit/rollout

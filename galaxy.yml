@@ -24,7 +24,7 @@ build_ignore:
   - .ruff_cache
   - .work
   - Makefile
-  - extensions
+  - extensions/molecule
   - lab
   - pyproject.toml
   - requirements-*.txt

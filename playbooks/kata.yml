@@ -1,5 +1,5 @@
 ---
 - name: Roll out Kata Containers as the KataConfig asks
-  ansible.builtin.import_playbook: rollout.yml
+  ansible.builtin.import_playbook: nodesmith.kube.rollout
   vars:
     rollout_components: [nodesmith.kube.kata]

@@ -1,7 +1,8 @@
 ---
 - name: Apply every component that a node needs, within one drain
-  ansible.builtin.import_playbook: rollout.yml
+  ansible.builtin.import_playbook: nodesmith.kube.rollout
   vars:
+    _rollout_everything: true
     rollout_components:
       - nodesmith.kube.frr
       - nodesmith.kube.host_agent

@@ -13,4 +13,10 @@ dependencies:
     package_pip: ansible-core>=2.19
   ansible_runner:
     package_pip: ansible-runner
-  galaxy: collections/requirements.yml
+  # Not in the project's collections/requirements.yml: what AWX installs from there would hide the image's.
+  galaxy:
+    collections:
+      - {name: https://example.com/nodesmith/kube.git, type: git, version: v0.2.0}
+additional_build_steps:
+  prepend_galaxy:
+    - RUN $PKGMGR install -y git-core

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..module_utils.api.client import Client
-from ..module_utils.cluster import journal
+from ..module_utils.cluster import journal, lock
 from ..module_utils.cluster.checks import HostCheck
 from ..module_utils.cluster.fleet import FIELD_MANAGER
 from ..module_utils.devices.check import Devices
@@ -69,6 +69,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "second_round": gate.plan_second_round,
     "review": gate.review,
 }
+LOCK_WAIT_SECONDS = 86400  # nobody would start an unattended run again
 ARTIFACT = "nodesmith_rollout"
 STOP = "nodesmith-stop"  # a request to stop also holds for the playbook's later rollouts
 
@@ -121,6 +122,8 @@ class ActionModule(Action, connects=False):
             access.require_rights(client, drains=run.settings.drain != "never")
             for check in run.checks:
                 check.require(client)
+            if run.settings.unattended:
+                client.wait_for(lambda: not lock.seconds_left(lock.read(client), client.now()), LOCK_WAIT_SECONDS)
             run.lock.acquire(client, run.settings.take_over)
             run.locked = True
             self._folder.save(run)

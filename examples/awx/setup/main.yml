@@ -52,6 +52,7 @@
         job_slice_count: 1
         credentials: ["{{ ssh_credential }}", "{{ kubernetes_credentials[item.account] }}"]
         extra_vars: "{{ item.extra_vars | default({}) }}"
+        ask_limit_on_launch: "{{ item.ask_limit | default(false) }}"
         survey_enabled: "{{ 'questions' in item }}"
         survey_spec: "{{ {'name': '', 'description': '', 'spec': item.questions} if 'questions' in item else omit }}"
       loop: "{{ job_templates }}"
@@ -65,6 +66,13 @@
         survey_enabled: true
         survey_spec: {name: "", description: "", spec: "{{ workflow.questions }}"}
 
+    - name: Create the step that shows what a failed job has left
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ workflow.name }}"
+        organization: "{{ organization }}"
+        identifier: "{{ workflow.on_failure.identifier }}"
+        unified_job_template: "{{ workflow.on_failure.template }}"
+
     - name: Create its steps, last first, so that each can name the next
       awx.awx.workflow_job_template_node:
         workflow_job_template: "{{ workflow.name }}"
@@ -73,6 +81,7 @@
         unified_job_template: "{{ item.template | default(omit) }}"
         approval_node: "{{ item.approval | default(omit) }}"
         success_nodes: "{{ [] if ansible_loop.first else [ansible_loop.previtem.identifier] }}"
+        failure_nodes: "{{ [workflow.on_failure.identifier] if 'template' in item else [] }}"
       loop: "{{ workflow.steps | reverse | list }}"
       loop_control:
         extended: true

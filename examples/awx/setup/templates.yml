@@ -30,6 +30,7 @@ job_templates:
   - {name: Nodes - canary, playbook: approved.yml, account: rollout, extra_vars: {rollout_max_batches: 1}}
   - {name: Nodes - rest, playbook: approved.yml, account: rollout}
   - {name: Nodes - roll out without approval, playbook: site.yml, account: rollout, questions: *limit_questions}
+  - {name: Nodes - converge, playbook: site.yml, account: rollout, extra_vars: {rollout_unattended: true}, ask_limit: true}
   - {name: Nodes - status, playbook: status.yml, account: reader}
   - name: Nodes - stop
     playbook: stop.yml
@@ -48,10 +49,12 @@ job_templates:
         default: finish
         required: true
 
-# Each step starts when the one before has succeeded. The workflow's survey reaches every job.
+# Each step starts when the one before has succeeded, and on_failure after any job that has not.
+# The workflow's survey reaches every job.
 workflow:
   name: Nodes - roll out
   questions: *limit_questions
+  on_failure: {identifier: status, template: Nodes - status}
   steps:
     - {identifier: plan, template: Nodes - plan}
     - {identifier: canary, template: Nodes - canary}

@@ -33,6 +33,7 @@ class NodeState:
     worked_on: str = ""  # by another upgrader
     balanced: bool = True  # load balancers may use it
     marked: bool = False
+    joining: bool = False
 
     @classmethod
     def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
@@ -41,6 +42,7 @@ class NodeState:
             name=name_of(node),
             worker=nodes.is_worker(node),
             control_plane=nodes.is_control_plane(node),
+            joining=bool(nodes.retainted(node, [nodes.JOINING_TAINT])),
             ready=nodes.is_ready(node),
             cordoned=nodes.is_cordoned(node),
             cordon_is_ours=owns_cordon(node),

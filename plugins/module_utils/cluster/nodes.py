@@ -9,6 +9,7 @@ from ..api.resources import NODES, condition_of, labels_of
 from ..errors import Failure, listing
 from ..schema import Json
 
+JOINING_TAINT = "nodesmith.kube/joining"  # its owner's; site.yml lifts it
 ZONE_LABEL = "topology.kubernetes.io/zone"
 WORKER_LABEL = "node-role.kubernetes.io/worker"
 ETCD_LABEL = "node-role.kubernetes.io/etcd"  # k3s, RKE and RKE2, where it may be a node's only role

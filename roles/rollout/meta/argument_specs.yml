@@ -184,6 +184,17 @@ argument_specs:
           Take the lock from a run that you know is dead.
         type: bool
         default: false
+      rollout_unattended:
+        description: >-
+          For a run that an event has started. It waits for the lock, and leaves to a person any change that has failed
+          or was stopped.
+        type: bool
+        default: false
+      rollout_allow_removal:
+        description: >-
+          Let an unattended run remove things.
+        type: bool
+        default: false
       rollout_components:
         description: >-
           The roles to apply before O(rollout_role). Each subject's playbook and C(site) set it.

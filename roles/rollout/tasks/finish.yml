@@ -4,7 +4,7 @@
   vars:
     _rollout_file: publish
     rollout_moment: finished
-  when: not ansible_check_mode
+  when: not ansible_check_mode and _rollout_drift is not defined
 
 - name: Report and unlock
   nodesmith.kube.rollout_step:

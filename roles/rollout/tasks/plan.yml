@@ -10,4 +10,4 @@
   vars:
     _rollout_file: publish
     rollout_moment: planned
-  when: not ansible_check_mode
+  when: not ansible_check_mode and _rollout_drift is not defined

@@ -18,7 +18,7 @@ _SHORT = {**TEXT, "maxLength": 200}  # goes into each node's journal
 _DOMAIN = {"name": TEXT, "nodes": list_of(TEXT), "max_unavailable": {**NUMBER, "minimum": 1}}
 _CHANGE = object_of(
     "needed",
-    **dict.fromkeys(("needed", "drain", "removes", "heartbeat"), FLAG),
+    **dict.fromkeys(("needed", "drain", "removes", "uninstalls", "heartbeat"), FLAG),
     **dict.fromkeys(("hash", "before", "after"), _SHORT),
     **dict.fromkeys(("summary", "detail", "hold"), TEXT),
     warnings=list_of(TEXT),
@@ -70,6 +70,7 @@ class Change:
     hash: str
     drain: bool = True
     removes: bool = False
+    uninstalls: bool = False
     heartbeat: bool = True
     summary: str = ""
     before: str = ""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.checks import Check, Domain
 from ....module_utils.cluster.fleet import NodeState
+from ....module_utils.cluster.holds import Holds
 from ....module_utils.cluster.journal import Entry, Journal
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.cluster.neighbours import LockPlace
@@ -78,6 +79,7 @@ class NodeRecord:
     repairs: bool = False  # it is NotReady, perhaps from the change before
     went_back: bool = False  # its rollback has begun
     waits_for_room: bool = False  # a gate has deferred it
+    joining: bool = False
     out_of_balancers: bool = False  # while it is cordoned
 
     @property
@@ -144,6 +146,9 @@ class Run:
     all_hosts: list[str]  # those that rollout_hosts matches, whatever --limit says
     cluster: str
     check_mode: bool = False
+    lists_drift: bool = False  # in place of a plan
+    has_everything: bool = False  # its components are all that a node needs
+    holds: Holds = field(default_factory=dict)  # as it found them
     command: Command = field(default_factory=Command)
     inputs: dict[str, str] = field(default_factory=dict)  # of the users' roles, by host
     sources: dict[str, object] = field(default_factory=dict)  # the versions of the objects that it has planned from

@@ -162,6 +162,8 @@ class Settings:
     stage_concurrency: Annotated[int, _at_least(1)] = 10
     lock_seconds: Annotated[int, _at_least(10)] = 60
     take_over: Annotated[bool, boolean] = False
+    unattended: Annotated[bool, boolean] = False
+    allow_removal: Annotated[bool, boolean] = False
     components: Annotated[tuple[str, ...], _names] = ()
     role: Annotated[str, text] = ""
     id: Annotated[str, _SHORT] = ""

@@ -78,7 +78,7 @@ def decide(
     if hold := next((f"{name}: {change.hold}" for name, change in changes.items() if change.hold), ""):
         return Pass(DEFERRED, hold)
     entries = tuple(
-        _entry(name, change) for name, change in changes.items() if _needed(record, components[name], change)
+        _entry(name, change) for name, change in changes.items() if is_needed(record, components[name], change)
     )
     if entries:
         heartbeat = not node.ready or any(changes[entry.name].heartbeat for entry in entries)
@@ -111,12 +111,12 @@ def _resume(
             f"it is half-changed by {listing(unused)}, which is no longer in use; "
             "run nodesmith.kube.recover with rollout_recover=rollback",
         )
+    may_join = earlier if settings.recover else changes
     begun = {} if record.phase == journal.DRAIN else earlier
     entries = tuple(
         _entry(name, change, begun.get(name))
         for name, change in changes.items()
-        if name in begun
-        or (_needed(record, components[name], change) and not change.hold and (name in earlier or not settings.recover))
+        if name in begun or (is_needed(record, components[name], change) and not change.hold and name in may_join)
     )
     if not entries:
         return undo(record, components, settings)
@@ -137,7 +137,7 @@ def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], setting
     return Work(entries, removes or needs_drain(entries, settings), removes=removes, retires=retires)
 
 
-def _needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
+def is_needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
     return change.needed and not (record and component.mark(change.hash) in record.finished)
 
 

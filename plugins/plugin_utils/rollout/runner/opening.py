@@ -49,7 +49,7 @@ def open_run(action: Action, project: Project) -> Run:
             f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes "
             f"{listing(sorted(outside))}. Set it in group_vars/all or with -e."
         )
-    check_mode = bool(variables["ansible_check_mode"])
+    check_mode = action.check_mode
     if settings.report_dir and not check_mode:
         settings = replace(settings, report_dir=_writable(settings.report_dir))
     client = client_of_hosts([named_cluster] if named_cluster else [])
@@ -60,6 +60,7 @@ def open_run(action: Action, project: Project) -> Run:
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
     by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
+    run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     given = [
         inputs_by_host(project.roles[one.name], variables["hostvars"], all_hosts) for one in components if one.is_users
     ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ....module_utils.api.resources import BUDGETS
-from ....module_utils.cluster import eviction, journal, lock
+from ....module_utils.cluster import eviction, holds, journal, lock
 from ....module_utils.cluster.checks import View
 from ....module_utils.cluster.drain import pods_to_drain
 from ....module_utils.cluster.fleet import NodeState
@@ -14,13 +14,13 @@ from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
 from ....module_utils.text import grouped
-from ..output import plan_text
+from ..output import drift, plan_text
 from ..plan import changes
 from ..plan.contract import Change, Findings, read_change, read_wanted
 from ..plan.run import PENDING, HostFailure, NodeRecord, Run
 from ..plan.settings import drain_rules
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
-from . import backwards, marking, second_look
+from . import backwards, marking, second_look, unattended
 from .batch import strand_leftovers
 from .step import Step, terms_of
 
@@ -59,7 +59,8 @@ def select(step: Step) -> None:
     backwards.close_payment(step)
     if run.errors:
         raise Failure("")
-    fleet, open_changes = step.fleet(), lock.open_changes(lock.read(step.client))
+    fleet, lease = step.fleet(), lock.read(step.client)
+    open_changes, run.holds = lock.open_changes(lease), holds.read(lease)
     if run.locked:
         marking.sweep(run, step.client, (name for name, node in fleet.items() if node.marked))
     in_use = [component.name for component in run.in_use]
@@ -70,12 +71,14 @@ def select(step: Step) -> None:
             "Check the context, or set each host's k8s_node_name."
         )
     run.offline = frozenset(name for name, node in fleet.items() if not node.ready)
+    if run.lists_drift:
+        run.suspects = run.offline  # asked like any other
     if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
         raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
     inspecting = [component.name for component in run.in_use if "inspect" in component.files]
     for node in run.nodes.values():
         state = fleet.get(node.name)
-        unfinished = bool(state and state.unfinished)
+        unfinished, node.joining = bool(state and state.unfinished), bool(state and state.joining)
         if not (run.in_use or unfinished or run.settings.recover):
             run.pass_over(node, Pass(SKIPPED, "no component is in use"))
         elif passed := before_contact(state, run.settings, run.taken_back, run.suspects):
@@ -98,6 +101,12 @@ def plan(step: Step) -> None:
     for host, seen in step.seen.items():
         run.warn(f"{host} has gone back by itself. {seen['undone']}")
     found = _decide_nodes(step, fleet)
+    if run.lists_drift:
+        differing = drift.differences(run, fleet, found)
+        step.say("\n".join(drift.describe(differing, found, detail=step.diff)))
+        if differing:
+            raise Failure(f"These nodes are not as wanted, or could not be read: {listing(differing)}.")
+        return
     view.terms = terms_of({node.name: node.work for node in run.having(PENDING)})
     _defer_unadmitted(step, view)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
@@ -131,6 +140,7 @@ def plan(step: Step) -> None:
             "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
         )
     if run.may_start:
+        unattended.hold(step)
         step.assign((node for node in run.having(PENDING) if node.start == journal.APPLY), "stage")
 
 
@@ -157,6 +167,8 @@ def finish(step: Step) -> None:
     whole = run.complete and len(run.nodes) == len(run.all_hosts)
     if whole and (run.taken_back or not run.settings.recover):
         run.lock.mark_change(step.client, run.change, is_open=False)
+    unattended.release(step)
+    unattended.welcome(step)
 
 
 def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
@@ -256,6 +268,8 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
         node.labels, node.repairs = fleet[node.name].labels, node.name in run.suspects
         if isinstance(decision, Pass):
             run.pass_over(node, decision)
+        elif why := unattended.objection(run, fleet[node.name], decision, found):
+            run.pass_over(node, Pass(DEFERRED, why))
         elif node.relabelled and not (fleet[node.name].unfinished or run.settings.undoing):
             run.pass_over(node, Pass(DEFERRED, node.relabelled))
         else:

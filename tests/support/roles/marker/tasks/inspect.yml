@@ -14,4 +14,5 @@
       after: "{{ marker_version }}"
       drain: "{{ marker_drain }}"
       heartbeat: "{{ marker_heartbeat }}"
+      uninstalls: "{{ marker_uninstalls | default(false) }}"
       detail: The file would say {{ marker_version }}.

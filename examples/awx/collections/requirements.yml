@@ -1,4 +1,0 @@
----
-collections:
-  - name: https://example.com/nodesmith/kube.git
-    type: git

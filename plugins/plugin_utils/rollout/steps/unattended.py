@@ -1,0 +1,66 @@
+"""What keeps people in charge when events start the runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from ....module_utils.api.client import in_parallel
+from ....module_utils.api.resources import NODES
+from ....module_utils.cluster import holds, lock
+from ....module_utils.cluster.fleet import NodeState
+from ....module_utils.cluster.nodes import JOINING_TAINT, retainted
+from ....module_utils.text import grouped
+from ..plan.contract import Change
+from ..plan.run import CHANGED, PENDING, Run
+from ..plan.work import SKIPPED, UNCHANGED, Work
+from .step import Step
+
+
+def objection(run: Run, node: NodeState, work: Work, found: Mapping[str, Change]) -> str:
+    """Why this run must leave the node to a person."""
+    if not run.settings.unattended:
+        return ""
+    if node.unfinished:
+        return "a change was interrupted on it, and only a person goes on with that: run its playbook"
+    for entry in work.entries:
+        if holds.covers(run.holds, entry.name, entry.hash):
+            return (
+                f"a change of {entry.name} has failed, or was stopped, paused or limited, and only a person goes on "
+                "with that: run its playbook on all hosts, without rollout_unattended"
+            )
+        if (found[entry.name].uninstalls or work.removes) and not run.settings.allow_removal:
+            return f"{entry.name} would remove something; run its playbook yourself, or set rollout_allow_removal=true"
+    return ""
+
+
+def hold(step: Step) -> None:
+    """An event can replace a wanted state that is in the cluster. One in variables is held whatever it is."""
+    run = step.run
+    entries = (entry for node in run.having(PENDING) for entry in node.entries)
+    begun = grouped((one.name, one.hash if run.wanted[one.name].sources else holds.ANY) for one in entries)
+    if begun:
+        holds.write(step.client, run.lock, holds.joined(run.holds, begun))
+
+
+def release(step: Step) -> None:
+    run = step.run
+    if run.failed or run.stopped or run.stop_request is not None or run.settings.recover:
+        return
+    if run.settings.unattended:
+        left = run.holds
+    elif len(run.nodes) == len(run.all_hosts):
+        left = {name: found for name, found in run.holds.items() if name not in run.components}
+    else:
+        return
+    if left != holds.read(lock.read(step.client)):
+        holds.write(step.client, run.lock, left)
+
+
+def welcome(step: Step) -> None:
+    """Let pods onto the new nodes that have everything."""
+    run = step.run
+    served = run.having(CHANGED, UNCHANGED) if run.in_use else run.having(SKIPPED)
+    if run.has_everything and (names := [node.name for node in served if node.joining and not node.failed]):
+        lift = partial(retainted, keys=[JOINING_TAINT])
+        in_parallel(lambda name: step.client.update(NODES, name, lift), names)
