@@ -244,7 +244,7 @@ def test_bad_requests_get_an_error_and_change_nothing(one):
         (UPSTREAM, noise, "INVALID_ARGUMENT"),
         (UPSTREAM, b"", "INVALID_ARGUMENT"),
         (UPSTREAM, framed(b"{}"), "INVALID_ARGUMENT"),
-        (UPSTREAM, framed(b'{"spec": {"layer2s": {}}}'), "INVALID_ARGUMENT"),
+        (UPSTREAM, framed(b'{"spec": {"networks": {}}}'), "INVALID_ARGUMENT"),
         (UPSTREAM, framed(json.dumps({"spec": injected}).encode()), "INVALID_ARGUMENT"),
         (UPSTREAM, framed(b" " * 5_000_000), "RESOURCE_EXHAUSTED"),
         (apply, noise, "INVALID_ARGUMENT"),
