@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import secrets
+
+from ..module_utils.cluster.admission import admit
 from ..module_utils.schema import Json
 from ..plugin_utils import plain_play
+from ..plugin_utils.controller import display
 from ..plugin_utils.internals import Action
 
 
@@ -11,5 +15,5 @@ class ActionModule(Action, connects=False):
     def act(self) -> Json:
         client = plain_play.client_if_any(self.variables, "it writes no status and does not see a rollout's lock")
         if client and self.args["step"] == "admit" and not self.check_mode:
-            plain_play.admit(client, self.args["node"])
-        return {"changed": False, "in_cluster": bool(client)}
+            admit(client, self.args["node"], display.warning)
+        return {"changed": False, "in_cluster": bool(client), "change": f"plain-{secrets.token_hex(4)}"}

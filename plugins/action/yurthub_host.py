@@ -6,7 +6,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from ..module_utils.api.module import Task
+from ..module_utils.api.resources import NODES
 from ..module_utils.cluster import checks
+from ..module_utils.cluster.admission import admit
+from ..module_utils.cluster.nodes import cordon_writers
 from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
 from ..module_utils.schema import Json
@@ -36,7 +39,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
     def prepare(self) -> None:
         # Not as the task's arguments, which a callback may print: one is a token.
         self.settings = parse({one.name: self.resolve(f"yurthub_{one.name}") for one in fields(Settings)})
-        self.keeps_cordon = False
+        self.keeps_cordon = ""
         if self.args["step"] == "converge":
             otherwise = "it does not see a rollout's lock or yurt-manager, and the node writes its own status"
             client = plain_play.client_if_any(self.variables, otherwise) or through_host(self.on_host)
@@ -81,13 +84,14 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
         """Every step, for a plain play."""
         client, name = self.task.client, self.args["node"]
         found = (survey if client.cluster_id else survey_as_node)(client, self.settings, [name])
-        self.keeps_cordon = found.views[name].cordoned
+        if found.mode == "delegate" and found.views[name].cordoned:
+            self.keeps_cordon = min(cordon_writers(client.get(NODES, name)), default=client.field_manager)
         change = self.args["found"] = self._inspect(found.mode, found.pool_types, found.views[name])
         if change.get("hold"):
             raise Failure(f"Node {name} cannot be changed now: {change['hold']}.")
         if change["needed"] and not self.check_mode:
             if client.cluster_id:
-                plain_play.admit(client, name)
+                admit(client, name, display.warning)
             mode, goal = self._mode(), self._goal()
             mode.stage(goal)
             try:

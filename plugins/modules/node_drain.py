@@ -18,12 +18,18 @@ options:
     type: str
     required: true
   state:
-    description: V(cordoned) evicts nothing. V(uncordoned) lifts the cordon, whoever set it.
+    description:
+      - V(cordoned) evicts nothing. V(uncordoned) lifts the cordon, whoever set it.
+      - V(out_of_service) and V(in_service) go around a change in your own play. The first drains, unless a rollout is
+        running or was interrupted on the node. The second waits until the node is Ready, and lifts no other cordon than
+        that of the first.
     type: str
-    choices: [drained, cordoned, uncordoned]
+    choices: [drained, cordoned, uncordoned, out_of_service, in_service]
     default: drained
   timeout:
-    description: Seconds to wait for the pods and their volumes to go. V(0) means no limit, as in kubectl.
+    description:
+      - Seconds to wait for the pods and their volumes to go, or for the node to be Ready.
+      - V(0) means no limit, as in kubectl.
     type: int
     default: 600
   ignore_daemonsets:
@@ -82,10 +88,12 @@ import math
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.api.resources import NODES
 from ..module_utils.cluster import drain, eviction
-from ..module_utils.cluster.nodes import is_cordoned, read_nodes
+from ..module_utils.cluster.admission import admit
+from ..module_utils.cluster.nodes import cordon_writers, is_cordoned, is_ready, read_nodes
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json, coerce
 
+PLAY = "nodesmith-play"  # the field manager that shows whose a cordon is
 RULES = ("ignore_daemonsets", "ignore_mirror_pods", "delete_emptydir_data", "evict_bare_pods", "grace_period")
 
 
@@ -94,7 +102,18 @@ def run(task: Task) -> Json:
     for option in ("timeout", "grace_period"):
         coerce(task.params[option] or 0, {"type": "integer", "minimum": 0}, option)
     rules = eviction.Rules(**{rule: task.params[rule] for rule in (*RULES, "wait_for_volumes")})
-    was_cordoned, cordon = is_cordoned(read_nodes(client, [name])[0]), state != "uncordoned"
+    node = read_nodes(client, [name])[0]
+    was_cordoned, cordon = is_cordoned(node), state != "uncordoned"
+    if state == "out_of_service":
+        if not task.check_mode:
+            admit(client, name, task.warn)
+        state, client.field_manager = "drained", PLAY
+    elif state == "in_service":
+        cordon = was_cordoned and cordon_writers(node) != {PLAY}
+        if cordon:
+            task.warn(f"Node {name} stays cordoned, since no task with out_of_service has cordoned it.")
+        elif was_cordoned and not task.check_mode:
+            _await_ready(task, name)
     pods = eviction.triage(drain.pods_on(client, name) if state == "drained" else [], rules)
     if refusal := pods.refusal(name):
         raise Failure(refusal)
@@ -116,6 +135,13 @@ def run(task: Task) -> Json:
         "ignored_pods": [str(pod) for pod in pods.stay],
         "diff": {"before": {"cordoned": was_cordoned, "pods": leaving}, "after": {"cordoned": cordon, "pods": []}},
     }
+
+
+def _await_ready(task: Task, name: str) -> None:
+    if not task.client.wait_for(lambda: is_ready(task.client.get(NODES, name)), task.params["timeout"] or math.inf):
+        raise Failure(
+            f"Node {name} is not Ready after {task.params['timeout']} s, and stays cordoned. Look at kubelet."
+        )
 
 
 def _evict(task: Task, name: str, rules: eviction.Rules) -> list[eviction.Pod]:

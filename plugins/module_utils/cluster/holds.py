@@ -13,22 +13,27 @@ from . import lock
 ANNOTATION = "nodesmith.kube/held"
 FORMAT = 1
 ANY = "*"
+FINISHED_FOR = "finished for "  # and a value of rollout_hosts
 MOST_HASHES = 100
 
-Holds = Mapping[str, Sequence[str]]  # by component: the hashes of the states that it wanted, or ANY
+Holds = Mapping[str, Sequence[str]]  # by component: the hashes of the states that it wanted, or ANY; and FINISHED_FOR
 
 
 def read(lease: Json) -> Holds:
     return (decode(lease, ANNOTATION, FORMAT) or {}).get("components", {})
 
 
-def covers(holds: Holds, component: str, wanted_hash: str) -> bool:
-    return not {ANY, wanted_hash}.isdisjoint(holds.get(component, ()))
+def covers(holds: Holds, component: str, wanted_hash: str, hosts: str) -> bool:
+    found = holds.get(component, ())
+    return (ANY in found or wanted_hash in found) and FINISHED_FOR + hosts not in found
 
 
 def joined(holds: Holds, more: Holds) -> Holds:
-    both = {name: sorted({*holds.get(name, ()), *more.get(name, ())}) for name in {*holds, *more}}
-    return {name: [ANY] if ANY in found or len(found) > MOST_HASHES else found for name, found in both.items()}
+    result = dict(holds)
+    for name, hashes in more.items():
+        found = sorted({*hashes, *(one for one in holds.get(name, ()) if not one.startswith(FINISHED_FOR))})
+        result[name] = [ANY] if ANY in found or len(found) > MOST_HASHES else found
+    return result
 
 
 def write(client: Client, held: lock.Lock, holds: Holds) -> None:

@@ -28,7 +28,11 @@ def check(inputs: Inputs) -> None:
             if used := [f"{place(key, name)}.{field}" for field in fields if spec.get(field)]:
                 raise Invalid(f"our agent cannot apply {listing(used)} in this dialect; remove that")
     for name, spec in inputs["layer2"].items():
-        parse_layer2(spec, place("layer2", name))
+        net = parse_layer2(spec, place("layer2", name))
+        if net.vrf and not net.anycast_gateways:
+            raise Invalid(
+                f"{place('layer2', name)}.vrf has no effect in this dialect without anycastGateways; remove it"
+            )
     for name, spec in inputs["vrf"].items():
         parse_vrf_route(spec, place("vrf", name))
 

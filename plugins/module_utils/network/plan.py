@@ -112,11 +112,24 @@ def as_lists(chosen: Inputs) -> Json:
 
 def differences(before: Json, after: Json) -> list[str]:
     old, new = _parts(before), _parts(after)
-    return [
+    kept = (before.get("fabricVRFs") or {}).keys() & (after.get("fabricVRFs") or {}).keys()
+    gone = [
+        f"remove {prefix} from VRF {name}"
+        for name in sorted(kept)
+        for prefix in sorted(_prefixes(old[f"VRF {name}"]) - _prefixes(new[f"VRF {name}"]))
+    ]
+    return gone + [
         f"{'add' if name not in old else 'remove' if name not in new else 'change'} {name}"
         for name in {**old, **new}
         if old.get(name) != new.get(name)
     ]
+
+
+def _prefixes(part: object) -> set[str]:
+    if isinstance(part, dict) and isinstance(part.get("prefix"), str):
+        return {part["prefix"]}
+    inner = part.values() if isinstance(part, dict) else part if isinstance(part, (list, tuple)) else ()
+    return {prefix for one in inner for prefix in _prefixes(one)}
 
 
 def _parts(spec: Json) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 
 from ..api.module import Task
@@ -31,7 +32,7 @@ class DelegateMode:
     task: Task
     settings: Settings
     name: str
-    keeps_cordon: bool = False  # in a plain play, which has drained the node itself
+    keeps_cordon: str = ""  # in a plain play, which has drained the node itself: the cordon's field manager
 
     def inspect(self, goal: Goal, view: View, types: Mapping[str, str]) -> Json:
         present = view.pool if view.state == "converted" else ""
@@ -110,5 +111,7 @@ class DelegateMode:
 
     def _taint(self, wanted: bool) -> None:
         if self.keeps_cordon and not wanted:
-            self.task.client.patch(NODES, self.name, {"spec": {"unschedulable": True}})
+            owner = copy(self.task.client)
+            owner.field_manager = self.keeps_cordon
+            owner.patch(NODES, self.name, {"spec": {"unschedulable": True}})
         self.task.client.update(NODES, self.name, lambda node: retainted(node, [TAINT["key"]], [TAINT] * wanted))

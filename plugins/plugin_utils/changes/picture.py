@@ -72,6 +72,11 @@ def taken(nodes: Mapping[str, Node], objects: Mapping[Resource, Mapping[str, Any
     return Picture({name: node for name, node in known.items() if node}, objects)
 
 
+def reached(nodes: Mapping[str, Node], objects: Mapping[Resource, Mapping[str, Any]]) -> Picture:
+    """What a run that starts now sees to. A node that it has to defer counts as new when it is back."""
+    return taken(nodes, objects, Picture({}, {}))
+
+
 def causes(before: Picture, after: Picture) -> list[Cause]:
     return [*_of_objects(before, after), *_of_nodes(before, after)]
 
@@ -93,7 +98,7 @@ def _of_nodes(before: Picture, after: Picture) -> Iterator[Cause]:
     for name, node in after.nodes.items():
         old = before.nodes.get(name)
         if not old or old.uid != node.uid:
-            yield Cause("site", name, f"Node {name} is new")
+            yield Cause("site", name, f"Node {name} is new, or is back")
         elif old.labels != node.labels:
             keys = {key for key in {*old.labels, *node.labels} if old.labels.get(key) != node.labels.get(key)}
             deciding = {**selecting, "yurt": {POOL_LABEL} if node.awaits_conversion else set()}

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from ...module_utils.api import connection
 from ...module_utils.api.client import Client
 from ...module_utils.api.errors import Unavailable
-from ...module_utils.api.resources import NODES
+from ...module_utils.api.resources import NODES, Resource
 from ...module_utils.cluster import lock
 from ...module_utils.errors import Failure, listing
 from ...module_utils.schema import FLAG, Json, between, boolean, read_fields
@@ -36,15 +36,16 @@ def follow(arguments: Mapping[str, Any], emit: Callable[[Json], object], ended: 
     nodes = Mirror(client, NODES, picture.node_of, ended)
     mirrors = {resource: Mirror(client, resource, gist, ended) for resource, gist in picture.GISTS.items()}
 
-    def look(last: picture.Picture) -> picture.Picture:
-        return picture.taken(nodes.objects(), {kind: mirror.objects() for kind, mirror in mirrors.items()}, last)
+    def look() -> tuple[dict[str, picture.Node], dict[Resource, Json]]:
+        return nodes.objects(), {kind: mirror.objects() for kind, mirror in mirrors.items()}
 
-    told = seen = look(picture.Picture(nodes.objects(), {}))
-    log.info("Watching %d nodes.", len(told.nodes))
+    told = seen = picture.reached(*look())
+    log.info("Watching %d Ready nodes.", len(told.nodes))
     missed = [picture.Cause("site", "", "the source has started")] * options.catch_up
     first = latest = time.monotonic()
     while not ended.wait(LOOK_SECONDS):
-        now, earlier, seen = time.monotonic(), seen, look(told)
+        live = look()
+        now, earlier, seen = time.monotonic(), seen, picture.taken(*live, told)
         if not (found := missed + picture.causes(told, seen)):
             told, first = seen, now
         elif picture.causes(earlier, seen):
@@ -52,7 +53,7 @@ def follow(arguments: Mapping[str, Any], emit: Callable[[Json], object], ended: 
         due = min(latest + options.quiet_seconds, first + LONGEST_BURST * options.quiet_seconds)
         if found and now >= due and not _is_locked(client):
             emit(picture.event_of(found))
-            told, missed, first = seen, [], now
+            told, missed, first = picture.reached(*live), [], now
 
 
 def _read(arguments: Mapping[str, Any]) -> tuple[Options, Client]:

@@ -33,6 +33,8 @@
   ansible.builtin.include_tasks: plain_change.yml
   vars:
     rollout_component:
+      name: host_agent
+      change: "{{ __host_agent_access.change }}"
       wanted: "{{ host_agent_wanted.per_node[_host_agent_node] }}"
       before: "{{ host_agent_change.before | default('') }}"
       hash: "{{ host_agent_change.hash | default('') }}"

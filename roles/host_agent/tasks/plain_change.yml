@@ -35,6 +35,10 @@
       ansible.builtin.fail:
         msg: "{{ ansible_failed_result.msg | default('') }} The change was rolled back."
 
+- name: Commit
+  ansible.builtin.import_tasks: commit.yml
+  when: host_agent_change.needed and not ansible_check_mode
+
 - name: Mark a node that was as wanted as provisioned
   ansible.builtin.import_tasks: record.yml
   vars:

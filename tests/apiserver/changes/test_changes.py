@@ -97,13 +97,22 @@ def test_a_change_is_seen_after_the_api_server_was_away(watch, server, client):
     assert following() == ("yurt", ["a"])
 
 
-def test_a_new_node_counts_once_it_is_ready(watch, client, cluster):
-    following = watch()
+def test_a_node_that_a_run_had_to_defer_counts_once_it_is_ready(watch, client, cluster, call):
+    def set_ready(name, ready):
+        state = {"status": {"conditions": [{"type": "Ready", "status": str(ready)}]}}
+        client.patch(NODES, name, state, subresource="status")
+
     cluster.add_node("new", ready=False)
-    label(client, "a", {POOL_LABEL: "north"})
-    assert following() == ("yurt", ["a"])
-    client.patch(NODES, "new", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}, subresource="status")
+    following = watch()
+    set_ready("a", False)
+    set_ready("a", True)
+    set_ready("new", True)
     assert following() == ("site", ["new"])
+    set_ready("b", False)
+    call("layer2_network", name="one", spec=NET)
+    assert following() == ("network", [])
+    set_ready("b", True)
+    assert following() == ("site", ["b"])
 
 
 def test_a_wrong_argument_is_named():

@@ -2,13 +2,13 @@
 
 import pytest
 
-from plugins.module_utils.cluster import lock
+from plugins.module_utils.cluster import holds, lock
 from plugins.module_utils.cluster.nodes import JOINING_TAINT
 
 ALONE = {"rollout_unattended": True}
 
 
-@pytest.mark.parametrize("how", ["paused", "limited", "rolled back", "killed"])
+@pytest.mark.parametrize("how", ["paused", "limited", "narrowed", "rolled back", "killed"])
 def test_only_a_person_goes_on_with_a_change(rollouts, cluster, how):
     cluster.add_nodes("ab")
     if how == "killed":
@@ -17,6 +17,10 @@ def test_only_a_person_goes_on_with_a_change(rollouts, cluster, how):
         rollouts.steer("a", "fail-verify")
         rollouts.run(**ALONE).failed()
         rollouts.stop_steering()
+    elif how == "narrowed":
+        rollouts.run(rollout_hosts="a").ok()
+        rollouts.run(rollout_hosts="a", marker_version="v3", **ALONE).ok()
+        assert rollouts.order("main") == ["a", "a"]
     else:
         rollouts.run(*["--limit=a"] * (how == "limited"), rollout_max_batches=1 if how == "paused" else None).ok()
     applied = rollouts.order("main")
@@ -26,6 +30,9 @@ def test_only_a_person_goes_on_with_a_change(rollouts, cluster, how):
     assert rollouts.order("main") == applied
 
     if how == "paused":
+        cluster.add_pod("precious", "b", metadata={"labels": {"keep": "yes"}})
+        rollouts.run(rollout_protected_pods=["keep=yes"]).ok()
+        assert holds.read(lock.read(cluster.client))
         rollouts.run().ok()
         rollouts.run("--limit=a", marker_version="v3", **ALONE).ok()
         rollouts.run("--limit=b", marker_version="v3", **ALONE).ok()

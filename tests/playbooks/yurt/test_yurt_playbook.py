@@ -60,9 +60,13 @@ def test_site_leaves_edge_nodes_alone_until_some_host_has_a_variable(rollouts, c
     rollouts.run("--check", playbook="site", rollout_role="").failed("yurthub_pool: 'Wrong' cannot name a NodePool")
 
 
-def test_a_plain_play_converts_a_node_that_it_has_drained_and_the_cordon_stays(rollouts, cluster, client, pool):
+def test_a_plain_play_converts_a_node_that_it_has_drained_and_the_cordon_stays(rollouts, cluster, client, call, pool):
     cluster.add_node("a")
-    tasks = [{"nodesmith.kube.node_drain": {"name": "a"}}, {"include_role": {"name": "nodesmith.kube.yurthub"}}]
+    tasks = [
+        {"nodesmith.kube.node_drain": {"name": "a", "state": "out_of_service"}},
+        {"include_role": {"name": "nodesmith.kube.yurthub"}},
+    ]
     with ControllerStandIn(client), HeartbeatStandIn(client, lambda node: True):
         rollouts.project.play(tasks, hosts="a", vars={"yurthub_mode": "delegate", "yurthub_pool": pool}).ok()
     assert (labels_of(cluster.node("a")), is_cordoned(cluster.node("a"))) == (CONVERTED, True)
+    assert call("node_drain", name="a", state="in_service")["changed"]

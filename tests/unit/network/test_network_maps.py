@@ -8,7 +8,7 @@ from plugins.module_utils.frr import tree
 from plugins.module_utils.host_agent import routing
 from plugins.module_utils.network import maps
 from plugins.module_utils.network.model import Prefixes, Rule
-from plugins.module_utils.network.plan import plan
+from plugins.module_utils.network.plan import differences, plan
 from plugins.module_utils.network.validate import parse_node, parse_settings
 
 SETTINGS = parse_settings({"vrfConfig": {"blue": {"vni": 900, "rt": "1:900"}}, "skipVRFConfig": ["mgmt"]})
@@ -57,6 +57,12 @@ def test_inputs_become_filters_in_which_the_first_match_decides():
     }
 
 
+def test_an_input_that_goes_is_a_removal_even_if_its_vrf_stays():
+    before, after = spec_of(planned(red=RED, earlier=EARLIER)), spec_of(planned(red=RED))
+    assert differences(before, after) == ["remove 10.1.2.0/24 from VRF red", "change VRF red"]
+    assert differences(after, before) == ["change VRF red"]
+
+
 def test_a_vrf_goes_to_the_nodes_that_it_selects_and_may_get_its_vni_from_the_settings():
     made = planned(blue={**EARLIER, "vrf": "blue", "nodeSelector": {"matchLabels": {"rack": "b"}}})
     assert (made.nodes["a"].changes, made.nodes["b"].changes) == ([], ["add VRF blue"])
@@ -71,7 +77,11 @@ def test_a_vrf_goes_to_the_nodes_that_it_selects_and_may_get_its_vni_from_the_se
         ({"layer2": {"one": {**NET, "disableSegmentation": True}}}, "one: spec.disableSegmentation"),
         ({"red": RED, "other": {**EARLIER, "vni": 801}}, "differ in vni"),
         ({"red": EARLIER}, "unknown VRF red"),
-        ({"layer2": {"one": NET, "two": {**NET, "vni": 2}}}, "one: spec and .* two: spec have the same id"),
+        ({"layer2": {"one": NET}}, "one: spec.vrf has no effect"),
+        (
+            {"layer2": {"one": {**NET, "vrf": ""}, "two": {**NET, "vrf": "", "vni": 2}}},
+            "one: spec and .* two: spec have the same id",
+        ),
         ({"layer2": {"one": {**NET, "anycastGateways": ["10.1.1.1/24"]}}}, "config of a: .* names the VRF red"),
     ],
 )

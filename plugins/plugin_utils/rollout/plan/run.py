@@ -148,6 +148,7 @@ class Run:
     check_mode: bool = False
     lists_drift: bool = False  # in place of a plan
     has_everything: bool = False  # its components are all that a node needs
+    is_narrowed: bool = False  # rollout_hosts leaves workers out
     holds: Holds = field(default_factory=dict)  # as it found them
     command: Command = field(default_factory=Command)
     inputs: dict[str, str] = field(default_factory=dict)  # of the users' roles, by host
@@ -191,6 +192,10 @@ class Run:
     @property
     def needs_hosts(self) -> bool:
         return not self.in_use or any(self.wanted.get(one.name, Wanted()).needs_hosts for one in self.in_use)
+
+    @property
+    def is_limited(self) -> bool:
+        return len(self.nodes) < len(self.all_hosts)
 
     @property
     def own_role(self) -> Component | None:

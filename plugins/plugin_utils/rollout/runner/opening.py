@@ -61,6 +61,7 @@ def open_run(action: Action, project: Project) -> Run:
     by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
+    run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
     given = [
         inputs_by_host(project.roles[one.name], variables["hostvars"], all_hosts) for one in components if one.is_users
     ]

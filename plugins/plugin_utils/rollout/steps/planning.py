@@ -139,8 +139,9 @@ def plan(step: Step) -> None:
             f"The limits leave no room for any node: {no_room[0]}. "
             "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
         )
-    if run.may_start:
+    if run.locked:
         unattended.hold(step)
+    if run.may_start:
         step.assign((node for node in run.having(PENDING) if node.start == journal.APPLY), "stage")
 
 
@@ -164,7 +165,7 @@ def finish(step: Step) -> None:
     if run.settings.recover and (left := [node.name for node in run.having(DEFERRED, PENDING)]):
         run.fail(None, f"Not recovered: {listing(left)}.")
     # Under --limit, the hosts that were not looked at may still lack the change, or have it.
-    whole = run.complete and len(run.nodes) == len(run.all_hosts)
+    whole = run.complete and not run.is_limited
     if whole and (run.taken_back or not run.settings.recover):
         run.lock.mark_change(step.client, run.change, is_open=False)
     unattended.release(step)

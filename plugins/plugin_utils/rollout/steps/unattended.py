@@ -13,7 +13,7 @@ from ....module_utils.cluster.nodes import JOINING_TAINT, retainted
 from ....module_utils.text import grouped
 from ..plan.contract import Change
 from ..plan.run import CHANGED, PENDING, Run
-from ..plan.work import SKIPPED, UNCHANGED, Work
+from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Work
 from .step import Step
 
 
@@ -24,7 +24,7 @@ def objection(run: Run, node: NodeState, work: Work, found: Mapping[str, Change]
     if node.unfinished:
         return "a change was interrupted on it, and only a person goes on with that: run its playbook"
     for entry in work.entries:
-        if holds.covers(run.holds, entry.name, entry.hash):
+        if holds.covers(run.holds, entry.name, entry.hash, run.settings.pattern):
             return (
                 f"a change of {entry.name} has failed, or was stopped, paused or limited, and only a person goes on "
                 "with that: run its playbook on all hosts, without rollout_unattended"
@@ -37,8 +37,10 @@ def objection(run: Run, node: NodeState, work: Work, found: Mapping[str, Change]
 def hold(step: Step) -> None:
     """An event can replace a wanted state that is in the cluster. One in variables is held whatever it is."""
     run = step.run
+    # A person's trial on some hosts says nothing of the hashes that the others want.
+    exact = run.settings.unattended or not (run.is_limited or run.is_narrowed)
     entries = (entry for node in run.having(PENDING) for entry in node.entries)
-    begun = grouped((one.name, one.hash if run.wanted[one.name].sources else holds.ANY) for one in entries)
+    begun = grouped((one.name, one.hash if exact and run.wanted[one.name].sources else holds.ANY) for one in entries)
     if begun:
         holds.write(step.client, run.lock, holds.joined(run.holds, begun))
 
@@ -47,13 +49,18 @@ def release(step: Step) -> None:
     run = step.run
     if run.failed or run.stopped or run.stop_request is not None or run.settings.recover:
         return
-    if run.settings.unattended:
+    now, used = holds.read(lock.read(step.client)), {one.name for one in run.in_use}
+    untried = not run.having(CHANGED) and any(node.work for node in run.having(DEFERRED))
+    if run.settings.unattended or untried:
         left = run.holds
-    elif len(run.nodes) == len(run.all_hosts):
-        left = {name: found for name, found in run.holds.items() if name not in run.components}
-    else:
+    elif run.is_limited:
         return
-    if left != holds.read(lock.read(step.client)):
+    elif run.is_narrowed:
+        finished = holds.FINISHED_FOR + run.settings.pattern
+        left = {name: sorted({*found, finished}) if name in used else found for name, found in now.items()}
+    else:
+        left = {name: found for name, found in now.items() if name not in used}
+    if left != now:
         holds.write(step.client, run.lock, left)
 
 

@@ -1,0 +1,33 @@
+"""Keep a user's own play out of a rollout's way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..api.client import Client
+from ..api.errors import Forbidden
+from ..api.resources import NODES
+from ..errors import Failure
+from . import journal, lock
+
+
+def admit(client: Client, name: str, warn: Callable[[str], None]) -> None:
+    """A host that is no node is no rollout's business."""
+    if not (node := client.find(NODES, name)):
+        return
+    try:
+        lease = lock.read(client)
+    except Forbidden as refusal:
+        warn(f"This play cannot tell whether a rollout is running. {refusal}")
+    else:
+        if lock.seconds_left(lease, client.now()):
+            raise Failure(
+                f"A rollout is running, so {name} was not changed. {lock.describe(lease, client.now())} "
+                "Wait for it, or stop it with nodesmith.kube.stop."
+            )
+    # A node that a rollout gave up on waits for a repair by hand, which may be this play.
+    if (record := journal.readable(node)) and record.phase in journal.IN_PROGRESS:
+        raise Failure(
+            f"The change {record.change} was interrupted on {name}, and a change now would take away its rollback. "
+            "Run that rollout again, or nodesmith.kube.recover."
+        )
