@@ -34,7 +34,7 @@ class Plays:
             "yurthub_pool": "plain",
         }
 
-    def run(self, *roles, hosts=NODES, offline=False, **variables):
+    def run(self, *roles, hosts=(*NODES,), offline=False, **variables):
         play = {"hosts": hosts, "serial": 1, "gather_facts": False, "vars": {**self.variables, **variables}}
         book = self.project.write("own.yml", json.dumps([{**play, "roles": [f"nodesmith.kube.{r}" for r in roles]}]))
         if offline:
