@@ -9,11 +9,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from lab import LabError
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.module import Task
-from plugins.module_utils.api.resources import LEASES, NODES, condition_of, labels_of
+from plugins.module_utils.api.resources import LEASES, NODES, Resource, condition_of, labels_of
 from plugins.module_utils.cluster.lock import MICRO_TIME
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.yurt import certificates, manager, prerequisites
@@ -45,17 +44,16 @@ def prepared(server):
     server.kubectl("delete", "crd", NODE_POOLS.full_name)
 
 
-def test_nodes_get_the_rights_that_the_hub_needs_and_no_other_namespaces_config(server, client):
-    def may_list(*what):
-        review = ["auth", "can-i", "list", *what, "--as=system:node:a", "--as-group=system:nodes"]
-        try:
-            return server.kubectl(*review).strip() == "yes"
-        except LabError:
-            return False
+def test_nodes_get_the_rights_that_the_hub_needs_and_no_other_namespaces_config(client):
+    def may_list(resource, **where):
+        asked = {"verb": "list", "resource": resource, **where}
+        review = {"spec": {"user": "system:node:a", "groups": ["system:nodes"], "resourceAttributes": asked}}
+        reviews = Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview")
+        return client.create(reviews, review)["status"]["allowed"]
 
     assert pool_types(client) == {"north": "Edge", "south": "Edge"}
-    assert client.wait_for(lambda: may_list("nodepools") and may_list("configmaps", "--namespace=kube-system"), 30)
-    assert not may_list("configmaps", "--namespace=default")
+    assert may_list("nodepools", group="apps.openyurt.io") and may_list("configmaps", namespace="kube-system")
+    assert not may_list("configmaps", namespace="default")
 
 
 @pytest.fixture
