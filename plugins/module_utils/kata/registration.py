@@ -263,7 +263,8 @@ def _versions(program: tuple[int, ...], contents: list[Tables]) -> tuple[int, in
 
 def _containerd_tables(handlers: list[Handler], version: int, program: tuple[int, ...]) -> Tables:
     # These releases, Debian 12's among them, accept runtime_path and then ignore it. They take a path as the type.
-    path_as_type = program < (1, 6, 21) or program == (1, 7, 0)
+    # After a restart, 2.x looks a running container's shim up by the type alone, and ends the container without it.
+    path_as_type = program < (1, 6, 21) or program == (1, 7, 0) or program >= (2,)
     tables: Tables = {}
     for handler in handlers:
         shim = handler.shim

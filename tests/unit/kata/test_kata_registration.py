@@ -125,9 +125,10 @@ def test_the_plugin_follows_the_files_version_and_containerd_1_keeps_runc(files,
 
 
 @pytest.mark.parametrize(
-    ("version", "by_path"), [("1.6.20~ds1", True), ("1.6.21", False), ("1.7.0", True), ("1.7.1", False)]
+    ("version", "by_path"),
+    [("1.6.20~ds1", True), ("1.6.21", False), ("1.7.0", True), ("1.7.1", False), ("2.1.9", True)],
 )
-def test_releases_that_ignore_runtime_path_get_the_path_as_the_type(version, by_path):
+def test_releases_that_do_not_always_heed_runtime_path_get_the_path_as_the_type(version, by_path):
     host = Host({MAIN: V2}, version=version)
     host.want("qemu")
     entry = host.runtimes()["kata-qemu"]
