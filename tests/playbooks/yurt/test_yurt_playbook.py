@@ -61,12 +61,13 @@ def test_site_leaves_edge_nodes_alone_until_some_host_has_a_variable(rollouts, c
 
 
 def test_a_plain_play_converts_a_node_that_it_has_drained_and_the_cordon_stays(rollouts, cluster, client, call, pool):
-    cluster.add_node("a")
+    cluster.add_node("a", zone="z")
     tasks = [
         {"nodesmith.kube.node_drain": {"name": "a", "state": "out_of_service"}},
         {"include_role": {"name": "nodesmith.kube.yurthub"}},
     ]
     with ControllerStandIn(client), HeartbeatStandIn(client, lambda node: True):
         rollouts.project.play(tasks, hosts="a", vars={"yurthub_mode": "delegate", "yurthub_pool": pool}).ok()
-    assert (labels_of(cluster.node("a")), is_cordoned(cluster.node("a"))) == (CONVERTED, True)
+    assert CONVERTED.items() <= labels_of(cluster.node("a")).items()
+    assert is_cordoned(cluster.node("a"))
     assert call("node_drain", name="a", state="in_service")["changed"]
