@@ -196,9 +196,10 @@ def test_a_mistaken_selector_that_is_corrected_in_the_canarys_drain_stops_the_ru
 def test_deleting_the_kataconfig_uninstalls_everywhere(story, lab):
     old_import = "/opt/kata/containerd/config.d/old.toml"
     lab.exec("worker-1", f"install -D /dev/null {old_import}; sed -i '1i imports = [\"{old_import}\"]' {CONFIG}")
+    story.start_pod("user", "worker-1", "kata-dragonball")
     lab.kubectl("delete", "kataconfig", "cluster", "--wait=false")
-    story.roll_out().failed("default/rust")
-    lab.kubectl("delete", "pod", "rust")
+    story.roll_out().failed("default/user")
+    lab.kubectl("delete", "pod", "user", "rust", "--ignore-not-found")
 
     with story.paused_at_the_first_node("uninstalling"):
         assert sorted(story.inventory()) == ["kata_uninstalling 4.1.0", "kata_waiting_to_uninstall 4.1.0"]

@@ -70,6 +70,7 @@ def keep(playbook_folder: Path, path: Path, connection: Connection, lock: Lock) 
         if folder.is_open:
             _clean_up_after(folder, client, lock)
     finally:
+        path.rename(path.with_name("gone"))  # out of reach of the playbook, which leaves a note there as it ends
         shutil.rmtree(path.parent)
 
 

@@ -11,6 +11,7 @@ import fcntl
 import os
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -33,7 +34,7 @@ def _note_own_end(file: Path) -> None:
     ansibles = signal.getsignal(signal.SIGINT)
 
     def note() -> None:
-        if file.parent.exists():
+        with suppress(FileNotFoundError):  # the run has ended
             file.touch()
 
     def interrupted(number: int, frame: FrameType | None) -> None:
