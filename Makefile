@@ -19,7 +19,7 @@ PYTEST := $(WITHIN) 60m pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
 VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 	$(addprefix tests/playbooks/test_,awx.py project_variables.py) tests/playbooks/rollout/test_rollout_resume.py
-# The oldest that conda-forge has, and whichever is its newest.
+# The oldest minor version that conda-forge has, and whichever is its newest.
 KUBERNETES_VERSIONS ?= 1.17 1
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab

@@ -14,7 +14,7 @@ from pathlib import Path
 from .process import DOWNLOAD_SECONDS, LabError
 
 KUBERNETES = os.environ.get("NODESMITH_LAB_KUBERNETES", "1.34")
-MINOR = int(KUBERNETES.partition(".")[2] or sys.maxsize)  # "1" is the newest
+MINOR = int([*KUBERNETES.split("."), str(sys.maxsize)][1])  # "1" is the newest
 CONDA_PACKAGES = [f"kubernetes-server {KUBERNETES}.*", "kubernetes-client 1.34.*", "etcd 3.*"]
 
 
