@@ -123,7 +123,7 @@ class ActionModule(Action, connects=False):
             for check in run.checks:
                 check.require(client)
             if run.settings.unattended:
-                client.wait_for(lambda: not lock.seconds_left(lock.read(client), client.now()), LOCK_WAIT_SECONDS)
+                client.wait_for(lambda: not lock.is_held(client), LOCK_WAIT_SECONDS)
             run.lock.acquire(client, run.settings.take_over)
             run.locked = True
             self._folder.save(run)

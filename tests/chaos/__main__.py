@@ -88,7 +88,7 @@ class Chaos:
         finally:
             process.kill()
             process.wait()
-        eventually(lambda: self.takes_over or not lock.seconds_left(lock.read(self.client), self.client.now()))
+        eventually(lambda: self.takes_over or not lock.is_held(self.client))
         return hit
 
     def reaches_instant(self, process, chance):

@@ -37,6 +37,10 @@ def seconds_left(lease: Json, now: datetime) -> float:
     return max(0, (renewed + timedelta(seconds=spec.get("leaseDurationSeconds", 0)) - now).total_seconds())
 
 
+def is_held(client: Client) -> bool:
+    return bool(seconds_left(read(client), client.now()))
+
+
 def stop_request(lease: Json) -> str | None:
     return annotations_of(lease).get(STOP)
 

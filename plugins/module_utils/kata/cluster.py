@@ -138,8 +138,9 @@ def verify(task: Task, settings: Settings, name: str, has: Json, plain: bool) ->
     """Label the node only after a pod of each shim has started."""
     for shim in has.get("shims", []) if settings.probe_image and not task.check_mode else []:
         probe(task, name, Shim(shim), settings)
-    changed = _note(task, name, records.Plain(installed=plain and bool(has)))
-    return {"changed": record(task, name, has)["changed"] or changed}
+    node = task.client.get(NODES, name)
+    noted = records.plain_patch(node, records.Plain(installed=plain and bool(has)))
+    return {"changed": _patch(task, name, noted) | _patch(task, name, records.node_patch(node, has))}
 
 
 def record(task: Task, name: str, has: Json) -> Json:
@@ -148,18 +149,13 @@ def record(task: Task, name: str, has: Json) -> Json:
 
 
 def note_failure(task: Task, settings: Settings, name: str, reason: str) -> Json:
-    installed = records.plain(task.client.get(NODES, name)).installed
+    client, node = task.client, task.client.get(NODES, name)
     failed = "install" if settings.state == "present" else "uninstall"
-    _note(task, name, records.Plain(installed, failed, one_line(reason)[:MOST_REASON]))
-    config = kataconfig.read_config(task.client)
-    if config:
-        write_status(task.client, config, read_nodes(task.client), classes.ours(classes.read_classes(task.client)))
+    noted = records.Plain(records.plain(node).installed, failed, one_line(reason)[:MOST_REASON])
+    _patch(task, name, records.plain_patch(node, noted))
+    if config := kataconfig.read_config(client):
+        write_status(client, config, read_nodes(client), classes.ours(classes.read_classes(client)))
     return {"changed": True}
-
-
-def _note(task: Task, name: str, plain: records.Plain) -> bool:
-    differs = annotations_of(task.client.get(NODES, name)).get(records.PLAIN) != plain.encode()
-    return _patch(task, name, {"metadata": {"annotations": {records.PLAIN: plain.encode()}}} if differs else {})
 
 
 def _patch(task: Task, name: str, patch: Json) -> bool:

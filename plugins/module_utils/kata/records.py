@@ -46,12 +46,15 @@ class Plain:
     failed: str = ""  # install or uninstall
     reason: str = ""
 
-    def encode(self) -> str | None:
-        return stored.encode(asdict(self), FORMAT) if self != Plain() else None
-
 
 def plain(node: Json) -> Plain:
     return decode_as(Plain, node, PLAIN, FORMAT)
+
+
+def plain_patch(node: Json, noted: Plain) -> Json:
+    """Empty if the Node says so already."""
+    text = stored.encode(asdict(noted), FORMAT) if noted != Plain() else None
+    return {"metadata": {"annotations": {PLAIN: text}}} if annotations_of(node).get(PLAIN) != text else {}
 
 
 def recorded_target(config: Json | None) -> Target:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -62,7 +63,8 @@ def plan(
         direct = current is not None and not is_generated(current)
         record = readable_record(current) if current else None
         if direct or (record and not record.generated and not lists):  # what an operator left may have more than inputs
-            _check(name, held, settings)
+            with _blaming(name):
+                parse_either(held, settings)
         if direct:
             config = specs.spec_digest(held)
             result.configs[config] = specs.for_the_agent(held)
@@ -72,9 +74,8 @@ def plan(
             config = assigned[name]
             result.configs[config] = generated[config]
         if config not in attempts:
-            if not (lists or direct):
-                _check(name, result.configs[config], settings)
-            attempts[config] = attempt_digest(config, result.configs[config], settings)
+            with _blaming(name):
+                attempts[config] = attempt_digest(config, result.configs[config], settings)
         failure = (record.reason or "no reason recorded") if record and record.failed == attempts[config] else ""
         changes = differences(specs.for_the_agent(held), result.configs[config])
         status = INVALID if failure else PENDING if changes or current is None else status_of(current)
@@ -142,9 +143,10 @@ def _parts(spec: Json) -> Json:
     }
 
 
-def _check(name: str, spec: Json, settings: Settings) -> None:
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
     try:
-        parse_either(spec, settings)
+        yield
     except Invalid as error:
         raise Invalid(f"The config of {name}: {error}") from None
 

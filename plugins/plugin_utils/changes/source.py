@@ -70,7 +70,7 @@ def _read(arguments: Mapping[str, Any]) -> tuple[Options, Client]:
 
 def _is_locked(client: Client) -> bool:
     try:
-        return bool(lock.seconds_left(lock.read(client), client.now()))
+        return lock.is_held(client)
     except Unavailable as outage:
         log.warning("The event waits for the API server: %s", outage)
         return True

@@ -112,7 +112,7 @@ def test_the_keeper_is_killed_too_as_in_a_cancelled_job(client, rollouts, conver
     eventually(lambda: "main" in rollouts.steps(SECOND), 120)
     job.kill()
     job.communicate()
-    eventually(lambda: not lock.seconds_left(lock.read(client), client.now()), 120)
+    eventually(lambda: not lock.is_held(client), 120)
     status = rollouts.project.playbook("nodesmith.kube.status").ok().text
     assert "has expired" in status
     assert f"Stranded: {SECOND}" in status
