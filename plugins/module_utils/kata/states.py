@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..api.annotations import damage_of
 from ..api.resources import condition_of, labels_of, name_of, with_condition
 from ..cluster import journal
 from ..cluster.nodes import is_control_plane, is_worker
@@ -133,8 +134,10 @@ def status(config: Json, nodes: Sequence[Json], classes: list[str], now: str, bl
 def _progress(groups: dict[str, list[str]], nodes: Sequence[Json]) -> tuple[str, str, str]:
     by_name = {name_of(node): node for node in nodes}
     if failed := groups["failed_to_install"] + groups["failed_to_uninstall"]:
-        record = journal.readable(by_name[failed[0]])
-        cause = records.plain(by_name[failed[0]]).reason or (record.message if record else "")
+        first = by_name[failed[0]]
+        record = journal.readable(first)
+        noted = "" if damage_of(records.plain, first) else records.plain(first).reason
+        cause = noted or (record.message if record else "")
         return "True", "Failed", f"Failed on {listing(failed)}. {failed[0]}: {cause}"
     coming = groups["installing"] + groups["waiting_to_install"]
     going = groups["uninstalling"] + groups["waiting_to_uninstall"]

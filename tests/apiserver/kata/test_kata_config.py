@@ -282,3 +282,12 @@ def test_a_plain_plays_failure_stands_until_a_run_has_verified_the_node(kata):
     assert not kata.step("inspect", wanted=kata.step("load"), node="a")["recorded"]
     kata.step("verify", node="a", installed=HAS)
     assert kata.states["installed"] == ["a", "b"]
+
+
+def test_a_damaged_note_of_a_plain_play_on_a_stranded_node_does_not_stop_the_status(kata, client):
+    kata.configure()
+    stranded = journal.Journal("c", "r", journal.FAILED, (journal.Entry("kata", "h"),), message="It broke.")
+    annotations = {journal.ANNOTATION: stranded.encode(), "nodesmith.kube/kata-plain": "{"}
+    client.patch(NODES, "a", {"metadata": {"annotations": annotations}})
+    kata.publish()
+    assert kata.config["status"]["conditions"][0]["message"] == "Failed on a. a: It broke."

@@ -29,6 +29,9 @@ def test_only_a_person_goes_on_with_a_change(rollouts, cluster, how):
     assert "only a person goes on with that" in rollouts.node("b")["reason"]
     assert rollouts.order("main") == applied
 
+    if how == "killed":
+        rollouts.run(playbook="recover", rollout_recover="rollback", **ALONE).ok()
+        assert rollouts.outcomes()["a"] == "rolled_back"
     if how == "paused":
         cluster.add_pod("precious", "b", metadata={"labels": {"keep": "yes"}})
         rollouts.run(rollout_protected_pods=["keep=yes"]).ok()

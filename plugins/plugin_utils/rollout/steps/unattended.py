@@ -18,8 +18,8 @@ from .step import Step
 
 
 def objection(run: Run, node: NodeState, work: Work, found: Mapping[str, Change]) -> str:
-    """Why this run must leave the node to a person."""
-    if not run.settings.unattended:
+    """Why this run must leave the node to a person. No event starts a recovery."""
+    if not run.settings.unattended or run.settings.recover:
         return ""
     if node.unfinished:
         return "a change was interrupted on it, and only a person goes on with that: run its playbook"
