@@ -49,6 +49,8 @@ class Story:
                 for node in NODES:
                     self.lab.kubectl("patch", "pod", f"hold-{node}", "-p", '{"metadata": {"finalizers": null}}')
                 run.wait()
+                # A run that stops early has not evicted them all.
+                self.lab.kubectl("delete", "pod", "--ignore-not-found", *(f"hold-{node}" for node in NODES))
                 log.seek(0)
                 finished = Finished(run.returncode, log.read())
                 assert finished.failed(failure) if failure else finished.ok()
