@@ -9,6 +9,7 @@ action_groups:
     - agent_node_pool_info
     - device_config
     - device_config_info
+    - device_instance_prune
     - device_node_release
     - device_slot_repair
     - kata_cluster

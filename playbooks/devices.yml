@@ -33,6 +33,13 @@
         - devices_label | default(false) | nodesmith.kube.typed('devices_label', false)
         - devices_found.labels is defined
 
+    - name: Delete the Instances whose device is gone
+      nodesmith.kube.device_instance_prune:
+        discoveries: "{{ ansible_play_hosts | map('extract', hostvars, 'devices_found') }}"
+      when: devices_remove_stale | default(false) | nodesmith.kube.typed('devices_remove_stale', false)
+      run_once: true
+      register: devices_pruned
+
     - name: Compare
       nodesmith.kube.device_config_info:
         discoveries: "{{ ansible_play_hosts | map('extract', hostvars, 'devices_found') }}"
@@ -45,6 +52,7 @@
           instances: "{{ devices_report.table }}"
           missing: "{{ devices_report.missing }}"
           stale: "{{ devices_report.stale }}"
+          removed: "{{ devices_pruned.removed | default([]) }}"
           unchecked: "{{ devices_report.unchecked }}"
           problems: "{{ devices_report.problems }}"
       run_once: true

@@ -131,8 +131,7 @@ from ..module_utils.schema import Json
 
 def run(task: Task) -> Json:
     overview = Overview.read(task.client, task.params["name"] or "", task.params["namespace"])
-    discoveries = [result for result in task.params["discoveries"] if "devices" in result]
-    return {"changed": False, **overview.describe(), **overview.audit(discoveries)}
+    return {"changed": False, **overview.describe(), **overview.audit(task.params["discoveries"])}
 
 
 MODULE = ApiModule(run, DOCUMENTATION)

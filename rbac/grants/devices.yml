@@ -1,5 +1,5 @@
 ---
-# The playbook devices_repair, and device_config: Akri's Configurations, and the slots and finalizers of its Instances.
+# Akri's Configurations, and its Instances with their slots: for device_config, the devices playbooks and any drain.
 apiVersion: v1
 kind: List
 items:
@@ -13,7 +13,7 @@ items:
         verbs: [create, patch, delete]
       - apiGroups: [akri.sh]
         resources: [instances]
-        verbs: [patch]
+        verbs: [patch, delete]
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRoleBinding
     metadata: {name: nodesmith-devices}

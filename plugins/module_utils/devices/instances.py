@@ -70,6 +70,7 @@ class Instance:
     nodes: tuple[str, ...]
     usage: Mapping[str, str]
     uid: str
+    version: str
     deletable: Deletable
 
     @classmethod
@@ -84,6 +85,7 @@ class Instance:
             nodes=tuple(spec.get("nodes") or ()),
             usage=spec.get("deviceUsage") or {},
             uid=metadata["uid"],
+            version=metadata["resourceVersion"],
             deletable=Deletable.of(INSTANCES, obj),
         )
 

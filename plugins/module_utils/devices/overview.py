@@ -71,7 +71,8 @@ class Overview:
                 yield f"Instance {instance} is not offered on {listing(silent)}. Restart Akri's agent there."
 
     def audit(self, discoveries: Sequence[Json]) -> Json:
-        """Compare the udev Instances with what device_discovery found on the hosts."""
+        """Compare the udev Instances with what device_discovery found on the hosts that answered."""
+        discoveries = [result for result in discoveries if "devices" in result]
         asked = {one["node"]: set(one["configurations"]) for one in discoveries}
         found = {(one["node"], device["instance"]): device for one in discoveries for device in one["devices"]}
         listed = {(node, one.name) for one in self.instances for node in one.nodes if not one.deleting}

@@ -369,3 +369,11 @@ class TestWithAkri:
             "default/old-4": "its Configuration is gone",
         }
         assert "default/broken is invalid" in info["problems"][0]
+
+        akri.discover("camera-5", ["gone", "b"])
+        akri.add_finalizer(INSTANCES, "camera-1", "a")
+        stale = ["default/camera-1", "default/camera-3", "default/old-4"]
+        for check_mode in (True, False):
+            pruned = call("device_instance_prune", discoveries=discoveries, check_mode=check_mode)
+            assert [one["instance"] for one in pruned["removed"]] == stale
+        assert [one["name"] for one in call("device_config_info")["instances"]] == ["camera-2", "camera-5", CAMERA]
