@@ -3,11 +3,12 @@
 import sys
 
 import pytest
+import yaml
 
 from plugins.module_utils.api.resources import NODES
 from plugins.module_utils.cluster.nodes import ZONE_LABEL
 from tests.support import accounts
-from tests.support.awx import AwxStandIn
+from tests.support.awx import EXAMPLE, AwxStandIn
 from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.watching import assert_nothing_left_over, phase_of
 
@@ -86,6 +87,16 @@ def test_a_stale_snapshot_changes_only_the_nodes_that_it_is_still_right_about(aw
     }
     assert not job.report["complete"]
     assert "The inventory lacks the Nodes new" in job.text
+
+
+def test_the_set_up_gives_no_approval_its_edges_as_it_is_made():
+    """awx.awx would post them to the approval's template, which has none."""
+    (play,) = yaml.safe_load((EXAMPLE / "setup/main.yml").read_text())
+    given = [set(task.get("awx.awx.workflow_job_template_node", ())) for task in play["tasks"]]
+    assert [options & {"approval_node", "success_nodes"} for options in given if options] == [
+        {"approval_node"},
+        {"success_nodes"},
+    ]
 
 
 def test_the_other_templates(awx, cluster):

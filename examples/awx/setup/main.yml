@@ -66,23 +66,26 @@
         survey_enabled: true
         survey_spec: {name: "", description: "", spec: "{{ workflow.questions }}"}
 
-    - name: Create the step that shows what a failed job has left
-      awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ workflow.name }}"
-        organization: "{{ organization }}"
-        identifier: "{{ workflow.on_failure.identifier }}"
-        unified_job_template: "{{ workflow.on_failure.template }}"
-
-    - name: Create its steps, last first, so that each can name the next
+    - name: Create its steps
       awx.awx.workflow_job_template_node:
         workflow_job_template: "{{ workflow.name }}"
         organization: "{{ organization }}"
         identifier: "{{ item.identifier }}"
         unified_job_template: "{{ item.template | default(omit) }}"
         approval_node: "{{ item.approval | default(omit) }}"
-        success_nodes: "{{ [] if ansible_loop.first else [ansible_loop.previtem.identifier] }}"
+      loop: "{{ workflow.steps + [workflow.on_failure] }}"
+      loop_control:
+        label: "{{ item.identifier }}"
+
+    # The module fails if it is given an approval and its edges at once.
+    - name: Link the steps
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ workflow.name }}"
+        organization: "{{ organization }}"
+        identifier: "{{ item.identifier }}"
+        success_nodes: "{{ [] if ansible_loop.last else [ansible_loop.nextitem.identifier] }}"
         failure_nodes: "{{ [workflow.on_failure.identifier] if 'template' in item else [] }}"
-      loop: "{{ workflow.steps | reverse | list }}"
+      loop: "{{ workflow.steps }}"
       loop_control:
         extended: true
         label: "{{ item.identifier }}"

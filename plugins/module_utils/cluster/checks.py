@@ -114,6 +114,9 @@ class Check:
         """Before the change. It is kept in the journal, which every watcher of Nodes receives: keep it small."""
         return {}
 
+    def drained(self, view: View) -> None:
+        """The pods of these nodes have just gone."""
+
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         """How long changed nodes with these baselines get to pass; 0 skips the check."""
         return 0

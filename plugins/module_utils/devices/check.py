@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from ..api.client import Client
-from ..api.errors import Forbidden, MissingCrd, Refused
+from ..api.errors import Conflict, Forbidden, MissingCrd, Refused
+from ..api.module import Task
 from ..api.resources import NODES, name_of
 from ..cluster.checks import WAIT, Check, Domain, Verdict, View
 from ..errors import listing
 from ..schema import Json
 from ..text import grouped
-from . import agent_pods
+from . import agent_pods, slots
 from .instances import INSTANCES, Instance, Offer
 
 STATUS_LAG_SECONDS = 2  # a restarted kubelet sends a heartbeat a moment before it reports its devices gone
@@ -79,6 +80,19 @@ class Devices(Check):
     def baseline(self, view: View, node: str) -> Json:
         had = view.once(self._by_node).get(node)
         return {"working": sorted(set(had))} if had else {}
+
+    def drained(self, view: View) -> None:
+        """Akri never frees a slot that a pod took by the Instance's name, so its replacement would find none."""
+        if not self._in_use or self._without_akri:
+            return
+        try:
+            slots.free(Task({}, view.client), slots.left_behind(view.client, view.names))
+        except (Forbidden, Refused, Conflict) as refusal:
+            view.warn(
+                "Evicted pods have left device slots behind, which no other node can use until devices_repair "
+                f"frees them. With rbac/grants/devices.yml a rollout frees them itself. {refusal}",
+                about="slots",
+            )
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         return self._seconds if self._in_use and any(baselines) else 0

@@ -94,10 +94,19 @@ def find_unused(
                 "If it is dead, name it in dead_nodes of device_node_release."
             )
         allocations = ask_kubelet()
-        pods = task.client.list(PODS, field_selector=f"spec.nodeName={node}", keep=requests_of)
-        reasons.update(reasons_to_keep(unused, allocations, (request for pod in pods for request in pod)))
+        reasons.update(reasons_to_keep(unused, allocations, _requests_on(task.client, node)))
         unused = [claim for claim in unused if claim.slot not in reasons]
     return unused, [{**claim.report(), "reason": reasons[claim.slot]} for claim in claims if claim.slot in reasons]
+
+
+def left_behind(client: Client, drained: Collection[str]) -> list[Claim]:
+    """The slots of shared devices that these nodes hold, and that no pod there asks for."""
+    claims = claims_of((one for one in read_instances(client, None) if one.shared), drained)
+    asked = {
+        node: {resource for _pod, resource, _count in _requests_on(client, node)}
+        for node in {it.slot.node for it in claims}
+    }
+    return [claim for claim in claims if claim.slot.resource not in asked[claim.slot.node]]
 
 
 def free(task: Task, claims: Sequence[Claim]) -> list[Claim]:
@@ -126,6 +135,11 @@ def restart_agents(task: Task, freed: Iterable[Claim]) -> list[str]:
 
 def diff_of(freed: Iterable[Claim]) -> Json:
     return {"before": {f"{it.instance.namespace}/{it.slot.name}": it.slot.node for it in freed}, "after": {}}
+
+
+def _requests_on(client: Client, node: str) -> list[tuple[str, str, int]]:
+    pods = client.list(PODS, field_selector=f"spec.nodeName={node}", keep=requests_of)
+    return [request for pod in pods for request in pod]
 
 
 def _limits(container: Json) -> Counter[str]:

@@ -347,6 +347,21 @@ class TestWithAkri:
         before = {"a": {"working": [f"default/{CAMERA}"]}}
         assert "did not return" in await_check(View(client, ["a"]), Devices(Settings().effective()), before)["a"]
 
+    def test_a_drain_frees_the_slots_of_evicted_pods_or_warns(self, akri, cluster, client, server, token):
+        akri.serve(CAMERA, "ab", 2)
+        akri.serve("camera-kept", "ab")
+        akri.claim(CAMERA, "a", {0: "a"})
+        akri.claim(CAMERA, "b", {1: "b"})
+        akri.claim("camera-kept", "a", {0: "a"})
+        user = {"name": "main", "image": "none", "resources": {"limits": {"akri.sh/camera-kept": 1}}}
+        cluster.add_pod("stays", "a", owner="DaemonSet", spec={"containers": [user]})
+        reader = Client(Connection(kubeconfig=str(server.kubeconfig), api_key=token("get,list", "pods,instances")))
+        warnings, check = [], Devices(Settings().effective())
+        check.drained(View(reader, ["a"], warn=lambda text, about: warnings.append(text)))
+        assert "rbac/grants/devices.yml" in warnings[0]
+        check.drained(View(client, ["a"]))
+        assert (akri.usage(CAMERA), akri.usage("camera-kept")) == ({f"{CAMERA}-1": "b"}, {"camera-kept-0": "a"})
+
     def test_missing_and_stale_instances(self, akri, client, call):
         call("device_config", name="camera", spec=udev(RULE))
         broken = {"discoveryHandler": {"name": "udev", "discoveryDetails": "udevRules: ['NAME==\"x\"']"}}

@@ -7,13 +7,13 @@ import json
 import os
 import re
 import threading
-import time
 import tomllib
 from pathlib import Path
 
 import pytest
 
 from lab import kata_standin
+from plugins.module_utils.waiting import outlasting
 from tests.support.commands import Project
 
 pytestmark = pytest.mark.grants("kata", "kata-probe")
@@ -205,9 +205,9 @@ def test_a_real_kata_loads_our_config(lab, role, vm):
     spec = json.dumps({"spec": {"runtimeClassName": "kata-qemu", "tolerations": [{"operator": "Exists"}]}})
     lab.kubectl("run", "real-kata", f"--image={lab.pod_image}", f"--overrides={spec}")
     try:
-        deadline = time.monotonic() + 180
-        while "-m 517M" not in vm("cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' '"):
-            assert time.monotonic() < deadline, lab.kubectl("describe", "pod", "real-kata")
-            time.sleep(1)
+        phase = functools.partial(lab.kubectl, "get", "pod", "real-kata", "--output=jsonpath={.status.phase}")
+        assert not outlasting(600, lambda: phase() != "Running", 5), lab.kubectl("describe", "pod", "real-kata")
+        assert "-m 517M" in vm("cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' '; true")
+        assert lab.kubectl("exec", "real-kata", "--", "cat", "/proc/cmdline") != vm("cat /proc/cmdline")
     finally:
         lab.kubectl("delete", "pod", "real-kata", "--force")

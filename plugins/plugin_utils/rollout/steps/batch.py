@@ -148,6 +148,8 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
             step.run.warn(result.warning, about="volumes")
         if result.failure:
             step.run.fail(node, result.failure)
+    for check in step.run.checks if nodes else ():
+        check.drained(step.view_of(nodes))
     return [node for node, result in zip(nodes, drains) if result.failure]
 
 
