@@ -23,7 +23,7 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 KUBERNETES_VERSIONS ?= 1.17 1
 
 .PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
-.PHONY: test-model test-events test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
+.PHONY: test-rehearsal test-model test-events test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
@@ -33,6 +33,7 @@ help:
 	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
 	@echo "make test-control-planes   roll out through three control-plane nodes made by kubeadm (root)"
 	@echo "make test-events    the rulebook under ansible-rulebook, on the lab (root; Java 17)"
+	@echo "make test-rehearsal the rehearsal beside the real scheduler; SEEDS='FIRST COUNT'"
 	@echo "make test-model     100,000 random histories of the engine's decisions"
 	@echo "make test-versions  the newest ansible-core with the oldest client; the oldest and the newest Kubernetes"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
@@ -78,7 +79,7 @@ test-versions: tools
 	done
 
 test-playbooks: tools
-	$(PYTEST) --numprocesses=auto tests/playbooks
+	$(PYTEST) --numprocesses=auto tests/rehearsal tests/playbooks
 
 test-lab: tools
 	$(IN_LAB) sh -c 'python -m tests.support.accounts $(WITHIN) 30m molecule test --all && $(PYTEST) tests/e2e'
@@ -93,6 +94,9 @@ test-events: tools
 	test -x $(EVENTS)/bin/pip || $(PYTHON) -m venv $(EVENTS)
 	$(EVENTS)/bin/pip install --quiet ansible-rulebook $$(grep ^ansible-core requirements-dev.txt) -r requirements.txt
 	RULEBOOK=$(EVENTS)/bin/ansible-rulebook python -m lab run --nodes 3 -- $(PYTEST) --exitfirst tests/events
+
+test-rehearsal: tools
+	$(WITHIN) 60m python -m tests.rehearsal.judge $(or $(SEEDS),1000 200)
 
 test-model: tools
 	$(PYTEST) --numprocesses=auto -m slow tests/unit/rollout

@@ -6,6 +6,7 @@ import http.client
 import socket
 import ssl
 import subprocess
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
@@ -20,7 +21,7 @@ SERVICE_RANGE = "10.96.0.0/16"
 class ApiServer:
     """A context manager. Its processes die with the thread that started them.
 
-    `controllers` adds kube-controller-manager, `scheduler` adds kube-scheduler.
+    `controllers` adds kube-controller-manager, `scheduler` adds kube-scheduler. `flags` has more for each program.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class ApiServer:
         scheduler: bool = False,
         address: str = "127.0.0.1",
         port: int | None = None,
+        flags: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self.folder = folder.absolute()
         self.kubeconfig = self.folder / "admin.conf"
@@ -39,6 +41,7 @@ class ApiServer:
         self._controllers = controllers
         self._scheduler = scheduler
         self._address = address
+        self._flags = flags or {}
         self._programs = kubernetes_programs()
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._reservations = ExitStack()
@@ -171,7 +174,9 @@ class ApiServer:
             return False
 
     def _spawn(self, name: str, *args: str) -> None:
-        self._processes[name] = spawn(self._programs / name, *args, log=self.folder / f"{name}.log")
+        self._processes[name] = spawn(
+            self._programs / name, *args, *self._flags.get(name, ()), log=self.folder / f"{name}.log"
+        )
 
     def _kill(self, name: str) -> None:
         if process := self._processes.pop(name, None):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import re
+import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +29,6 @@ FOLDER = Path(".work/demo").absolute()
 BAD_CHANGE = Path(__file__).parent / "roles/bad_change"
 KATA_VERSION = "3.21.0"
 YURTHUB_VERSION = "v1.7.0"
-ANSIBLE_CHATTER = re.compile(r"(PLAY|TASK|RUNNING HANDLER|ok:|changed:|skipping:|included:|Settings$|  rollout_|$)")
 NEXT = """
 What to try next:
   make lab-up lab-shell                        a lab of your own, and a shell in it; then, for example:
@@ -38,7 +37,7 @@ What to try next:
       -e package_upgrade_name=lab-motd -e package_upgrade_version=2.0
   make lab-down
   README.md                                    three lines point all this at your own cluster
-The reports (open the HTML ones) and Ansible's full output are in .work/demo."""
+The reports are in .work/demo: open the HTML ones."""
 
 
 class Demo:
@@ -108,9 +107,8 @@ class Demo:
 
     def second_run(self) -> None:
         self.heading("Run everything again")
-        changed = sum(map(int, re.findall(r" changed=(\d+)", self.playbook("site"))))
-        if changed:
-            raise LabError(f"The second run changed {changed} things.")
+        if f"complete: {len(self.lab.nodes)} unchanged" not in self.playbook("site"):
+            raise LabError("The second run changed something.")
         print("Nothing changed.")
 
     def bad_change(self) -> None:
@@ -131,25 +129,17 @@ class Demo:
         run("ansible", "localhost", "--module-name", f"nodesmith.kube.{module}", "--args", json.dumps(arguments))
 
     def playbook(self, name: str, should_fail: bool = False, **more: Any) -> str:
-        """Show the rollout's own lines as they come, and keep Ansible's in a log."""
         print(f"$ ansible-playbook nodesmith.kube.{name}")
         command = ["ansible-playbook", f"nodesmith.kube.{name}", "--extra-vars", json.dumps({**self.variables, **more})]
-        lines, hidden = [], False
+        lines = []
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as process:
             for line in process.stdout or ():
                 lines.append(line)
-                # An error's source excerpt and the recap run on for several lines.
-                hidden = line.startswith(("[ERROR]", "PLAY RECAP")) or (
-                    hidden and not line.startswith(("TASK", "PLAY"))
-                )
-                if not (hidden or ANSIBLE_CHATTER.match(line)):
-                    print(f"  {line}", end="")
-        log = FOLDER / f"{name}.log"
-        log.write_text("".join(lines))
+                print(f"  {line}".rstrip())
         if bool(process.returncode) != should_fail:
-            raise LabError(f"{''.join(lines[-40:])}\nThe playbook exited with {process.returncode}. See {log}.")
+            raise LabError(f"The playbook exited with {process.returncode}.")
         return "".join(lines)
 
     def groups(self, when: str, *prefixes: str) -> None:
@@ -189,6 +179,7 @@ class Demo:
 
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
+    os.environ["ANSIBLE_STDOUT_CALLBACK"] = "nodesmith.kube.progress"
     demo = Demo(Lab.attach())
     for chapter in (demo.network, demo.kata, demo.edge, demo.second_run, demo.bad_change):
         chapter()

@@ -24,9 +24,9 @@ items:
         resources: [namespaces]
         resourceNames: [kube-system]
         verbs: [get]
-      # The plan names what would block a drain.
+      # The plan rehearses the drains.
       - apiGroups: [""]
-        resources: [pods]
+        resources: [pods, persistentvolumes]
         verbs: [list]
       - apiGroups: [policy]
         resources: [poddisruptionbudgets]

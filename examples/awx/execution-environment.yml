@@ -12,7 +12,7 @@ dependencies:
   ansible_core:
     package_pip: ansible-core>=2.19
   ansible_runner:
-    package_pip: ansible-runner
+    package_pip: ansible-runner>=2.4.3
   # Not in the project's collections/requirements.yml: what AWX installs from there would hide the image's.
   galaxy:
     collections:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -15,7 +15,8 @@ from ..module_utils.errors import Failure
 from ..module_utils.host import trial
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
-from ..module_utils.waiting import outlasting
+from ..module_utils.waiting import Reminder, outlasting
+from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
@@ -57,7 +58,7 @@ class ActionModule(HostAction):
         if (result := self.reach()) or not admission:
             return result
         try:
-            outlasting(admission["seconds"], objection, RETRY_SECONDS)
+            self._outlast(admission["seconds"], objection)
         except AnsibleConnectionFailure as error:
             return self._record(self._host, HostFailure(_shortened(f"The host is unreachable: {error}"), "", True))
         except (AnsibleError, Failure):  # such as without root, of which its examination will warn
@@ -99,7 +100,7 @@ class ActionModule(HostAction):
             if self._work["examine"] == "before":
                 seen = self.on_host("look", **{key: it for check in checks for key, it in check.asks(None).items()})
             else:
-                outlasting(RECOVERY_SECONDS, lambda: self._causes(checks, seen), RETRY_SECONDS)
+                self._outlast(RECOVERY_SECONDS, lambda: self._causes(checks, seen))
         except (AnsibleError, Failure) as error:
             if self._work["examine"] != "before":
                 lost = isinstance(error, AnsibleConnectionFailure)
@@ -121,8 +122,23 @@ class ActionModule(HostAction):
                 )
         return self._record(self._host, failure)
 
+    def hook_failed(self) -> Json:
+        failure = self._task_failure()
+        self._folder.put("hook_failures", (self._host, failure), self._host)
+        return {"msg": failure.message}
+
     def run_failed(self) -> Json:
         return self._record(WHOLE_RUN, self._task_failure())
+
+    def _outlast(self, seconds: float, trouble: Callable[[], str]) -> None:
+        reminder = Reminder(progress, seconds)
+
+        def told() -> str:
+            if found := trouble():
+                reminder.waiting(lambda: f"{self._host}: {found.partition(' Its log says')[0]}")
+            return found
+
+        outlasting(seconds, told, RETRY_SECONDS)
 
     def _causes(self, checks: list[HostCheck], seen: Json) -> str:
         """Look at the host, into `seen`, and say what the checks hold against it."""
@@ -147,11 +163,13 @@ class ActionModule(HostAction):
     def _reach(self, patience: int) -> HostFailure | None:
         """Not a plain ping task: a batch that Ansible sees as unreachable would end the whole playbook."""
         answer: Json = {}
+        reminder = Reminder(progress, patience)
 
         def unreachable() -> str:
             try:
                 answer.update(self.probe())
             except AnsibleConnectionFailure as error:
+                reminder.waiting(lambda: f"{self._host} does not answer SSH.")
                 return _shortened(f"The host is unreachable: {error}")
             except AnsibleError as error:
                 answer.update(failed=True, msg=str(error))

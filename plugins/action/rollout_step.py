@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from ..module_utils.api.client import Client
@@ -12,11 +13,12 @@ from ..module_utils.cluster.fleet import FIELD_MANAGER
 from ..module_utils.devices.check import Devices
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
-from ..plugin_utils.controller import show, task_client
-from ..plugin_utils.internals import Action, plain, playbook_folder
+from ..plugin_utils.controller import collector_paused, progress, show, task_client
+from ..plugin_utils.internals import Action, plain, playbook_folder, prints_progress
 from ..plugin_utils.rollout.checks.budgets import SharedBudgets
 from ..plugin_utils.rollout.checks.conditions import Conditions
 from ..plugin_utils.rollout.checks.etcd import Etcd
+from ..plugin_utils.rollout.checks.gates import Gates
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
 from ..plugin_utils.rollout.checks.node_pods import NodePods
 from ..plugin_utils.rollout.checks.probe_pod import ProbePod
@@ -33,7 +35,7 @@ from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
-from ..plugin_utils.rollout.steps import access, batch, closing, gate, planning
+from ..plugin_utils.rollout.steps import access, batch, closing, gate, hooks, planning
 from ..plugin_utils.rollout.steps.step import Step
 
 CHECKS = (
@@ -47,6 +49,7 @@ CHECKS = (
     ProbePod,
     Devices,
     Workloads,
+    Gates,
     ProtectedPods,
     SharedBudgets,
 )
@@ -69,6 +72,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "second_round": gate.plan_second_round,
     "review": gate.review,
 }
+BEFORE_HOOKS = ("gate", "verified", "undone")
 LOCK_WAIT_SECONDS = 86400  # nobody would start an unattended run again
 ARTIFACT = "nodesmith_rollout"
 STOP = "nodesmith-stop"  # a request to stop also holds for the playbook's later rollouts
@@ -98,7 +102,8 @@ class ActionModule(Action, connects=False):
             self._folder.save(run)  # the keeper ends the run, since nobody would hear this worker
             return {"failed": True, "msg": str(failure)}
         except Failure as failure:
-            return self._close(run, client, str(failure))
+            closed = self._close(run, client, str(failure))
+            return {"failed": True, "msg": closed.pop("failure"), **closed}
 
     def _begin(self) -> Json:
         project = Project(self.playbook)
@@ -111,6 +116,7 @@ class ActionModule(Action, connects=False):
         own = [component for component in run.components.values() if component.is_users]
         return {
             "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
+            "hook_files": [file for files in (run.settings.hooks or {}).values() for file in files],
             "argument_specs": [
                 {"options": spec, "secret": "no_log" in str(spec)} for spec in map(project.argument_spec, own) if spec
             ],
@@ -124,6 +130,8 @@ class ActionModule(Action, connects=False):
                 check.require(client)
             if run.settings.unattended:
                 client.wait_for(lambda: not lock.is_held(client), LOCK_WAIT_SECONDS)
+            if not run.settings.take_over:
+                run.lock.outlast_dead_holder(client, progress)
             run.lock.acquire(client, run.settings.take_over)
             run.locked = True
             self._folder.save(run)
@@ -131,15 +139,23 @@ class ActionModule(Action, connects=False):
 
     def _step(self, name: str, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)
-        touched = _progress(run)
-        STEPS[name](step)
+        earlier = len(run.events)
+        hooks.take_failures(step, dict(self._folder.take_all("hook_failures")))
+        with collector_paused() if name == "plan" else nullcontext():
+            STEPS[name](step)
+        if name in BEFORE_HOOKS:
+            hooks.assign(step)
         step.publish()
         self._folder.save(run)
         self._folder.assign(step.assignments)
         for host, admission in step.admissions.items():
             self._folder.put("admission", admission, host)
         self._folder.put_each("inspected", step.inspected)
-        result = {"changed": _progress(run) != touched, **_outline(step, backwards=name == "undo")}
+        news = {event.kind for event in run.events[earlier:]}
+        result = {
+            "changed": Happened.PHASE in news and Happened.FAULT not in news,
+            **_outline(step, backwards=name == "undo"),
+        }
         return {**result, **_stats(run)} if name == "report" else result
 
     def _prepare(self, run: Run, client: Client) -> Step:
@@ -151,7 +167,8 @@ class ActionModule(Action, connects=False):
             return plain(hostvars[host].get(name))
 
         hosts = dict.fromkeys(self.variables["ansible_play_batch"])
-        return Step(run, client, hosts, failures, variable, show, self.diff, dict(self._folder.take_all("seen")))
+        seen = dict(self._folder.take_all("seen"))
+        return Step(run, client, hosts, failures, variable, show, self.diff, prints_progress(), seen)
 
     def _finish(self, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)
@@ -169,9 +186,8 @@ class ActionModule(Action, connects=False):
         else:
             run.end(error)
         self._folder.close()
-        if not run.failed:
-            return _stats(run)
-        return {"failed": True, "msg": report.failure_text(run), **_stats(run)}
+        finished = (run.settings.hooks or {}).get("finished", []) if run.locked else []
+        return {**_stats(run), "hook_files": finished, **({"failure": report.failure_text(run)} if run.failed else {})}
 
 
 def _outline(step: Step, backwards: bool) -> Json:
@@ -179,10 +195,18 @@ def _outline(step: Step, backwards: bool) -> Json:
     run = step.run
     assigned = {name for assignment in step.assignments.values() for name in assignment.get("components", ())}
     asked = {name for assignment in step.assignments.values() for name in assignment.get("read_back", ())}
+    hooked = {assignment.get("hook") for assignment in step.assignments.values()}
     due = [one for one in run.components.values() if one.name in assigned]
     return {
         "stopped": run.halted,
         "undo_is_due": bool(run.in_phase(journal.ROLLBACK)),
+        "soaks": bool(run.in_phase(journal.SOAK)),
+        "hooks": [
+            {"moment": at, "file": file}
+            for at, files in (run.settings.hooks or {}).items()
+            if at in hooked
+            for file in files
+        ],
         "reach": run.needs_hosts and bool(step.assignments),
         "needs_hosts": run.needs_hosts,
         "examine": any({"examine", "trial_seconds"} & assignment.keys() for assignment in step.assignments.values()),
@@ -199,10 +223,6 @@ def _outline(step: Step, backwards: bool) -> Json:
 def _roles(run: Run, components: Iterable[Component]) -> list[Json]:
     recovering = bool(run.settings.recover)
     return [{"name": one.name, "role": one.role, "configured": one.configured or recovering} for one in components]
-
-
-def _progress(run: Run) -> int:
-    return sum(event.kind == Happened.PHASE for event in run.events)
 
 
 def _stats(run: Run) -> Json:

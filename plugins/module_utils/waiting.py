@@ -9,6 +9,20 @@ from typing import TypeVar
 Trouble = TypeVar("Trouble")
 
 FIRST_PAUSE = 0.1
+QUIET_SECONDS, REMIND_SECONDS = 5, 30
+
+
+class Reminder:
+    """Keeps a long wait from being silent, and a short one from being noisy."""
+
+    def __init__(self, say: Callable[[str], None], seconds: float) -> None:
+        self._say, self._due, self._end = say, time.monotonic() + QUIET_SECONDS, time.monotonic() + seconds
+
+    def waiting(self, for_what: Callable[[], str]) -> None:
+        now = time.monotonic()
+        if self._due <= now < self._end:
+            self._due = now + REMIND_SECONDS
+            self._say(f"Waiting up to {self._end - now:.0f} s: {for_what()}")
 
 
 def outlasting(seconds: float, trouble: Callable[[], Trouble], longest_pause: float = 0.4) -> Trouble:

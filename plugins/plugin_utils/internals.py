@@ -101,6 +101,14 @@ def prints_json() -> bool:
     return "json" in constants.DEFAULT_STDOUT_CALLBACK
 
 
+def prints_progress() -> bool:
+    return constants.DEFAULT_STDOUT_CALLBACK == "nodesmith.kube.progress"
+
+
+def colour(kind: str) -> str:
+    return getattr(constants, f"COLOR_{kind.upper()}", "normal")
+
+
 def split_patterns(patterns: Iterable[str]) -> list[str]:
     """Each pattern is split by itself, since Ansible splits at colons only where there is no comma."""
     return split_host_pattern(list(patterns))

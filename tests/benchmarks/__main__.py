@@ -5,13 +5,14 @@ import tempfile
 from pathlib import Path
 
 from plugins.module_utils.text import table
-from tests.benchmarks import engine, inventory, kata, labels
+from tests.benchmarks import engine, inventory, kata, labels, rehearsal
 from tests.benchmarks.bench import Bench
 
 PARTS = {
     "inventory": inventory.rows,
     "labels": labels.rows,
     "plan": engine.plan_rows,
+    "rehearsal": rehearsal.rows,
     "rollout": engine.rollout_rows,
     "kata": kata.rows,
 }

@@ -170,4 +170,6 @@ def _add_pod(client, number, node):
     }
     metadata = {"name": f"app-{app}-{number}", "labels": {"app": f"app-{app}"}, "ownerReferences": [owner]}
     client.create(PODS, {"metadata": metadata, "spec": {"nodeName": node, "containers": [container]}}, _team(app))
-    client.patch(PODS, metadata["name"], {"status": {"phase": "Running"}}, _team(app), subresource="status")
+    ready = {"type": "Ready", "status": "True", "lastTransitionTime": THEN}
+    status = {"phase": "Running", "startTime": THEN, "conditions": [ready]}
+    client.patch(PODS, metadata["name"], {"status": status}, _team(app), subresource="status")

@@ -1,11 +1,13 @@
-"""examples/awx under ansible-runner, with the shipped accounts. AWX itself is not run."""
+"""examples/awx under ansible-runner, with the shipped accounts."""
 
 import sys
+from datetime import timedelta
 
 import pytest
 import yaml
 
-from plugins.module_utils.api.resources import NODES
+from plugins.module_utils.api.resources import LEASES, NODES
+from plugins.module_utils.cluster import lock
 from plugins.module_utils.cluster.nodes import ZONE_LABEL
 from tests.support import accounts
 from tests.support.awx import EXAMPLE, AwxStandIn
@@ -87,6 +89,17 @@ def test_a_stale_snapshot_changes_only_the_nodes_that_it_is_still_right_about(aw
     }
     assert not job.report["complete"]
     assert "The inventory lacks the Nodes new" in job.text
+
+
+def test_a_job_outlasts_the_lock_of_a_cancelled_one(awx, cluster, client):
+    """AWX kills the job's container, and the lock's keeper with it."""
+    cluster.add_node("a")
+    awx.update_inventory()
+    lock.Lock("AWX job 1", 60).acquire(client, take_over=False)
+    renewed = (client.now() - timedelta(seconds=40)).strftime(lock.MICRO_TIME)
+    client.patch(LEASES, lock.NAME, {"spec": {"renewTime": renewed}}, lock.NAMESPACE)
+    awx.launch("Nodes - recover", rollout_recover="finish").ok()
+    assert_nothing_left_over(client)
 
 
 def test_the_set_up_gives_no_approval_its_edges_as_it_is_made():

@@ -58,6 +58,7 @@ class AwxStandIn:
         files = (self._runner.folder / f"artifacts/{self._jobs}/job_events").glob("*.json")
         events = sorted((json.loads(file.read_text()) for file in files), key=lambda event: event["counter"])
         assert events, ran.output
+        assert "errantly" not in ran.output  # with ansible-runner 2.4.0, each line of ours brings such a warning
         stats = [event["event_data"]["artifact_data"] for event in events if event["event"] == "playbook_on_stats"]
         return Job(ran.code, "\n".join(event["stdout"] for event in events), stats[0] if stats else {})
 

@@ -10,6 +10,7 @@ from plugins.plugin_utils import internals
 from tests.support.commands import ROOT
 
 PUBLIC = ("ansible.errors", "ansible.module_utils.", "ansible.template", "ansible.utils.display")
+PUBLIC += ("ansible.plugins.callback",)
 BASES = [base for kind in (internals.Action, internals.Lookup, internals.Inventory) for base in kind.__mro__[1:]]
 PRIVATE = {name for base in BASES for name in vars(base) if name.startswith("_") and not name.endswith("__")}
 PRIVATE |= {"_task", "_connection", "_loader", "_templar", "_cache"}

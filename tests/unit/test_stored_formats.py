@@ -24,7 +24,7 @@ JOURNAL_1 = (
 JOURNAL_2 = (
     '{"format":2,"change":"c1","run":"r2","phase":"apply","components":[{"name":"kata","hash":"h","before":"3.20.0",'
     '"after":"3.21.0","drain":true}],"cordoned":true,"updated":"2026-12-25T12:00:00+00:00","message":"",'
-    '"finished":["own@v1#v1"],"baselines":{"devices":{"working":["default/camera-8120fe"]}}}'
+    '"user":"","finished":["own@v1#v1"],"baselines":{"devices":{"working":["default/camera-8120fe"]}}}'
 )
 
 
@@ -32,10 +32,14 @@ def annotated(key, value):
     return {"metadata": {"name": "n", "annotations": {key: value}}}
 
 
+def migrated(text):
+    return {**json.loads(text), "format": 2, "user": "", "baselines": {}}
+
+
 def test_journal_format_1():
     record = journal.read(annotated("nodesmith.kube/journal", JOURNAL_1))
     assert (record.unfinished, record.cordoned, record.entry("kata").before) == (True, True, "3.20.0")
-    assert record.encode() == JOURNAL_1
+    assert json.loads(record.encode()) == migrated(JOURNAL_1)
 
 
 def test_journal_format_1_with_devices():
@@ -114,7 +118,8 @@ def test_every_record_that_the_release_left_in_a_cluster_opens_whole(moment):
     for file in (RELEASED / "cluster" / moment).iterdir():
         for name, obj in json.loads(file.read_text()).items():
             for key in rewritten.keys() & annotations_of(obj).keys():
-                assert json.loads(rewritten[key](obj)) == json.loads(annotations_of(obj)[key]), (name, key)
+                expected = (migrated if key == journal.ANNOTATION else json.loads)(annotations_of(obj)[key])
+                assert json.loads(rewritten[key](obj)) == expected, (name, key)
                 seen.add(key)
             if content := obj.get("data", {}).get(templates.KEY):
                 assert templates.decode(name.removeprefix(templates.PREFIX), content).encode() == content

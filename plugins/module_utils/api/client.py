@@ -22,7 +22,7 @@ from ..schema import Json
 from ..text import one_line
 from . import errors
 from .connection import Connection
-from .resources import NAMESPACES, Resource, name_of
+from .resources import NAMESPACES, SELF_REVIEWS, Resource, name_of
 from .session import PARALLEL_REQUESTS, READ_SECONDS, Session
 
 T = TypeVar("T")
@@ -56,6 +56,12 @@ class Client:
     def cluster_id(self) -> str:
         """Kubernetes has no cluster id. This UID lasts as long as the cluster, whatever address leads to it."""
         return self.get(NAMESPACES, "kube-system")["metadata"]["uid"]
+
+    def user(self) -> str:
+        """Who the server takes the credential for. Before Kubernetes 1.27 it does not say."""
+        with suppress(Failure):
+            return self.create(SELF_REVIEWS, {})["status"]["userInfo"].get("username", "")
+        return ""
 
     def now(self) -> datetime:
         """The server's time, to a few seconds, so that control hosts need not agree with each other."""
@@ -303,6 +309,13 @@ class Client:
         """Other checks of /readyz can stay red for good. Every user may read it, once the roles are loaded."""
         answer = self._send("GET", "/readyz").data
         return bool(STILL_LOADING.search(answer)) and b"system:anonymous" not in answer
+
+    def served(self, group: Resource) -> Iterable[Json]:
+        """The kinds of an API group's version."""
+        response = self._send("GET", group.root)
+        if response.status not in (200, 404):
+            raise errors.Unavailable(f"The API server cannot list the kinds of {group.api_version} now.")
+        return _parse(response.data).get("resources", ())
 
     def _serves(self, resource: Resource) -> bool:
         """RBAC answers before routing, so a narrow account gets 403 also for a kind that the cluster lacks."""

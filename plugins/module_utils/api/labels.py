@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ..errors import Failure
 from ..schema import TEXT, Json, list_of, map_of, object_of, text
 
+T = TypeVar("T")
 NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', and begin and end with a letter or digit"
@@ -51,6 +52,11 @@ class Selector:
         self._terms = [(key, "In", [value]) for key, value in (selector.get("matchLabels") or {}).items()]
         self._terms += [_term(expression, where) for expression in selector.get("matchExpressions") or []]
 
+    @property
+    def alternatives(self) -> list[list[tuple[str, str]]]:
+        """Whatever matches has one label of each of these lists."""
+        return [[(key, value) for value in values] for key, operator, values in self._terms if operator == "In"]
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         return next(self.objections(labels), None) is None
 
@@ -64,6 +70,24 @@ class Selector:
                     yield f"{has}, and the selector wants {' or '.join(map(repr, values))}"
                 else:
                     yield f"{has}, which the selector {'wants' if operator == 'Exists' else 'excludes'}"
+
+
+class SelectorIndex(Generic[T]):
+    """Finds the few of many selectors that match some labels, without trying all."""
+
+    def __init__(self) -> None:
+        self._by_label: dict[tuple[str, str] | None, list[tuple[Selector, T]]] = {}
+
+    def add(self, selector: Selector, item: T) -> None:
+        def crowding(labels: list[tuple[str, str]]) -> int:
+            return sum(len(self._by_label.get(label, ())) for label in labels)
+
+        for label in set(min(selector.alternatives, key=crowding, default=[])) or (None,):
+            self._by_label.setdefault(label, []).append((selector, item))
+
+    def find(self, labels: Mapping[str, str]) -> list[T]:
+        candidates = (entry for label in (None, *labels.items()) for entry in self._by_label.get(label, ()))
+        return [item for selector, item in candidates if selector.matches(labels)]
 
 
 def _term(expression: Json, where: str) -> tuple[str, str, list[str]]:

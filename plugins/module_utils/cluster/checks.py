@@ -71,6 +71,10 @@ class View:
     def anew(self, names: Collection[str]) -> View:
         return replace(self, names=names, _seen={})
 
+    def know(self, read: Callable[[View], T], answer: T) -> None:
+        """Spare `once` a read whose answer is at hand."""
+        self._seen[read] = answer
+
     def once(self, read: Callable[[View], T]) -> T:
         """So that a check reads for all nodes together, and judges them one by one."""
         if read not in self._seen:

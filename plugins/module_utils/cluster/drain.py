@@ -10,6 +10,7 @@ from ..api.client import ADMISSION_DENIAL, FEW_OBJECTS, Client, in_parallel
 from ..api.errors import Conflict, Forbidden, NotFound, Refused
 from ..api.resources import BUDGETS, NODES, PODS
 from ..errors import listing
+from ..waiting import Reminder
 from . import volumes
 from .checks import View
 from .eviction import Budgets, Pod, Rules, retry_pause, triage
@@ -50,10 +51,13 @@ def drain(
     A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
     """
     drains = [Drain(client, node, rules, progress, node in repairing) for node in nodes]
+    reminder = Reminder(progress, seconds)
 
     def all_drained(changed: set[str]) -> bool:
         in_parallel(Drain.advance, [one for one in drains if not one.ended and (one.node in changed or one.retries)])
-        return all(one.ended for one in drains)
+        if left := [one for one in drains if not one.ended]:
+            reminder.waiting(lambda: listing((it for one in left for it in one.obstacles(Budgets(()))), 3))
+        return not left
 
     def retry_times() -> list[float]:
         return [moment for one in drains for moment in one.retry_at.values()]

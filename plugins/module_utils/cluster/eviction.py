@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ..api.labels import Selector
+from ..api.labels import Selector, SelectorIndex
 from ..api.resources import annotations_of, is_deleted, labels_of, name_of
 from ..errors import listing
 from ..schema import Json
@@ -141,15 +141,18 @@ class Triage:
 def triage(pods: Sequence[Pod], rules: Rules) -> Triage:
     result = Triage()
     for pod in pods:
-        if objection := _objection(pod, rules):
-            result.objections.append(
-                f"pod {pod} {objection[0]} (allow it with {rules.option_prefix}{objection[1]}=true)"
-            )
+        if found := objection(pod, rules):
+            result.objections.append(found)
         elif stays(pod):
             result.stay.append(pod)
         else:
             result.evict.append(pod)
     return result
+
+
+def objection(pod: Pod, rules: Rules) -> str:
+    found = _objection(pod, rules)
+    return f"pod {pod} {found[0]} (allow it with {rules.option_prefix}{found[1]}=true)" if found else ""
 
 
 def _objection(pod: Pod, rules: Rules) -> tuple[str, str] | None:
@@ -175,15 +178,15 @@ class Budgets:
     """The cluster's disruption budgets, to say in advance which of them would hold a drain up."""
 
     def __init__(self, budgets: Sequence[Json]) -> None:
-        self._by_namespace: dict[str, list[tuple[Selector, Json]]] = {}
+        self._by_namespace: dict[str, SelectorIndex[Json]] = {}
         for budget in budgets:
             selector = budget["spec"].get("selector")
             if selector is not None:  # in policy/v1, null matches no pod and {} matches all
-                entry = (Selector(selector, f"PodDisruptionBudget {name_of(budget)}"), budget)
-                self._by_namespace.setdefault(budget["metadata"]["namespace"], []).append(entry)
+                index = self._by_namespace.setdefault(budget["metadata"]["namespace"], SelectorIndex())
+                index.add(Selector(selector, f"PodDisruptionBudget {name_of(budget)}"), budget)
 
     def covering(self, pod: Pod) -> list[Json]:
-        return [one for selector, one in self._by_namespace.get(pod.namespace, []) if selector.matches(pod.labels)]
+        return self._by_namespace[pod.namespace].find(pod.labels) if pod.namespace in self._by_namespace else []
 
     def objection(self, pod: Pod) -> str | None:
         if pod.finished or pod.leaving or pod.phase == "Pending":  # the server evicts these without asking

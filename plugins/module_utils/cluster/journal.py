@@ -40,6 +40,7 @@ class Journal:
     cordoned: bool = False  # the node's cordon is the rollout's
     updated: str = ""
     message: str = ""  # why it failed
+    user: str = ""  # of Kubernetes, who ran the change
     finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
     baselines: dict[str, Json] = field(default_factory=dict)  # by check: how the node was before; only while unfinished
     unknown: Json = field(default_factory=dict)  # fields of a later release or another tool, which are kept
@@ -57,10 +58,7 @@ class Journal:
 
     def encode(self) -> str:
         record = {**_flat(self), "components": [_flat(entry) for entry in self.components]}
-        if self.baselines or self.phase == COMMIT:
-            return stored.encode(record, FORMAT)
-        del record["baselines"]  # format 1 holds it, and the inventory of a control host that lags behind can read that
-        return stored.encode(record, 1)
+        return stored.encode(record, FORMAT)
 
 
 def read(node: Json) -> Journal | None:
@@ -74,7 +72,7 @@ def read(node: Json) -> Journal | None:
         found: Journal = _made(Journal, {**record, "finished": tuple(record["finished"])})
     except (KeyError, TypeError, AttributeError):
         raise damaged(node, ANNOTATION) from None
-    texts = [found.change, found.run, found.updated, found.message, *found.finished]
+    texts = [found.change, found.run, found.updated, found.message, found.user, *found.finished]
     texts += [text for entry in found.components for text in (entry.name, entry.hash, entry.before, entry.after)]
     whole = isinstance(found.baselines, dict) and found.phase in (*IN_PROGRESS, FAILED, *CLOSED)
     if not (whole and all(isinstance(text, str) for text in texts)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
@@ -18,6 +19,7 @@ STOP = "nodesmith.kube/stop"
 CHANGES = "nodesmith.kube/changes"
 FORMAT = 1
 MOST_OPEN_CHANGES = 20
+RENEWALS, LATE_SECONDS = 6, 3  # in one lifetime; and how late one may be
 MICRO_TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
@@ -81,6 +83,14 @@ class Lock:
         if not client.find(LEASES, NAME, NAMESPACE):
             client.create_once(LEASES, {"metadata": {"name": NAME}, "spec": {}}, NAMESPACE)
         client.update(LEASES, NAME, take, NAMESPACE)
+
+    def outlast_dead_holder(self, client: Client, say: Callable[[str], None]) -> None:
+        """A cancelled job leaves its lock, and whoever has cancelled it starts the next one at once."""
+        lease = read(client)
+        left, lifetime = seconds_left(lease, client.now()), lease["spec"].get("leaseDurationSeconds", 0)
+        if 0 < left <= min(self.seconds, lifetime - lifetime / RENEWALS - LATE_SECONDS):
+            say(f"Waiting up to {left:.0f} s: {holder_of(lease)} has stopped renewing its lock.")
+            client.wait_for(lambda: read(client)["spec"] != lease["spec"] or not is_held(client), left + 1)
 
     def check(self, client: Client) -> None:
         self._require(read(client))

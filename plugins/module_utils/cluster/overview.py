@@ -41,4 +41,5 @@ def overview(client: Client) -> Json:
 
 def _stranded(name: str, record: journal.Journal) -> str:
     components = listing(f"{entry.name} {entry.after}".strip() for entry in record.components)
-    return f"Stranded: {name}, in the phase {record.phase} of {components} (run {record.run}). {record.message}"
+    run = f"run {record.run}" + f" by {record.user}" * bool(record.user)
+    return f"Stranded: {name}, in the phase {record.phase} of {components} ({run}). {record.message}"

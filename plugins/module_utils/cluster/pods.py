@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..api.client import Client
@@ -11,6 +13,7 @@ from .eviction import is_mirror
 from .nodes import is_ready
 
 STATIC, DAEMON_SET = "static pod", "DaemonSet"
+NO_REPLICAS = ("", DAEMON_SET, STATIC, "Job", "Node")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class PodState:
             name_of(pod),
             pod["metadata"]["uid"],
             pod["spec"].get("nodeName", ""),
-            *_owner(pod),
+            *owner_of(pod),
             ready=is_ready(pod) and not is_deleted(pod),
             started=status.get("phase") in ("Running", "Succeeded") or any("waiting" not in one for one in states),
             gone=is_deleted(pod) or status.get("phase") in ("Succeeded", "Failed"),
@@ -63,7 +66,18 @@ def on_node(client: Client, node: str) -> list[PodState]:
     return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=PodState.of)
 
 
-def _owner(pod: Json) -> tuple[str, str]:
+def demand(spec: Json, of_container: Callable[[Json], Counter[str]]) -> Counter[str]:
+    """The most that a pod needs at any time."""
+    lasting: Counter[str] = Counter()
+    most: Counter[str] = Counter()
+    for container in spec.get("initContainers", []):
+        most |= lasting + of_container(container)  # it passes that on when it ends, which a sidecar never does
+        if container.get("restartPolicy") == "Always":
+            lasting += of_container(container)
+    return most | sum(map(of_container, spec["containers"]), lasting)
+
+
+def owner_of(pod: Json) -> tuple[str, str]:
     if is_mirror(pod):
         return STATIC, name_of(pod)
     owner: Json = next((one for one in pod["metadata"].get("ownerReferences") or () if one.get("controller")), {})

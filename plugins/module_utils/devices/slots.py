@@ -13,6 +13,7 @@ from ..api.module import Task
 from ..api.objects import list_if_served
 from ..api.resources import PODS, qualified_name
 from ..cluster.nodes import is_ready, read_nodes
+from ..cluster.pods import demand
 from ..errors import Failure, listing
 from ..schema import Json
 from ..text import grouped
@@ -50,14 +51,7 @@ def requests_of(pod: Json) -> list[tuple[str, str, int]]:
     """The pod's name with each resource that it may hold or be about to get, and how many."""
     if pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
         return []
-    lasting: Counter[str] = Counter()
-    most: Counter[str] = Counter()
-    for container in pod["spec"].get("initContainers", []):
-        most |= lasting + _limits(container)  # it passes its devices on when it ends, which a sidecar never does
-        if container.get("restartPolicy") == "Always":
-            lasting += _limits(container)
-    most |= sum(map(_limits, pod["spec"]["containers"]), lasting)
-    return [(qualified_name(pod), resource, count) for resource, count in most.items()]
+    return [(qualified_name(pod), resource, count) for resource, count in demand(pod["spec"], _limits).items()]
 
 
 def reasons_to_keep(

@@ -64,5 +64,7 @@ def _health(node: Json) -> str:
 
 
 def _rollout(node: Json) -> str:
-    record = node["rollout"]
-    return f"{'+'.join(entry['name'] for entry in record['components'])}: {record['phase']}" if record else ""
+    if not (record := node["rollout"]):
+        return ""
+    by = f" by {record['user']}" if record.get("user") else ""
+    return f"{'+'.join(entry['name'] for entry in record['components'])}: {record['phase']}{by}"

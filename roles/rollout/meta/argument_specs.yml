@@ -119,6 +119,32 @@ argument_specs:
           Label selectors, as text or as mappings. A node with such a pod is deferred.
         type: raw
         default: []
+      rollout_rehearsal:
+        description: >-
+          What follows if the rehearsal finds that a drain would block: a warning, or with V(enforce) the node is deferred.
+        type: str
+        choices: [warn, enforce, "off"]
+        default: warn
+      rollout_gates:
+        description: >-
+          Signals that must be green before each batch and after its soak. Each has a C(name) and one of C(prometheus),
+          C(alerts), C(object) and C(preset).
+        type: raw
+        default: []
+      rollout_windows:
+        description: >-
+          When batches may run. Each has C(start) and C(end), and may have C(days) and C(timezone).
+        type: raw
+        default: []
+      rollout_freezes:
+        description: >-
+          When no batch may run. Each has C(start) and C(end), and may have C(reason) and C(timezone).
+        type: raw
+        default: []
+      rollout_hooks:
+        description: >-
+          Your task files for C(before_drain), C(after_uncordon) and C(finished).
+        type: raw
       rollout_ready_timeout:
         description: >-
           Seconds for a changed node to be Ready again, and for a resumed one to answer SSH.

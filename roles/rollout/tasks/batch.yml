@@ -23,6 +23,9 @@
     _rollout_file: publish
     rollout_moment: batch_started
 
+- name: Run your hooks
+  ansible.builtin.import_tasks: hooks.yml
+
 - name: Drain
   nodesmith.kube.rollout_step:
     step: drain
@@ -61,35 +64,18 @@
   run_once: true
   register: _rollout_step
 
+- name: Run your hooks
+  ansible.builtin.import_tasks: hooks.yml
+
 - name: Roll back
   ansible.builtin.include_tasks: undo.yml
   when: _rollout_step.undo_is_due
   run_once: "{{ not _rollout_step.undo_is_due }}"
 
 - name: Soak
-  nodesmith.kube.rollout_step:
-    step: soak
-  run_once: true
-  register: _rollout_step
-
-- name: Verify after the soak
-  ansible.builtin.import_tasks: each_component.yml
-  vars:
-    _rollout_file: verify
-
-- name: Compare the hosts again
-  ansible.builtin.import_tasks: examine.yml
-
-- name: Finish the nodes that passed
-  nodesmith.kube.rollout_step:
-    step: verified
-  run_once: true
-  register: _rollout_step
-
-- name: Roll back after the soak
-  ansible.builtin.include_tasks: undo.yml
-  when: _rollout_step.undo_is_due
-  run_once: "{{ not _rollout_step.undo_is_due }}"
+  ansible.builtin.include_tasks: soak.yml
+  when: _rollout_step.soaks
+  run_once: "{{ not _rollout_step.soaks }}"
 
 - name: Commit
   ansible.builtin.import_tasks: each_component.yml

@@ -10,3 +10,9 @@
   nodesmith.kube.rollout_step:
     step: finish
   run_once: true
+  register: _rollout_end
+
+- name: Run your hooks
+  ansible.builtin.import_tasks: finished.yml
+  vars:
+    _rollout_closed: "{{ _rollout_end }}"

@@ -5,6 +5,10 @@
     - name: Take the steps
       ansible.builtin.import_tasks: "{{ _rollout_part | default('refuse') }}.yml"
   rescue:
+    - name: Keep the failure, which one in a hook would replace
+      ansible.builtin.set_fact:
+        _rollout_failed: "{{ ansible_failed_result }}"
+
     # Ansible drops the statistics of a task that failed.
     - name: Publish the report
       ansible.builtin.set_stats:
@@ -13,12 +17,24 @@
       when: ansible_failed_result.ansible_stats is defined
       run_once: true
 
+    - name: Run your hooks
+      ansible.builtin.import_tasks: finished.yml
+      vars:
+        _rollout_closed: "{{ _rollout_failed }}"
+
     # In the later plays of an open run, the bystanders of a failed run_once task get here,
     # or all hosts if a step could not connect.
     - name: Fail the rollout
       ansible.builtin.fail:
-        msg: "{{ ansible_failed_result.msg | default('A task with run_once failed on another host.') }}"
+        msg: "{{ _rollout_failed.msg | default('A task with run_once failed on another host.') }}"
       run_once: "{{ not lookup('nodesmith.kube.rollout', 'open') or _rollout_part == 'open' }}"
+
+# Outside the block, whose rescue would say it all again.
+- name: Fail the rollout
+  ansible.builtin.fail:
+    msg: "{{ _rollout_end.failure }}"
+  when: _rollout_part == 'finish' and _rollout_end.failure is defined
+  run_once: true
 
 # Also drops the handlers that a failed node left waiting.
 - name: End the play

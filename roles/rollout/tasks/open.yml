@@ -16,6 +16,14 @@
   loop: "{{ _rollout_run.unloaded_files }}"
   run_once: true
 
+- name: Load your hooks without running them
+  ansible.builtin.include_tasks:
+    file: "{{ item }}"
+    apply:
+      when: false
+  loop: "{{ _rollout_run.hook_files }}"
+  run_once: true
+
 - name: Check your role's arguments
   ansible.builtin.validate_argument_spec:
     argument_spec: "{{ item.options }}"

@@ -34,3 +34,6 @@
     step: undone
   run_once: true
   register: _rollout_step
+
+- name: Run your hooks
+  ansible.builtin.import_tasks: hooks.yml

@@ -27,15 +27,15 @@ def test_check_mode_shows_the_plan_and_needs_only_to_read(rollouts, cluster, cli
     run = rollouts.run("--check", "--diff", "--limit", "!unlisted").ok()
 
     for line in (
-        "3 of 6 nodes to change, in 2 batches",
+        "3 of 6 nodes to change, in 3 batches",
         "rollout_max_unavailable: 3",
-        "1 a yes marker: v1 -> v2 2 b yes marker: v1 -> v2 2 c yes",
+        "1 c yes marker: v1 -> v2 2 a yes marker: v1 -> v2 3 b yes",
         "marker on a, b, c The file would say v2.",
         "unchanged: current",
         "deferred: offline (NotReady)",
         "skipped: master (control plane; set rollout_control_plane=true",
-        "a: pod default/bare has no controller and would be lost (allow it with rollout_drain_evict_bare_pods=true)",
-        "b: pod default/web is held by the budget default/tight",
+        "Batch 2: The drain of a would block: pod default/bare has no controller and would be lost (allow it with",
+        "Batch 3: The drain of b would block: ReplicaSet default/owner is held by the budget default/tight",
     ):
         assert line in run.text, run.output
     assert client.list(NODES) == before
@@ -193,5 +193,5 @@ def test_nodes_that_fail_alike_are_named_together(rollouts, cluster):
     for name in "abc":
         rollouts.steer(name, "fail-inspect")
     text = rollouts.run().failed().text
-    assert text.count("Next: This run did not change") == 1
+    assert text.count("Next: This run did not change") == 2  # Ansible prints a failure twice
     assert "a, b, c: marker: inspect.yml failed" in text.rpartition("fatal:")[2]

@@ -8,12 +8,10 @@ from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.resources import PODS
 from ....module_utils.cluster import journal, pods
 from ....module_utils.cluster.checks import WAIT, Check, Verdict, View
-from ....module_utils.cluster.pods import DAEMON_SET, STATIC, PodState
+from ....module_utils.cluster.pods import NO_REPLICAS, PodState
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.text import grouped
-
-NO_REPLICAS = ("", DAEMON_SET, STATIC, "Job", "Node")
 
 
 class Workloads(Check):

@@ -9,6 +9,7 @@ from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.resources import EVENTS
 from ....module_utils.errors import Failure, Interrupted, listing
 from ..plan.run import Event, Happened, Run
+from . import progress
 
 MOST_MESSAGE = 1000
 EVENT_SECONDS = 5
@@ -17,11 +18,8 @@ EVENTS_LOST = "Events are missing"
 
 def publish(run: Run, client: Client, show: Callable[[str], None]) -> None:
     fresh, run.published = run.events[run.published :], len(run.events)
-    for event in fresh:
-        if event.kind == Happened.SAID:
-            show(event.text)
-        elif event.kind == Happened.BATCH:
-            show(f"Batch {run.batches_begun}: {event.text}")
+    for line in progress.lines(run, fresh):
+        show(line)
     # Events may have an etcd and a rate limit of their own. They are no reason to keep a node waiting or half-changed.
     impatient = copy(client)
     impatient.patience, impatient.read_seconds = 0, EVENT_SECONDS
@@ -42,7 +40,7 @@ def _announce(run: Run, client: Client, event: Event) -> None:
         "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.name},
         "type": "Warning" if node.failed else "Normal",
         "reason": "Rollout" + (event.text.title().replace("_", "") if closed else "Started"),
-        "message": f"{message[:MOST_MESSAGE]} (run {run.id})",
+        "message": f"{message[:MOST_MESSAGE]} (run {run.id}{f' by {run.user}' * bool(run.user)})",
         "source": {"component": "nodesmith.kube"},
         "firstTimestamp": now,
         "lastTimestamp": now,

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import html
 import json
+from collections.abc import Sequence
 from datetime import datetime, timezone
 
 from ....module_utils.cluster import journal
+from ....module_utils.errors import listing
 from ....module_utils.schema import Json
+from ..plan.rehearsal.rehearsal import Forecast
+from ..plan.timing import roughly
+from .plan_text import findings
 
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; --faint: #8881 }
@@ -19,7 +24,7 @@ tbody { border-top: 1px solid var(--line) }
 td, p, dd { overflow-wrap: anywhere } .short { white-space: nowrap } .wide { overflow-x: auto }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem } dd { margin: 0 }
 .badge { border-radius: .3rem; padding: .1rem .5rem; background: #6b7280; color: #fff; white-space: nowrap }
-.complete, .changed { background: #15803d } .failed, .stranded { background: #b91c1c }
+.complete, .changed, .green, .fits { background: #15803d } .failed, .stranded, .red, .blocks { background: #b91c1c }
 .incomplete, .deferred, .rolled_back { background: #b45309 }
 .note { padding: .4rem .7rem; margin: 0 0 .4rem; border-left: 3px solid #b45309; background: var(--faint) }
 .track { position: relative; height: 1.3rem; min-width: 18rem; background: var(--faint) }
@@ -57,9 +62,40 @@ def page(report: Json) -> str:
 <th class="short">Timeline{legend}</thead>
 {"".join(_rows(node, start, end) for node in report["nodes"])}
 </table></div>
+{_gates(report.get("gates", ()))}{_rehearsal(report.get("rehearsal"))}
 <h2>Settings</h2>{_definitions(settings)}
 </html>
 """
+
+
+def _gates(readings: Sequence[Json]) -> str:
+    moments = {"plan": "in the plan", "before": "before batch {}", "after": "after batch {}"}
+    rows = "".join(
+        f'<tbody><tr><td class="short">{one["time"][11:19]}'
+        f'<td class="short">{moments[one["moment"]].format(one["batch"])}'
+        f"<th>{_text(one['gate'])}<td>{_badge('green' if one['green'] else 'red')}<td>{_text(one['detail'])}</tbody>"
+        for one in readings
+    )
+    return _table("Gates", "", ("Time", "When", "Gate", "State", "Reading"), rows) if rows else ""
+
+
+def _rehearsal(rehearsal: Json | None) -> str:
+    if not rehearsal:
+        return ""
+    rows = "".join(
+        f"<tbody><tr><td>{number}<th>{_text(listing(batch['nodes']))}<td>{batch['moves']}"
+        f"<td>{_badge('blocks' if batch['blocked'] else 'fits')}"
+        f"<td>{'<br>'.join(map(_text, findings(Forecast(**batch))))}</tbody>"
+        for number, batch in enumerate(rehearsal["batches"], 1)
+    )
+    said = f"<p>The plan expected the run to take about {roughly(rehearsal['seconds'])}.</p>"
+    said += "".join(f'<p class="note">Not modelled: {_text(what)}.</p>' for what in rehearsal["unmodelled"])
+    return _table("Rehearsal", said, ("Batch", "Nodes", "Pods that move", "Drain", "Expected"), rows)
+
+
+def _table(title: str, introduction: str, headings: Sequence[str], rows: str) -> str:
+    head = "".join(f'<th class="short">{heading}' for heading in headings)
+    return f'<h2>{title}</h2>{introduction}<div class="wide"><table><thead><tr>{head}</thead>{rows}</table></div>'
 
 
 def _rows(node: Json, start: datetime, end: datetime) -> str:

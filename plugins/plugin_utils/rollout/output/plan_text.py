@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
 
 from ....module_utils.cluster import journal
 from ....module_utils.errors import listing
 from ....module_utils.text import grouped, one_line, printable, table
+from ..plan import timing
 from ..plan.contract import Change, Findings
 from ..plan.limits import Room
+from ..plan.rehearsal.rehearsal import Forecast
 from ..plan.run import PENDING, NodeRecord, Run
+from ..plan.settings import Settings
 
 
-def describe(
-    run: Run, room: Room, changes: Findings, obstacles: Mapping[str, Sequence[str]], *, detail: bool
-) -> Iterator[str]:
+def describe(run: Run, room: Room, changes: Findings, *, detail: bool, brief: bool) -> Iterator[str]:
     planned = sum(map(len, run.batches))
     yield f"Plan {run.digest}: {planned} of {len(run.nodes)} nodes to change, in {len(run.batches)} batches"
-    settings = run.settings.shown()
+    usual = Settings().shown() if brief else {}
+    settings = {name: value for name, value in run.settings.shown().items() if value != usual.get(name)}
     yield from _section(
         "Settings", [f"{name}: {json.dumps(value)}" for name, value in settings.items() if value not in (None, [])]
     )
@@ -36,8 +39,7 @@ def describe(
     if detail:
         yield from _details(run, changes)
     yield from _section("Left out", grouped_by_reason([node for node in run.nodes.values() if node.outcome != PENDING]))
-    blocked = [one_line(f"{node}: {listing(found)}") for node, found in sorted(obstacles.items())]
-    yield from _section("Would block a drain now", blocked)
+    yield from _section("Rehearsal", list(map(one_line, _rehearsal(run))))
     yield from _section("Notes", list(map(one_line, _notes(run, changes))))
 
 
@@ -79,6 +81,23 @@ def _details(run: Run, changes: Findings) -> Iterator[str]:
         yield from _section(f"{component} on {listing(names)}", lines)
 
 
+def findings(forecast: Forecast) -> Iterator[str]:
+    verb = "would" if forecast.certain else "may"
+    yield from (f"The drain of {node} {verb} block: {why}." for node, why in forecast.blocked.items())
+    yield from (f"Pending while it is drained: {pods}." for pods in forecast.pending)
+    if forecast.without_replica:
+        yield f"No Ready replica for a time: {listing(forecast.without_replica)}."
+
+
+def _rehearsal(run: Run) -> Iterator[str]:
+    if run.forecasts:
+        moves = sum(forecast.moves for forecast in run.forecasts)
+        yield f"Pods that move: {moves}. The run takes about {timing.roughly(run.planned_seconds)}."
+    for number, forecast in enumerate(run.forecasts, 1):
+        yield from (f"Batch {number}: {finding}" for finding in findings(forecast))
+    yield from (f"Not modelled: {what}." for what in run.unmodelled)
+
+
 def _notes(run: Run, changes: Findings) -> Iterator[str]:
     for name, wanted in run.wanted.items():
         if wanted.skip:
@@ -98,6 +117,8 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
         yield f"This goes on with the change {run.change}, which {listing(sorted(run.done_earlier))} finished."
     if run.settings.max_batches and run.settings.max_batches < len(run.batches):
         yield f"This run stops after batch {run.settings.max_batches} (rollout_max_batches)."
+    if run.batches and (why := timing.closed(run, datetime.now(timezone.utc))):
+        yield f"No change can begin now: {why}."
     if run.over_budget:
         yield "More nodes have failed than rollout_max_failures allows, so no batch will start."
     warned = ((text, name) for name, found in changes.items() for one in found.values() for text in one.warnings)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import time
+from bisect import bisect
 from collections import Counter
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
 
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.text import grouped, one_line, table
+from ..checks.gates import BEFORE, PLAN, Gates
 from ..plan.run import Happened, NodeRecord, Run
 from ..plan.work import SKIPPED, UNCHANGED
 from .advice import next_step
@@ -20,7 +23,7 @@ from .plan_text import grouped_by_reason, versions
 
 FORMAT = 1
 MOST_ROWS = 200
-MOST_CAUSES = 3
+MOST_CAUSES = 20
 
 
 def report(run: Run) -> Json:
@@ -35,6 +38,7 @@ def report(run: Run) -> Json:
         "digest": run.digest,
         "cluster": run.cluster,
         "holder": run.lock.holder,
+        "user": run.user,
         "check_mode": run.check_mode,
         "started": _timestamp(run.started),
         "ended": _timestamp(run.ended) if run.ended else None,
@@ -44,6 +48,8 @@ def report(run: Run) -> Json:
         "errors": run.errors,
         "warnings": run.warnings,
         "settings": run.settings.shown(),
+        "rehearsal": _rehearsal(run),
+        "gates": _gates(run),
         "counts": dict(Counter(node.outcome for node in run.nodes.values())),
         "nodes": [{**_node(run, node), "timeline": timelines[node.name]} for node in _in_order(run)],
     }
@@ -92,23 +98,49 @@ def closing_text(run: Run) -> str:
     if len(touched) > len(shown):
         lines.append(f"and {len(touched) - len(shown)} more nodes")
     lines += ["", *grouped_by_reason([node for node in run.nodes.values() if not (node.batch or node.failed)])]
-    explained = grouped(((node.reason, next_step(run, node)), node.name) for node in shown if node.reason)
-    for (reason, advice), names in explained.items():
-        lines += [one_line(f"{listing(names, MOST_ROWS)}: {reason}"), f"  Next: {one_line(advice)}"]
-    return "\n".join([*lines, *map(one_line, run.errors + run.warnings)])
+    lines += _explained(run, [node for node in shown if node.reason and not node.failed])
+    return "\n".join([*lines, *map(one_line, run.warnings)])
 
 
 def failure_text(run: Run) -> str:
-    """The playbook's last error."""
-    by_cause = grouped((node.reason, node.name) for node in run.failed_nodes)
-    causes = listing((f"{listing(names)}: {reason}" for reason, names in by_cause.items()), MOST_CAUSES)
-    return " ".join(filter(None, [*run.errors, causes]))
+    """The playbook's last words: each cause, and what to run next."""
+    return "\n".join([*map(one_line, run.errors), *_explained(run, run.failed_nodes)[: 2 * MOST_CAUSES]])
+
+
+def _explained(run: Run, nodes: list[NodeRecord]) -> list[str]:
+    alike = grouped(((node.reason, next_step(run, node)), node.name) for node in nodes)
+    return [
+        line
+        for (reason, advice), names in alike.items()
+        for line in (one_line(f"{listing(names, MOST_ROWS)}: {reason}"), f"  Next: {one_line(advice)}")
+    ]
 
 
 def headline(run: Run) -> str:
     state = "failed" if run.failed else "complete" if run.complete else "incomplete"
     counts = Counter(node.outcome.replace("_", " ") for node in run.nodes.values())
     return f"Rollout {run.id} {state}: " + ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
+
+
+def _rehearsal(run: Run) -> Json | None:
+    batches = [{**asdict(one), "nodes": list(one.nodes)} for one in run.forecasts]
+    return (
+        {"batches": batches, "unmodelled": run.unmodelled, "seconds": round(run.planned_seconds)} if batches else None
+    )
+
+
+def _gates(run: Run) -> list[Json]:
+    starts = [event.time for event in run.events if event.kind == Happened.BATCH]
+    return [
+        {
+            **asdict(one),
+            "time": _timestamp(one.time),
+            "batch": None if one.moment == PLAN else bisect(starts, one.time) + (one.moment == BEFORE),
+        }
+        for check in run.checks
+        if isinstance(check, Gates)
+        for one in check.readings
+    ]
 
 
 def _node(run: Run, node: NodeRecord) -> Json:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ....module_utils.cluster.fleet import NodeState
 from .limits import Room
+from .rehearsal.rehearsal import Rehearsal
 from .settings import Settings
 from .work import Work
 
@@ -17,6 +18,7 @@ from .work import Work
 class Batches:
     batches: list[list[str]] = field(default_factory=list)
     no_room: dict[str, str] = field(default_factory=dict)  # node, and what blocks it
+    blocked: dict[str, str] = field(default_factory=dict)  # node, and what would block its drain
 
 
 def batch_sizes(settings: Settings, targets: int, done: int) -> Iterator[int]:
@@ -46,6 +48,8 @@ def make_batches(
     room: Room,
     sizes: Iterator[int],
     control_plane_first: bool = False,
+    rehearsal: Rehearsal | None = None,
+    enforced: bool = False,
 ) -> Batches:
     """Unfinished and broken nodes come first. The control plane goes one by one. Each batch is to succeed."""
     result = Batches()
@@ -57,27 +61,51 @@ def make_batches(
             node = fleet[name]
             if (node.unfinished or not node.ready, node.control_plane) == stage:
                 queues.setdefault(room.likeness(name, work[name].drain), deque()).append(name)
-        waiting = deque(queues.values())
-        while batch := _fill(waiting, work, room, 1 if stage[1] else size):
-            result.batches.append(batch)
-            size = size if stage[1] else next(sizes)  # the workers get a canary of their own
-            for name in batch:
+        waiting, put_off = deque(queues.values()), list[str]()
+        while filled := _fill(waiting, work, room, 1 if stage[1] else size):
+            batch, hopeless = rehearsal.trim(list(filled)) if rehearsal else (list(filled), [])
+            put_off += hopeless
+            for name in filled:
                 room.give_back(name)
+            settled = {*batch, *hopeless}
+            _put_back(waiting, {name: queue for name, queue in filled.items() if name not in settled})
+            if batch:
+                _add(result, batch, rehearsal)
+                size = size if stage[1] else next(sizes)  # the workers get a canary of their own
+        for name in put_off if rehearsal else ():  # the others' moves may have made room
+            if enforced and rehearsal and (blocked := rehearsal.foresee([name]).blocked):
+                result.blocked.update(blocked)
+            else:
+                _add(result, [name], rehearsal)
         for queue in waiting:
             result.no_room.update(dict.fromkeys(queue, str(room.blocker(queue[0], work[queue[0]].drain))))
     return result
 
 
-def _fill(waiting: deque[deque[str]], work: Mapping[str, Work], room: Room, size: int) -> list[str]:
-    batch: list[str] = []
+def _add(result: Batches, batch: list[str], rehearsal: Rehearsal | None) -> None:
+    result.batches.append(batch)
+    if rehearsal:
+        rehearsal.play(batch)
+
+
+def _put_back(waiting: deque[deque[str]], queue_of: Mapping[str, deque[str]]) -> None:
+    for name, queue in reversed(list(queue_of.items())):
+        if not queue:
+            waiting.appendleft(queue)
+        queue.appendleft(name)
+
+
+def _fill(waiting: deque[deque[str]], work: Mapping[str, Work], room: Room, size: int) -> dict[str, deque[str]]:
+    """Each node of a batch, with the queue that it is from."""
+    batch: dict[str, deque[str]] = {}
     passed_over: list[deque[str]] = []
     while waiting and len(batch) < size:
         queue = waiting[0]
         if room.blocker(queue[0], work[queue[0]].drain):
             passed_over.append(waiting.popleft())
             continue
-        batch.append(queue.popleft())
-        room.take(batch[-1])
+        room.take(queue[0])
+        batch[queue.popleft()] = queue
         if not queue:
             waiting.popleft()
     waiting.extendleft(reversed(passed_over))

@@ -9,6 +9,7 @@ from ....module_utils import stored
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.fleet import NodeState
 from .contract import Component, Findings
+from .gates import without_secrets
 from .settings import Settings
 from .work import Work
 
@@ -26,7 +27,7 @@ APPROVED_SETTINGS = (
     "rollout_drain_delete_emptydir_data",
     "rollout_drain_evict_bare_pods",
 )
-LATER_SETTINGS = ("control_plane_order", "drain_heed_requests", "protected_pods")
+LATER_SETTINGS = ("control_plane_order", "drain_heed_requests", "protected_pods", "windows", "freezes")
 
 
 def continued(
@@ -76,11 +77,19 @@ def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own:
     return max(candidates, key=lambda record: record.updated).change if candidates else ""
 
 
-def digest(cluster: str, hosts: Iterable[str], wanted: Mapping[str, Iterable[str]], settings: Settings) -> str:
+def digest(
+    cluster: str,
+    hosts: Iterable[str],
+    wanted: Mapping[str, Iterable[str]],
+    settings: Settings,
+    hooks: Iterable[str] = (),
+) -> str:
     """Names what is wanted, where, and within which limits. It stays the same while the rollout makes progress."""
     limits = [settings.effective()[name] for name in APPROVED_SETTINGS]
     # Only where they are set, so that the digests of an earlier release hold.
     limits += [it for name in LATER_SETTINGS if (it := getattr(settings, name)) != getattr(Settings(), name)]
+    limits += map(without_secrets, settings.gates)
+    limits += hooks
     subject = [cluster, sorted(hosts), {name: sorted(set(hashes)) for name, hashes in wanted.items()}, limits]
     # The letters keep YAML from reading a digest of digits as a number.
     return f"plan-{stored.digest(subject)}"

@@ -20,6 +20,7 @@ from ....module_utils.cluster.lock import Lock
 from ....module_utils.cluster.neighbours import LockPlace
 from .commands import Command
 from .contract import Component, Wanted
+from .rehearsal.rehearsal import Forecast
 from .settings import Settings
 from .work import DEFERRED, SKIPPED, Pass, Work
 
@@ -31,8 +32,9 @@ UNADMITTED = Journal("", "", "", ())
 class Happened(Enum):
     """To the run, and from ADMITTED on to one node. The comments say what the event's text is."""
 
-    SAID = auto()  # the plan, or what a step waits for
-    BATCH = auto()  # its nodes
+    SAID = auto()  # the plan
+    WAITING = auto()  # for what
+    BATCH = auto()  # its nodes; `more` says what is left
     WARNING = auto()
     ERROR = auto()  # of the run as a whole
     STOPPED = auto()  # why
@@ -77,10 +79,12 @@ class NodeRecord:
     labels: Mapping[str, str] = field(default_factory=dict)  # those by which it was planned
     blames_change: bool = False  # a task or a check failed, not the connection or the run
     repairs: bool = False  # it is NotReady, perhaps from the change before
+    resumes: bool = False  # it is half-changed or broken, so no gate holds it up
     went_back: bool = False  # its rollback has begun
     waits_for_room: bool = False  # a gate has deferred it
     joining: bool = False
     out_of_balancers: bool = False  # while it is cordoned
+    hooked: bool = False  # it has had before_drain, and not yet after_uncordon
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -146,6 +150,11 @@ class Run:
     all_hosts: list[str]  # those that rollout_hosts matches, whatever --limit says
     cluster: str
     check_mode: bool = False
+    user: str = ""  # as Kubernetes knows them
+    hook_digests: list[str] = field(default_factory=list)
+    forecasts: list[Forecast] = field(default_factory=list)  # of the planned batches
+    unmodelled: list[str] = field(default_factory=list)
+    planned_seconds: float = 0
     lists_drift: bool = False  # in place of a plan
     has_everything: bool = False  # its components are all that a node needs
     is_narrowed: bool = False  # rollout_hosts leaves workers out
@@ -178,6 +187,7 @@ class Run:
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
     rolling_back: bool = False
     stopped: str = ""
+    out_of_time: bool = False  # a window or a freeze has stopped it
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
     warnings: list[str] = field(default_factory=list)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Annotated, Any
+
+import yaml
 
 from ....module_utils.api import selectors
 from ....module_utils.api.labels import label_key
@@ -21,15 +23,22 @@ from ....module_utils.schema import (
     boolean,
     coerce,
     integer,
+    list_of,
     meant,
+    object_of,
     one_of,
     read_fields,
     text,
 )
+from ....module_utils.schema import refuse_unknown as refuse_unknown_fields
+from .gates import read_gate, without_secrets
+from .windows import read_freeze, read_window
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
 SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads", "etcd", "volumes")
+MOST_ITEMS = 100
+_HOOKS = object_of(**dict.fromkeys(("before_drain", "after_uncordon", "finished"), list_of(TEXT)))
 _SHORT = {**TEXT, "maxLength": 100}
 
 
@@ -114,6 +123,40 @@ def _pod(value: Any, where: str) -> Json:
     return pod
 
 
+def _structure(value: Any, where: str) -> Any:
+    """A survey gives it as YAML text. The parser's own message would quote a token."""
+    try:
+        return yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
+    except yaml.YAMLError:
+        raise Failure(f"{where} is text that is neither YAML nor JSON. Write it in a file of variables.") from None
+
+
+def _each(read: Callable[[Any, str], Json]) -> Callable[[Any, str], tuple[Json, ...]]:
+    def read_all(value: Any, where: str) -> tuple[Json, ...]:
+        items = _structure(value, where) or []
+        items = items if isinstance(items, list) else [items]
+        if len(items) > MOST_ITEMS or not all(isinstance(item, dict) for item in items):
+            raise Failure(f"{where} must be a list of up to {MOST_ITEMS} mappings. See docs/gates.md.")
+        found = tuple(read(item, f"{where}[{index}]") for index, item in enumerate(items))
+        names = [one["name"] for one in found if "name" in one]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise Failure(f"{where} has the name {twice[0]} twice. Give each its own.")
+        return found
+
+    return read_all
+
+
+def _hooks(value: Any, where: str) -> Json | None:
+    hooks = _structure(value, where) or {}
+    refuse_unknown_fields(hooks, _HOOKS, where)
+    return {moment: files for moment, files in coerce(hooks, _HOOKS, where).items() if any(files)} or None
+
+
+def _rehearsal(value: Any, where: str) -> str:
+    word = text(value, where).strip().lower()  # YAML reads off as false
+    return coerce({"false": "off", "no": "off"}.get(word, word), one_of("warn", "enforce", "off"), where)
+
+
 def _deadline(value: Any, where: str) -> datetime:
     typed = str(value).strip()
     if span := re.fullmatch(r"([0-9]{1,6}) *([smh])", typed):
@@ -149,6 +192,11 @@ class Settings:
     drain_grace_period: Annotated[int | None, _at_least(0)] = None
     drain_heed_requests: Annotated[bool, boolean] = False
     protected_pods: Annotated[tuple[str, ...], _selectors] = ()
+    rehearsal: Annotated[str, _rehearsal] = "warn"
+    gates: Annotated[tuple[Json, ...], _each(read_gate)] = ()
+    windows: Annotated[tuple[Json, ...], _each(read_window)] = ()
+    freezes: Annotated[tuple[Json, ...], _each(read_freeze)] = ()
+    hooks: Annotated[Json | None, _hooks] = None
     ready_timeout: Annotated[int, _at_least(1)] = 300
     confirm_seconds: Annotated[int, _at_least(10)] = 120
     skip_checks: Annotated[tuple[str, ...], _checks] = ()
@@ -185,7 +233,8 @@ class Settings:
 
     def shown(self) -> dict[str, Any]:
         """A pod's environment may hold a secret."""
-        return {**self.effective(), "rollout_probe_pod": "(set)" if self.probe_pod else None}
+        hidden = {"probe_pod": "(set)" if self.probe_pod else None, "gates": list(map(without_secrets, self.gates))}
+        return {**self.effective(), **{PREFIX + name: value for name, value in hidden.items()}}
 
 
 VARIABLES = tuple(PREFIX + setting.name for setting in fields(Settings))

@@ -14,8 +14,9 @@ from pathlib import Path
 from ....module_utils.api.client import Client
 from ....module_utils.api.connection import Connection
 from ....module_utils.cluster.fleet import FIELD_MANAGER
-from ....module_utils.cluster.lock import Lock
+from ....module_utils.cluster.lock import RENEWALS, Lock
 from ....module_utils.errors import Failure
+from ..output import report
 from ..steps import closing
 from . import presence
 from .folder import WHOLE_RUN, RunFolder
@@ -53,7 +54,7 @@ def keep(playbook_folder: Path, path: Path, connection: Connection, lock: Lock) 
     def wait_a_moment() -> None:
         nonlocal renewed
         time.sleep(LOOK_SECONDS)
-        if time.monotonic() - renewed > lock.seconds / 6:
+        if time.monotonic() - renewed > lock.seconds / RENEWALS:
             renewed = time.monotonic()
             with suppress(Failure):  # an outage may pass; a lost lock stops the run at its next write
                 lock.renew(client)
@@ -84,7 +85,7 @@ def _clean_up_after(folder: RunFolder, client: Client, lock: Lock) -> None:
     error = failures[WHOLE_RUN].message if WHOLE_RUN in failures else ABORTED
     text = closing.close(run, client, error, hosts_lost=error == ABORTED and (folder.path / presence.GAVE_UP).exists())
     with suppress(OSError):  # the terminal may have gone with the playbook
-        os.write(2, f"\n{text}\n".encode())
+        os.write(2, f"\n{text}\n{report.failure_text(run)}\n".encode())
 
 
 if __name__ == "__main__":

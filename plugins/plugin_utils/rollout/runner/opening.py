@@ -27,6 +27,7 @@ from .inputs import inputs_by_host
 from .project import Project
 from .snapshot import mark_outdated
 
+MAY_HOLD_SECRETS = ("rollout_gates", "rollout_probe_pod")
 GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_configured", "rollout_inspected", "rollout_node", "rollout_moment")
 
 
@@ -42,6 +43,8 @@ def open_run(action: Action, project: Project) -> Run:
     for component in components:
         if component.role.startswith("nodesmith.kube."):
             project.refuse_misspelt_variables(component, names, passed)
+    hooks, hook_digests = project.hooks(settings)
+    settings = replace(settings, hooks=hooks)
     project.refuse_skipped_tasks(variables.get("ansible_skip_tags", ()))
     all_hosts = action.playbook.matching_hosts(groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
@@ -55,11 +58,14 @@ def open_run(action: Action, project: Project) -> Run:
     client = client_of_hosts([named_cluster] if named_cluster else [])
     run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     job = resolve("awx_job_id") if "awx_job_id" in variables else None
-    user = os.environ.get("USER") or f"uid {os.getuid()}"
-    who = f"AWX job {job}" if job else f"{user} on {socket.gethostname()}"
+    launcher = resolve("awx_user_name") if "awx_user_name" in variables else None
+    user = client.user() or os.environ.get("USER") or f"uid {os.getuid()}"
+    user = f"{launcher} as {user}" if launcher else user
+    who = f"AWX job {job} by {user}" if job else f"{user} on {socket.gethostname()}"
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
     by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
-    run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode)
+    run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode, user)
+    run.hook_digests = hook_digests
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
     given = [
@@ -67,6 +73,7 @@ def open_run(action: Action, project: Project) -> Run:
     ]
     run.inputs = {host: digest([inputs[host] for inputs in given]) for host in all_hosts if given}
     secret = [name for one in components for name, spec in project.argument_spec(one).items() if "no_log" in str(spec)]
+    secret += ["rollout_gates"] * (list(settings.gates) != settings.shown()["rollout_gates"])
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), secret)
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
@@ -108,10 +115,12 @@ def survey_hosts(
             clusters[plain(variables["k8s_cluster"])] = host
         own = rollout_variables(variables)
         if differing := [name for name in VARIABLES if own.get(name) != first.get(name)]:
-            raise Failure(
-                f"{differing[0]} is {first.get(differing[0])!r} for {hosts[0]} and {own.get(differing[0])!r} for "
-                f"{host}, but a rollout has one value. Set it in group_vars/all or with -e."
+            name = differing[0]
+            values = (
+                ("one thing", "another") if name in MAY_HOLD_SECRETS else map(repr, (first.get(name), own.get(name)))
             )
+            said = " and ".join(f"{value} for {whom}" for value, whom in zip(values, (hosts[0], host)))
+            raise Failure(f"{name} is {said}, but a rollout has one value. Set it in group_vars/all or with -e.")
     if len(clusters) > 1:
         raise Failure(
             f"The hosts {' and '.join(list(clusters.values())[:2])} are in different clusters. "

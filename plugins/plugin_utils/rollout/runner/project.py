@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json, meant
-from ...internals import Playbook
+from ....module_utils.stored import digest
+from ...internals import Playbook, plain
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
 from . import home
@@ -36,6 +37,29 @@ class Project:
                     f"rollout_role={component.role} -e rollout_id=NAME. Nodes that have finished that id are skipped."
                 )
         return found
+
+    def hooks(self, settings: Settings) -> tuple[Json | None, list[str]]:
+        """With whole paths, and a digest of each file."""
+        paths = {
+            moment: [self._hook(moment, name) for name in names] for moment, names in (settings.hooks or {}).items()
+        }
+        digests = [
+            digest([moment, plain(self._playbook.load(path))]) for moment in sorted(paths) for path in paths[moment]
+        ]
+        return {moment: list(map(str, found)) for moment, found in paths.items()} or None, digests
+
+    def _hook(self, moment: str, name: str) -> Path:
+        places = list(dict.fromkeys(it / Path(name).expanduser() for it in (*home.folders(self._playbook), Path.cwd())))
+        if not (path := next(filter(Path.is_file, places), None)):
+            raise Failure(
+                f"rollout_hooks.{moment} names {name}, and there is no file {listing(map(str, places))}. Correct it."
+            )
+        tasks = self._playbook.load(path)
+        if not isinstance(tasks, list) or not all(isinstance(task, dict) and "hosts" not in task for task in tasks):
+            raise Failure(
+                f"rollout_hooks.{moment} names {path}, which is no list of tasks. Give tasks, without a play."
+            )
+        return path
 
     def argument_spec(self, component: Component) -> Json:
         """What the role's main.yml takes. Ansible itself would check it only after the drain."""

@@ -141,7 +141,7 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
     settings = step.run.settings
     names = [node.name for node in nodes]
     touched = {node.name for node in nodes if node.phase != DRAIN} | step.run.suspects
-    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.say, touched)
+    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.waiting, touched)
     for node, result in zip(nodes, drains):
         node.to_evict = False
         if result.warning:
@@ -170,7 +170,9 @@ def _check(
         ]
         baselines = {node.name: node.journal.baselines.get(check.name, {}) for node in nodes}
         with step.if_allowed(check):
-            causes = await_check(replace(step.view_of(nodes), undisturbed=undisturbed), check, baselines, soaking)
+            causes = await_check(
+                replace(step.view_of(nodes), undisturbed=undisturbed), check, baselines, soaking, step.waiting
+            )
             # A host's log stays out of the journal.
             told = {
                 name: HostFailure(when + cause, public=when + cause.partition(" Its log says")[0])

@@ -15,7 +15,7 @@ from .moves import abandon
 
 
 def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> str:
-    """Returns the closing text. Nodes that a kill strands owe nothing; those whose hosts are lost have failed."""
+    """Returns the closing table. Nodes that a kill strands owe nothing; those whose hosts are lost have failed."""
     with suppress(Failure):
         backwards.note_debt(run, client)
     with suppress(Failure):  # the lock may be lost, or the API server gone; the report says which nodes are in service

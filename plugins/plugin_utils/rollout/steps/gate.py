@@ -11,14 +11,16 @@ from ....module_utils.cluster import journal, lock
 from ....module_utils.cluster.checks import PASS, WAIT, Check, HostCheck, View
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
+from ....module_utils.waiting import Reminder
+from ..plan import timing
 from ..plan.limits import IN_THIS_BATCH, Room
 from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, Pass
-from . import marking, second_look
+from . import marking, rehearsing, second_look
 from .backwards import note_debt, plan_rollback
 from .batch import strand_leftovers
 from .moves import move
-from .planning import fail_untouched
+from .planning import fail_untouched, keep_time
 from .step import Step, terms_of
 from .transition import TO_APPLY, TO_UNDO, TO_VERIFY
 
@@ -84,7 +86,9 @@ def gate(step: Step) -> None:
     strand_leftovers(step)
     candidates = _current_batch(step)
     if candidates and not _stops(run):
-        _look_again(step)
+        keep_time(run)
+        _look_again(step, [node for node in candidates if node.outcome == PENDING])
+    candidates = _current_batch(step)
     view, admission = View(client, ()), Admission()
 
     def settled(changed: Collection[str]) -> bool:
@@ -101,7 +105,7 @@ def gate(step: Step) -> None:
         admission.in_the_way.update(node.name for node in second_look.relapsed(run, view.fleet))
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
         if (awaited := admission.in_the_way - run.waited_out) and admission.in_the_way != waiting:
-            step.say(
+            step.waiting(
                 f"Waiting up to {run.settings.gate_timeout} s for room, which depends on {listing(sorted(awaited))}"
             )
         return not awaited
@@ -112,6 +116,7 @@ def gate(step: Step) -> None:
     if _stops(run):
         return
     run.waited_out |= admission.in_the_way
+    admission.refused.update(rehearsing.objections(step, view, admission.admitted))
     for name, why in admission.refused.items():
         if name in view.fleet and why == view.fleet[name].leaving:
             run.pass_over(run.nodes[name], Pass(SKIPPED, why))
@@ -123,9 +128,12 @@ def gate(step: Step) -> None:
             fail_untouched(run, node, failure)
         elif why := second_look.relabelled(run, node, view.fleet[node.name]):
             run.defer(node, why)
+    if any(node.outcome == PENDING for node in admission.admitted):
+        keep_time(run)  # again, after the waits
     starting = [node for node in admission.admitted if node.outcome == PENDING]
     if not _stops(run) and starting:
-        step.say(listing((node.name for node in starting), 50), Happened.BATCH)
+        left = f"{timing.batches_left(run) - 1} more to come; about {timing.roughly(timing.seconds_left(run))} left"
+        step.say(listing((node.name for node in starting), 50), Happened.BATCH, left)
         for node in starting:
             _take_on(run, node, view)
         _note_baselines(step, starting)
@@ -162,21 +170,22 @@ def review(step: Step) -> None:
     plan_rollback(step)
 
 
-def _look_again(step: Step) -> None:
+def _look_again(step: Step, candidates: Sequence[NodeRecord]) -> None:
     """Wait for what earlier batches have left unwell. If it stays so, the run stops."""
     run, client = step.run, step.client
-    if run.rolling_back or run.settings.undoing:
+    if run.rolling_back or run.settings.undoing or not candidates:
         return
     seconds, causes = max(run.settings.gate_timeout, run.settings.ready_timeout), list[str]()
+    fresh, reminder = [node.name for node in candidates if not node.resumes], Reminder(step.waiting, seconds)
 
     def clear() -> bool:
-        told, view = bool(causes), View(client, (), warn=run.warn)
+        view = View(client, fresh, warn=run.warn)
         causes.clear()
         for check in run.checks:
             with step.if_allowed(check):
                 causes.extend(filter(None, [check.clear(view).reason]))
-        if causes and not told:
-            step.say(f"Waiting up to {seconds} s, since {causes[0]}")
+        if causes:
+            reminder.waiting(lambda: "; ".join(causes))
         note_stop_request(step)
         return not causes or _stops(run)
 
@@ -216,6 +225,7 @@ def _take_on(run: Run, node: NodeRecord, view: View) -> None:
         earlier,
         change=((run.settings.undoing or run.rolling_back) and earlier.change) or run.change,
         run=run.id,
+        user=run.user,
         components=node.entries,
     )
     run.tell(Happened.ADMITTED, "Rolling back" if node.start == journal.ROLLBACK else "Changing", node)

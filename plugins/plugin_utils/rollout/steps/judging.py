@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from ....module_utils.api import watches
 from ....module_utils.cluster.checks import FAIL, PASS, WAIT, Check, Verdict, View
+from ....module_utils.errors import listing
 from ....module_utils.schema import Json
+from ....module_utils.waiting import Reminder
 
 NUDGE_AFTER_SECONDS = 30
 
 
-def await_check(view: View, check: Check, baselines: Mapping[str, Json], soaking: float = 0) -> dict[str, str]:
+def await_check(
+    view: View,
+    check: Check,
+    baselines: Mapping[str, Json],
+    soaking: float = 0,
+    say: Callable[[str], None] = lambda text: None,
+) -> dict[str, str]:
     """Wait until no node of `baselines` waits any more. Returns why, for those that did not pass.
 
     `soaking` is the time that is left of the soak, which passes between the check's beginning and its first verdict.
@@ -24,7 +32,9 @@ def await_check(view: View, check: Check, baselines: Mapping[str, Json], soaking
     def settled(changed: Collection[str]) -> bool:
         now = view.anew([name for name in changed if verdicts[name].state != FAIL])
         verdicts.update({name: check.judge(now, name, baselines[name]) for name in now.names})
-        return all(verdict.state != WAIT for verdict in verdicts.values())
+        if waiting := [name for name, verdict in verdicts.items() if verdict.state == WAIT]:
+            reminder.waiting(lambda: f"{listing(waiting, 3)} ({check.name}): {verdicts[waiting[0]].reason}")
+        return not waiting
 
     def wait(seconds: float) -> object:
         if check.watches:
@@ -33,6 +43,7 @@ def await_check(view: View, check: Check, baselines: Mapping[str, Json], soaking
 
     lag = check.begin(view.anew(baselines))
     client.wait_for(lambda: False, max(soaking, min(lag, seconds)))
+    reminder = Reminder(say, seconds)
     unaided = min(NUDGE_AFTER_SECONDS, seconds / 3)
     if not wait(unaided):
         for name, verdict in verdicts.items():

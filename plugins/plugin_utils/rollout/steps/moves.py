@@ -25,6 +25,7 @@ from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REFUSED, REMOVE
 
 def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
     in_parallel(lambda node: _move(step, node, kind), nodes)
+    step.publish()
 
 
 def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
@@ -122,7 +123,7 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         kind,
         # Pods may have come back during the soak.
         drains=node.drains if kind in ADMISSIONS else needs_drain(node.entries, run.settings),
-        soaks=bool(run.settings.soak_seconds),
+        soaks=bool(run.settings.soak_seconds or run.settings.gates),
         commits=any("commit" in one.files for one in components),
         undoable=_may_go_back(step, node) and not _without_rollback(run, node),
         works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,

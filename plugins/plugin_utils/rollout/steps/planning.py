@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime, timezone
 
-from ....module_utils.api.resources import BUDGETS
-from ....module_utils.cluster import eviction, holds, journal, lock
+from ....module_utils.cluster import holds, journal, lock
 from ....module_utils.cluster.checks import View
-from ....module_utils.cluster.drain import pods_to_drain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
-from ....module_utils.text import grouped
 from ..output import drift, plan_text
-from ..plan import changes
+from ..plan import changes, timing
 from ..plan.contract import Change, Findings, read_change, read_wanted
-from ..plan.run import PENDING, HostFailure, NodeRecord, Run
-from ..plan.settings import drain_rules
+from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
-from . import backwards, marking, second_look, unattended
+from . import backwards, marking, rehearsing, second_look, unattended
 from .batch import strand_leftovers
 from .step import Step, terms_of
 
@@ -108,6 +105,7 @@ def plan(step: Step) -> None:
             raise Failure(f"These nodes are not as wanted, or could not be read: {listing(differing)}.")
         return
     view.terms = terms_of({node.name: node.work for node in run.having(PENDING)})
+    scene = rehearsing.read(step, view)
     _defer_unadmitted(step, view)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     applied = {entry.name for one in work.values() for entry in one.entries}
@@ -117,14 +115,18 @@ def plan(step: Step) -> None:
     step.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
     _join_change(step, fleet, found, work)
     approved = _name_plan(run, found)
-    no_room = step.put_into_batches(view, work)
+    rehearsal = rehearsing.prepare(run, view, scene)
+    no_room = step.put_into_batches(view, work, rehearsal)
+    if rehearsal:
+        run.forecasts, run.unmodelled = rehearsal.forecasts, rehearsal.scene.unmodelled()
+    run.planned_seconds = timing.seconds_left(run)
     planned = {name for batch in run.batches for name in batch}
     for check in run.checks:
         with step.if_allowed(check):
             for warning in check.warnings(view, planned):
                 run.warn(warning)
     _warn_of_other_inputs(run, fleet, found)
-    step.say("\n".join(plan_text.describe(run, step.room(view), found, _drain_obstacles(step, view), detail=step.diff)))
+    step.say("\n".join(plan_text.describe(run, step.room(view), found, detail=step.diff, brief=step.brief)))
     if not approved:
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
@@ -139,7 +141,10 @@ def plan(step: Step) -> None:
             f"The limits leave no room for any node: {no_room[0]}. "
             "Bring those back, raise the limit, or for offline nodes set rollout_count_offline=false."
         )
+    if work and not (run.batches or run.failed):
+        raise Failure("No node can be drained, and rollout_rehearsal is enforce. The plan above says why.")
     if run.locked:
+        keep_time(run)
         unattended.hold(step)
     if run.may_start:
         step.assign((node for node in run.having(PENDING) if node.start == journal.APPLY), "stage")
@@ -170,6 +175,17 @@ def finish(step: Step) -> None:
         run.lock.mark_change(step.client, run.change, is_open=False)
     unattended.release(step)
     unattended.welcome(step)
+
+
+def keep_time(run: Run) -> None:
+    """Outside the windows only rollbacks go on."""
+    held = [node for node in run.having(PENDING) if node.start != journal.ROLLBACK]
+    if held and not run.halted and (why := timing.closed(run, datetime.now(timezone.utc))):
+        for node in held:
+            run.defer(node, why)
+        run.out_of_time = True
+        if not run.having(PENDING):
+            run.tell(Happened.STOPPED, why)
 
 
 def fail_untouched(run: Run, node: NodeRecord, failure: HostFailure) -> None:
@@ -206,8 +222,10 @@ def _name_plan(run: Run, found: Findings) -> bool:
     }
     leaving = {node.host for node in run.nodes.values() if node.work and node.work.removes}
     scopes = ([node.host for node in run.nodes.values()], run.all_hosts)
-    first = [changes.digest(run.cluster, hosts, wanted, run.settings) for hosts in scopes]
-    staying = (changes.digest(run.cluster, set(hosts) - leaving, lasting, run.settings) for hosts in scopes)
+    first = [changes.digest(run.cluster, hosts, wanted, run.settings, run.hook_digests) for hosts in scopes]
+    staying = (
+        changes.digest(run.cluster, set(hosts) - leaving, lasting, run.settings, run.hook_digests) for hosts in scopes
+    )
     inputs = {host: given for host, given in run.inputs.items() if host not in leaving}
     full = [changes.full_digest(plan, inputs, run.settings) for plan in staying]
     run.digest = (full if run.inputs or leaving else first)[0]
@@ -267,6 +285,7 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
         }
         decision = decide(fleet[node.name], found, run.components, run.settings)
         node.labels, node.repairs = fleet[node.name].labels, node.name in run.suspects
+        node.resumes = node.repairs or fleet[node.name].unfinished
         if isinstance(decision, Pass):
             run.pass_over(node, decision)
         elif why := unattended.objection(run, fleet[node.name], decision, found):
@@ -295,19 +314,3 @@ def _wanted_hashes(run: Run, component: str, findings: Findings) -> list[str]:
     if whole := run.wanted[component].hash:
         return [*own, whole]
     return own + [found[component].hash for found in findings.values() if component in found]
-
-
-def _drain_obstacles(step: Step, view: View) -> dict[str, list[str]]:
-    drained = {node.name for node in step.run.having(PENDING) if node.drains}
-    if not drained:
-        return {}
-    budgets, rules = eviction.Budgets(step.client.list(BUDGETS)), drain_rules(step.run.settings)
-
-    def obstacle(pod: eviction.Pod) -> tuple[str, str] | None:
-        if pod.node not in drained:
-            return None
-        verdict = eviction.triage([pod], rules)
-        found = next(filter(None, [*verdict.objections, *map(budgets.objection, verdict.evict)]), None)
-        return (pod.node, found) if found else None
-
-    return grouped(filter(None, map(obstacle, view.once(pods_to_drain))))

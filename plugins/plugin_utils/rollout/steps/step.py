@@ -18,6 +18,7 @@ from ..output import events
 from ..plan import batches
 from ..plan.contract import Wanted
 from ..plan.limits import Room
+from ..plan.rehearsal.rehearsal import Rehearsal
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.settings import SKIPPABLE
 from ..plan.work import Work
@@ -39,6 +40,7 @@ class Step:
     variable: Callable[[str, str], Any]  # a host's variable, or None
     show: Callable[[str], None]
     diff: bool = False
+    brief: bool = False  # a person follows it in a terminal
     seen: Mapping[str, Json] = field(default_factory=dict)  # by host: what it has shown since the last step
     assignments: dict[str, Json] = field(default_factory=dict)  # by host: what it does until the next step
     admissions: dict[str, Json] = field(default_factory=dict)  # by host: what it shows before each of its gates
@@ -90,7 +92,7 @@ class Step:
             self.run.checks = [other for other in self.run.checks if other is not check]
             self.run.warn(f"The check {check.name} is skipped. {refusal}")
 
-    def put_into_batches(self, view: View, work: Mapping[str, Work]) -> list[str]:
+    def put_into_batches(self, view: View, work: Mapping[str, Work], rehearsal: Rehearsal | None = None) -> list[str]:
         """Returns what blocks each node that is left out."""
         run, backwards = self.run, self.run.settings.undoing or self.run.rolling_back
         view.terms = terms_of(work)
@@ -99,7 +101,9 @@ class Step:
             run.settings, len(run.all_hosts), len(run.all_hosts if backwards else run.with_change)
         )
         first = run.settings.control_plane_order == "first" and not backwards
-        made = batches.make_batches(view.fleet, work, order, self.room(view), sizes, first)
+        made = batches.make_batches(
+            view.fleet, work, order, self.room(view), sizes, first, rehearsal, run.settings.rehearsal == "enforce"
+        )
         run.batches = made.batches
         for name in (name for batch in made.batches for name in batch):
             on_host = (check for check in run.checks if isinstance(check, HostCheck))
@@ -109,6 +113,8 @@ class Step:
                 self.admissions[run.nodes[name].host] = {"asked": asked, "seconds": run.settings.gate_timeout}
         for name, blocker in made.no_room.items():
             run.defer(run.nodes[name], f"no room: {blocker}")
+        for name, why in made.blocked.items():
+            run.defer(run.nodes[name], f"its drain would block: {why}")
         return list(made.no_room.values())
 
     def room(self, view: View) -> Room:
@@ -118,9 +124,12 @@ class Step:
                 domains += check.limits(view)
         return Room(view.fleet, self.run.settings, domains, self.run.offline)
 
-    def say(self, text: str, kind: Happened = Happened.SAID) -> None:
-        self.run.tell(kind, text)
+    def say(self, text: str, kind: Happened = Happened.SAID, more: str = "") -> None:
+        self.run.tell(kind, text, more=more)
         self.publish()
+
+    def waiting(self, text: str) -> None:
+        self.say(text, Happened.WAITING)
 
     def publish(self) -> None:
         events.publish(self.run, self.client, self.show)

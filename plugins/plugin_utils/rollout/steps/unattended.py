@@ -47,7 +47,8 @@ def hold(step: Step) -> None:
 
 def release(step: Step) -> None:
     run = step.run
-    if run.failed or run.stopped or run.stop_request is not None or run.settings.recover:
+    paused = run.stopped and not (run.out_of_time and run.settings.unattended)  # a window is nobody's doubt
+    if run.failed or paused or run.stop_request is not None or run.settings.recover:
         return
     now, used = holds.read(lock.read(step.client)), {one.name for one in run.in_use}
     untried = not run.having(CHANGED) and any(node.work for node in run.having(DEFERRED))

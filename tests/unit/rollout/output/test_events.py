@@ -44,7 +44,7 @@ def test_every_output_is_made_from_the_events_alone():
     cluster, terminal = Cluster(), []
     for _twice in range(2):
         events.publish(listener, cluster, terminal.append)
-    assert terminal == ["Batch 1: a"]
+    assert terminal == ["\nBatch 1: a", "  0:00  a: apply", "  0:00  a: FAILED: It printed a secret."]
     assert cluster.events == [
         ("RolloutStarted", "Changing own (run r)"),
         ("RolloutStranded", "It failed. Then: The run ended in the phase apply. (run r)"),

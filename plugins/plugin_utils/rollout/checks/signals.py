@@ -1,0 +1,106 @@
+"""Ask Prometheus, Alertmanager and the API server what a gate wants to know."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import os
+import ssl
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+from ....module_utils.api.client import Client
+from ....module_utils.api.errors import Forbidden, MissingCrd, Refused
+from ....module_utils.api.resources import Resource
+from ....module_utils.errors import Failure
+from ....module_utils.schema import Json
+from ....module_utils.text import one_line
+from ..plan.gates import SECRETS, Sample
+
+ANSWER_SECONDS = 15
+MOST_BYTES = 20_000_000
+PASSING = (408, 422, 429)  # of the codes that otherwise say that the request is wrong
+
+
+class NoData(Failure):
+    """It may pass."""
+
+
+class Misdirected(NoData):
+    """It will not: the gate is wrong, or its credential."""
+
+
+def query(server: Json) -> list[Sample]:
+    answer = _get(server, "/api/v1/query", [("query", server["query"])])
+    try:
+        kind, result = answer["data"]["resultType"], answer["data"]["result"]
+        if kind not in ("vector", "scalar"):
+            raise Misdirected(f"its query gives a {kind}, not one number for each series")
+        found = [({}, result)] if kind == "scalar" else [(one["metric"], one["value"]) for one in result]
+        samples = [(labels, float(value)) for labels, (_time, value) in found if not math.isnan(float(value))]
+    except (KeyError, TypeError, ValueError):
+        raise Misdirected(f"{server['url']} does not answer with Prometheus's numbers") from None
+    if not samples:
+        raise NoData("its query finds no data")
+    return samples
+
+
+def alerts(server: Json) -> list[Json]:
+    states = [("active", "true"), ("silenced", "false"), ("inhibited", "false")]
+    answer = _get(server, "/api/v2/alerts", [*states, *(("filter", one) for one in server.get("matchers", ()))])
+    if not (isinstance(answer, list) and all(isinstance(one, dict) and "labels" in one for one in answer)):
+        raise Misdirected(f"{server['url']} does not answer like Alertmanager")
+    return answer
+
+
+def resource_of(client: Client, wanted: Json) -> Resource:
+    group, _slash, version = wanted["api_version"].rpartition("/")
+    for served in client.served(Resource(group, version, "", "")):
+        if "/" not in served["name"] and wanted["kind"].lower() in (served["kind"].lower(), served["name"]):
+            return Resource(group, version, served["name"], served["kind"])
+    raise Misdirected(f"the cluster has no kind {wanted['kind']} in {wanted['api_version']}")
+
+
+def objects(client: Client, resource: Resource, wanted: Json) -> list[Json]:
+    name = f"metadata.name={wanted['name']}" if wanted.get("name") else ""
+    try:
+        found = client.list(
+            resource, wanted.get("namespace", ""), label_selector=wanted.get("selector", ""), field_selector=name
+        )
+    except (Forbidden, MissingCrd, Refused) as refusal:
+        raise Misdirected(str(refusal).rstrip(".")) from None
+    if not found:
+        raise NoData(f"no {resource.kind} matches")
+    return found
+
+
+def _get(server: Json, path: str, parameters: list[tuple[str, str]]) -> Any:
+    url = server["url"]
+    request = Request(f"{url}{path}?{urlencode(parameters)}")
+    login = base64.b64encode(f"{server.get('username')}:{server.get('password', '')}".encode()).decode()
+    if server.get("token") or server.get("username"):
+        credential = f"Bearer {server['token']}" if server.get("token") else f"Basic {login}"
+        request.add_unredirected_header("Authorization", credential)
+    try:
+        trust = ssl.create_default_context(cafile=os.path.expanduser(server.get("ca_file", "")) or None)
+    except OSError as error:
+        raise Misdirected(f"its ca_file {server['ca_file']} cannot be used: {error.strerror}") from None
+    try:
+        with urlopen(request, timeout=ANSWER_SECONDS, context=trust) as answer:
+            if len(body := answer.read(MOST_BYTES + 1)) > MOST_BYTES:
+                raise Misdirected(f"{url} answers with over {MOST_BYTES // 10**6} MB; ask for less")
+        return json.loads(body)
+    except HTTPError as error:
+        said = one_line(error.read(10_000).decode(errors="replace"))
+        for secret in filter(None, [login, *map(server.get, SECRETS)]):  # a proxy may quote the request
+            said = said.replace(secret, "(hidden)")
+        kind = Misdirected if error.code < 500 and error.code not in PASSING else NoData
+        raise kind(f"{url} answers with HTTP {error.code}: {said[:300]}") from None
+    except (OSError, HTTPException) as error:
+        raise NoData(f"{url} does not answer: {getattr(error, 'reason', error)}") from None
+    except ValueError:
+        raise Misdirected(f"{url} does not answer with JSON") from None

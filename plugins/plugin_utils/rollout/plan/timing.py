@@ -1,0 +1,51 @@
+"""How long a run's batches take: as measured, and until then as guessed."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from statistics import mean
+
+from . import windows
+from .run import PENDING, Happened, Run
+
+CHANGE_SECONDS = 60  # a guess for a batch's tasks and checks
+RESERVE = 1.25
+
+
+def measured(run: Run) -> list[float]:
+    """The batches that have ended."""
+    spans: list[list[float]] = []
+    for event in run.events:
+        if event.kind == Happened.BATCH:
+            spans.append([event.time])
+        elif event.kind == Happened.CLOSED and spans:
+            spans[-1].append(event.time)
+    return [span[-1] - span[0] for span in spans if len(span) > 1]
+
+
+def batches_left(run: Run) -> int:
+    return sum(any(run.nodes[name].outcome == PENDING for name in batch) for batch in run.batches)
+
+
+def seconds_left(run: Run) -> float:
+    if taken := measured(run):
+        return mean(taken) * batches_left(run)
+    drains = sum(forecast.seconds for forecast in run.forecasts)
+    return drains + (CHANGE_SECONDS + run.settings.soak_seconds) * batches_left(run)
+
+
+def closed(run: Run, now: datetime) -> str:
+    """Why the next batch may not begin for its time. The first may use up the whole wait for a Ready node."""
+    settings = run.settings
+    if settings.recover or not (settings.windows or settings.freezes):
+        return ""
+    longest_drain = max((forecast.seconds for forecast in run.forecasts), default=0)
+    guess = longest_drain + settings.ready_timeout + settings.soak_seconds
+    seconds = RESERVE * max(*taken, longest_drain) if (taken := measured(run)) else guess
+    return windows.objection(settings.windows, settings.freezes, now, seconds)
+
+
+def roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(10, round(seconds / 10) * 10)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,84 @@
+"""Read the cluster for a rehearsal, and carry its findings into the run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....module_utils.api.errors import Forbidden
+from ....module_utils.api.resources import BUDGETS, NODES, PODS
+from ....module_utils.cluster import eviction
+from ....module_utils.cluster.checks import View
+from ....module_utils.cluster.drain import pods_to_drain
+from ....module_utils.cluster.volumes import VOLUMES
+from ....module_utils.schema import Json
+from ..plan.rehearsal.nodes import Machine
+from ..plan.rehearsal.rehearsal import BLOCKED, Rehearsal
+from ..plan.rehearsal.scene import Scene, reach_of
+from ..plan.run import PENDING, NodeRecord, Run
+from ..plan.settings import drain_rules
+from .step import Step
+
+
+def read(step: Step, view: View) -> Scene | None:
+    """If a node of the view's terms is to be drained. A rollback waits for no prediction."""
+    run = step.run
+    if run.settings.rehearsal == "off" or not any(_is_rehearsed(run.nodes[name], view) for name in view.terms):
+        return None
+    try:
+        return read_scene(view)
+    except Forbidden as refusal:
+        if run.settings.rehearsal == "enforce":
+            raise
+        run.warn(f"The drains are not rehearsed. {refusal}", about="rehearsal")
+        return None
+
+
+def prepare(run: Run, view: View, scene: Scene | None) -> Rehearsal | None:
+    drained = {node.name: node.work for node in run.having(PENDING) if _is_rehearsed(node, view)}
+    leaving = {name for name, work in drained.items() if work and work.removes}
+    return (
+        Rehearsal(scene, drained, leaving, drain_rules(run.settings), steers=bool(run.with_change)) if scene else None
+    )
+
+
+def objections(step: Step, view: View, batch: Sequence[NodeRecord]) -> dict[str, str]:
+    """At the gate: the nodes that must wait, and why."""
+    run, names = step.run, [node.name for node in batch if _is_rehearsed(node, view)]
+    if not (names and (rehearsal := prepare(run, view, read(step, view)))):
+        return {}
+    if not (blocked := rehearsal.foresee(names).blocked):
+        return {}
+    if run.settings.rehearsal == "enforce":
+        kept, _hopeless = rehearsal.trim(names, [BLOCKED])
+        return {
+            name: f"its drain would block: {blocked.get(name) or next(iter(blocked.values()))}"
+            for name in names
+            if name not in kept
+        }
+    for name in blocked.keys() - {name for forecast in run.forecasts for name in forecast.blocked}:
+        run.warn(f"By the cluster's state before its batch, the drain of {name} would block: {blocked[name]}.")
+    return {}
+
+
+def read_scene(view: View) -> Scene:
+    client, drained = view.client, {name for name, terms in view.terms.items() if terms.drains}
+    scene = Scene(client.list(NODES, keep=Machine.of), client.now())
+
+    def add(given: Json) -> eviction.Pod | None:
+        pod = scene.add_pod(given)
+        return pod if pod.node in drained else None
+
+    view.know(pods_to_drain, client.list(PODS, keep=add))
+    volumes = {}
+    if claiming := [member for member in scene.members if member.claims]:
+        try:
+            volumes = dict(client.list(VOLUMES, keep=reach_of))
+        except Forbidden:
+            for member in claiming:
+                scene.note("where volumes are bound, for lack of the right to list persistentvolumes", member.workload)
+    scene.complete(client.list(BUDGETS), volumes)
+    return scene
+
+
+def _is_rehearsed(node: NodeRecord, view: View) -> bool:
+    return node.drains and node.name in view.fleet and node.is_asked(view.fleet[node.name])
