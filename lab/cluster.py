@@ -108,6 +108,9 @@ class Lab:
         shutil.rmtree(machine.identity.folder)
         access.list_machines()
 
+    def free_number(self) -> int:
+        return min(set(range(FIRST_EXTRA, 255)) - {identity.number for identity in Identity.all().values()})
+
     def register(self, identity: Identity) -> Machine:
         """Give a new machine its key and its place in the network."""
         identity.folder.mkdir(parents=True)
@@ -160,8 +163,7 @@ class Lab:
             raise LabError(f"{name!r} is no host name: use up to 32 lower-case letters, digits and inner hyphens.")
         identities = Identity.all()
         if name not in identities:
-            number = min(set(range(FIRST_EXTRA, 255)) - {identity.number for identity in identities.values()})
-            self.boot([self.register(Identity(name, number, zone, virtual, spare))])
+            self.boot([self.register(Identity(name, self.free_number(), zone, virtual, spare))])
         elif identities[name] == Identity(name, identities[name].number, zone, virtual, spare):
             self.reset(name)
         else:

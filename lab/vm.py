@@ -19,7 +19,7 @@ from .layout import BRIDGE, HOST_NETWORK, Settings
 from .machine import Machine
 from .process import DOWNLOAD_SECONDS, LabError, python_module, run
 
-PACKAGES = ["e2fsprogs", "kmod", "qemu-system-x86"]
+PACKAGES = ["e2fsprogs", "grub-pc-bin", "kmod", "qemu-system-x86"]
 KERNEL_ARGUMENTS = [
     "root=/dev/nvme0n1",  # the one disk driver built into the cloud kernel, so no initramfs is needed
     "rootwait",
@@ -69,16 +69,26 @@ def _build_kernel(folder: Path, suite: str) -> None:
 class VirtualMachine(Machine):
     boot_seconds = command_seconds = 600
 
+    @property
+    def loader(self) -> Path:
+        """A boot loader, which finds the kernel on the disk."""
+        return self.state / "loader"
+
     def layers(self) -> list[Path]:
         return [prepare(Settings.load().debian) / "root", *super().layers()]
 
     def install(self) -> None:
         super().install()
+        self.furnish()
         run("mke2fs", "-q", "-t", "ext4", "-E", "lazy_journal_init", "-d", self.root, self.state / "disk", "8G")
+
+    def furnish(self) -> None:
+        """Before its files become a disk."""
 
     def power(self) -> None:
         machine = self.identity
-        qemu = {
+        direct = {"-kernel": prepare(Settings.load().debian) / "vmlinuz", "-append": " ".join(KERNEL_ARGUMENTS)}
+        qemu: dict[str, object] = {
             "-machine": "q35,sata=off,smbus=off",
             "-accel": "tcg",  # KVM would be faster, but then nested KVM would depend on the host
             "-cpu": "max",
@@ -86,8 +96,7 @@ class VirtualMachine(Machine):
             "-m": "2G",
             "-display": "none",
             "-serial": "stdio",
-            "-kernel": prepare(Settings.load().debian) / "vmlinuz",
-            "-append": " ".join(KERNEL_ARGUMENTS),
+            **({"-kernel": self.loader} if self.loader.exists() else direct),
             "-drive": f"id=disk,if=none,format=raw,cache=unsafe,file={self.state / 'disk'}",
             "-netdev": f"tap,id=net,ifname={machine.port},script=no,downscript=no",
             "-chardev": f"socket,id=exec,server=on,wait=off,path={machine.folder / 'exec.sock'}",

@@ -8,4 +8,6 @@
       - nodesmith.kube.host_agent
       - nodesmith.kube.kata
       - nodesmith.kube.yurthub
+      - nodesmith.kube.patch
+      - nodesmith.kube.maintenance
       - nodesmith.kube.worker

@@ -66,6 +66,12 @@ class ActionModule(HostAction):
         self._folder.put("seen", (self._host, seen), self._host)
         return {}
 
+    def await_return(self) -> Json:
+        """Before a rollback. A host that is cut off first goes back by itself."""
+        if not (lifeline.is_held(self._folder, self._host) and "components" in self._work):
+            return {}
+        return self._record(self._host, self._reach(self._work["patience"], for_modules=True))
+
     def confirm(self) -> Json:
         """A connection from before the change would prove nothing."""
         if not lifeline.is_held(self._folder, self._host):
@@ -83,11 +89,13 @@ class ActionModule(HostAction):
         )
 
     def _hold_on_trial(self) -> None:
-        def extend() -> None:
+        def extend() -> bool:
             self.connect_anew()
-            self.run_shell(trial.EXTEND)
+            if (answer := self.run_shell(trial.EXTEND))["rc"]:
+                raise Failure(answer["stderr"])
+            return trial.GIVEN_UP in answer["stdout"]
 
-        lifeline.hold(self._folder, self._host, self._work["trial_seconds"] / 4, extend)
+        lifeline.hold(self._folder, self._host, self._work["trial_seconds"], extend)
 
     def examine(self) -> Json:
         """Before the change, a host that cannot be examined is no fault of the change."""
@@ -160,22 +168,23 @@ class ActionModule(HostAction):
             self._folder.record_failure(host, failure)
         return {"msg": failure.message} if failure else {}
 
-    def _reach(self, patience: int) -> HostFailure | None:
+    def _reach(self, patience: int, for_modules: bool = False) -> HostFailure | None:
         """Not a plain ping task: a batch that Ansible sees as unreachable would end the whole playbook."""
         answer: Json = {}
         reminder = Reminder(progress, patience)
 
         def unreachable() -> str:
             try:
+                answer.clear()
                 answer.update(self.probe())
             except AnsibleConnectionFailure as error:
                 reminder.waiting(lambda: f"{self._host} does not answer SSH.")
                 return _shortened(f"The host is unreachable: {error}")
             except AnsibleError as error:
                 answer.update(failed=True, msg=str(error))
-            return ""
+            return "no module runs" * bool(for_modules and answer.get("failed"))
 
-        if said := outlasting(patience, unreachable, RETRY_SECONDS):
+        if (said := outlasting(patience, unreachable, RETRY_SECONDS)) and not answer:
             return HostFailure(f"{said} {CHECK_LOGIN}", unreachable=True)
         if answer.get("failed"):
             return HostFailure(f"Ansible cannot run a module on the host: {_said(answer)} {CHECK_MODULES}")

@@ -30,7 +30,7 @@ from ..plugin_utils.rollout.checks.workloads import Workloads
 from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component
 from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
-from ..plugin_utils.rollout.runner import keeper
+from ..plugin_utils.rollout.runner import keeper, observer
 from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
@@ -110,12 +110,19 @@ class ActionModule(Action, connects=False):
         run = open_run(self, project)
         run.checks = [check(run.settings.effective()) for check in CHECKS if check.name not in run.settings.skip_checks]
         run.stop_request = Drawer(playbook_folder()).get(STOP)
+        supplied = {file for one in run.components.values() for file in one.supplied}
+        if supplied:
+            observer.require(Drawer(playbook_folder()))
         self._folder.create()
+        if supplied:
+            self._folder.put(observer.WANTED, "inspect" in supplied)
         self._folder.save(run)
         self._folder.put("checks", [check for check in run.checks if isinstance(check, HostCheck)])
         own = [component for component in run.components.values() if component.is_users]
         return {
-            "unloaded_files": [{"role": one.role, "file": file} for one in own for file in sorted(one.files)],
+            "unloaded_files": [
+                {"role": one.role, "file": file} for one in own for file in sorted(one.files - one.supplied)
+            ],
             "hook_files": [file for files in (run.settings.hooks or {}).values() for file in files],
             "argument_specs": [
                 {"options": spec, "secret": "no_log" in str(spec)} for spec in map(project.argument_spec, own) if spec
@@ -222,7 +229,21 @@ def _outline(step: Step, backwards: bool) -> Json:
 
 def _roles(run: Run, components: Iterable[Component]) -> list[Json]:
     recovering = bool(run.settings.recover)
-    return [{"name": one.name, "role": one.role, "configured": one.configured or recovering} for one in components]
+    return [
+        {
+            "name": one.name,
+            "role": one.role,
+            "configured": one.configured or recovering,
+            "through": f"on_{'adapted_' * bool(one.supplied or one.needs_facts or one.has_dependencies)}host.yml",
+            "supplied": sorted(one.supplied),
+            "facts": one.needs_facts,
+            "dependencies": one.has_dependencies,
+            "folder": one.folder,
+            "hash": one.rollout_id or one.digest,
+            "undo_paths": list(run.settings.undo_paths),
+        }
+        for one in components
+    ]
 
 
 def _stats(run: Run) -> Json:

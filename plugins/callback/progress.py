@@ -91,6 +91,11 @@ class CallbackModule(Default):
             said = result.result.get("msg") or self._dump_results(result.result)
             self._display.display(f"{INDENT}{result.host.get_name()}: {one_line(said)}")
 
+    def v2_on_file_diff(self, result: Any) -> None:
+        """The plan has those of an inspection."""
+        if self._shows_tasks or not self.in_rollout:
+            super().v2_on_file_diff(result)
+
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         """The engine reports the failures of a component's tasks itself."""
         if not self.in_rollout:

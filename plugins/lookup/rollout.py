@@ -14,7 +14,7 @@ options:
     description:
       - V(targets) for the hosts of the rollout, V(shares) for how many of them to inspect at once,
         V(hosts) and V(serial) for its batches, V(work) for what the
-        current host is to do next, V(open) for whether a run is going on,
+        current host is to do next, V(may_run) for whether its next task runs, V(open) for whether a run is going on,
         V(inspected) and a component for what it found on the hosts, V(one_per_cluster) for any one host of each
         cluster, or V(one_cluster) and a pattern for its hosts, which must be of one cluster.
     required: true
@@ -34,7 +34,7 @@ from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.internals import Lookup, plain, playbook_folder
 from ..plugin_utils.rollout.plan.settings import read_settings
-from ..plugin_utils.rollout.runner import home, presence
+from ..plugin_utils.rollout.runner import home, observer, presence
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 CHOOSE_HOSTS = ("rollout_hosts", "rollout_control_plane", "rollout_recover")
@@ -48,6 +48,9 @@ class LookupModule(Lookup):
             return [folder.is_open]
         if question == "work":
             return [folder.assignment(variables["inventory_hostname"])]
+        if question == "may_run":
+            roles = [variables["role_path"], *variables.get("ansible_parent_role_paths", ())]
+            return [observer.may_run(folder, variables["inventory_hostname"], roles)]
         if question == "inspected":
             return [folder.get("inspected", *terms) or {}]
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
@@ -62,6 +65,8 @@ class LookupModule(Lookup):
     def _targets(self, variables: Json) -> list[str]:
         # A play's `hosts` is the one thing of ours that Ansible evaluates in its main process before any task.
         presence.announce(playbook_folder())
+        if not {"all", "untagged"} & {*variables.get("ansible_run_tags", ["all"])} and home.is_named(self.playbook):
+            raise Failure("--tags would leave out the rollout's own tasks, which have none. Add the tag `untagged`.")
         # It does so without inventory variables; the implicit localhost has those of the group `all`.
         for_all = variables["hostvars"]["localhost"] if "hostvars" in variables else {}
         given = {name: for_all[name] for name in CHOOSE_HOSTS if name in for_all}

@@ -45,6 +45,10 @@ stranded_nodes:
   returned: success
   type: list
   elements: str
+maintenance:
+  description: The nodes in maintenance by name, each with its C(reason), C(user) and C(since).
+  returned: success
+  type: dict
 summary:
   description: The same for people, one line an entry. Its wording may change.
   returned: success

@@ -25,7 +25,7 @@ with suppress(ImportError):  # require_known names what is missing
     from ansible.inventory.helpers import get_group_vars
     from ansible.inventory.manager import InventoryManager, split_host_pattern
     from ansible.parsing.splitter import parse_kv
-    from ansible.utils.vars import load_extra_vars
+    from ansible.utils.vars import load_extra_vars, load_options_vars
     from ansible.vars.plugins import get_vars_from_inventory_sources
 
 # Each name that is used below, and for a function the arguments of its call.
@@ -37,13 +37,14 @@ _USED = {
     "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
     "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_)",
     "parsing.splitter": "parse_kv(_)",
+    "playbook.task": "Task.get_ds(_)",
     "plugins.action": "ActionBase._execute_module(_,_,_,task_vars) ActionBase._is_pipelining_enabled(_,_) "
     "ActionBase._low_level_execute_command(_,_,in_data) ActionBase._make_tmp_path(_) "
     "ActionBase._transfer_file(_,_,_)",
     "plugins.inventory": "BaseInventoryPlugin._read_config_data(_,_) Constructable._compose(_,_,_) "
     "Constructable._set_composite_vars(_,_,_,_,_) Constructable._add_host_to_composed_groups(_,_,_,_,_) "
     "Constructable._add_host_to_keyed_groups(_,_,_,_,_)",
-    "utils.vars": "load_extra_vars(_)",
+    "utils.vars": "load_extra_vars(_) load_options_vars(_)",
     "vars.hostvars": "HostVars.raw_get(_,_)",
     "vars.plugins": "get_vars_from_inventory_sources(_,_,_,_)",
 }
@@ -103,6 +104,16 @@ def prints_json() -> bool:
 
 def prints_progress() -> bool:
     return constants.DEFAULT_STDOUT_CALLBACK == "nodesmith.kube.progress"
+
+
+def pretend_check_mode(pretend: bool) -> None:
+    """In the main process. A role reads ansible_check_mode, which the keyword check_mode does not set."""
+    load_options_vars(None)["ansible_check_mode"] = pretend or bool(context.CLIARGS.get("check"))
+
+
+def sets_itself(task: Any, keyword: str) -> bool:
+    """As opposed to inheriting it."""
+    return keyword in (task.get_ds() or ())
 
 
 def colour(kind: str) -> str:
@@ -191,6 +202,9 @@ class Action(ActionBase):
 
     def resolve(self, variable: str) -> Any:
         return plain(self._templar.resolve_variable_expression(variable))
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self._facts[name] = value
 
     def run_module(self, name: str, arguments: Json, collection: str = "nodesmith.kube") -> Json:
         result = self._execute_module(f"{collection}.{name}", arguments, task_vars=self.variables)

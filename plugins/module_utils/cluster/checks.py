@@ -41,6 +41,7 @@ class Terms:
     drains: bool = False
     undoes: bool = False  # it takes back a change that was finished, and with it whatever that has added
     retires: frozenset[str] = frozenset()
+    returns: bool = False  # from maintenance, so what is wrong with it now is no excuse
 
     def may_remove(self, name: str) -> bool:
         return self.undoes or name in self.retires

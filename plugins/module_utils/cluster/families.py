@@ -10,7 +10,7 @@ from ..api.client import Client
 from ..api.errors import Forbidden
 from ..api.resources import PODS, labels_of, name_of
 from ..schema import Json
-from . import neighbours, nodes
+from . import maintenance, neighbours, nodes
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,22 @@ def _cluster_membership(node: Json, with_etcd: Collection[str]) -> Membership:
         "k8s_ready": nodes.is_ready(node),
         "k8s_not_ready": not nodes.is_ready(node),
         "k8s_cordoned": nodes.is_cordoned(node),
+        "k8s_maintenance": bool(maintenance.read(node)),
         f"zone_{zone}": bool(zone),
     }
     return Membership([group for group, member in applies.items() if member])
 
 
-_GROUPS = ("nodes", "control_plane", "etcd", "workers", "hostless", "ready", "not_ready", "cordoned", "leaving")
+_GROUPS = (
+    "nodes",
+    "control_plane",
+    "etcd",
+    "workers",
+    "hostless",
+    "ready",
+    "not_ready",
+    "cordoned",
+    "leaving",
+    "maintenance",
+)
 CLUSTER = Family([f"k8s_{name}" for name in _GROUPS], _read_cluster)

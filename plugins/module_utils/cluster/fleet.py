@@ -9,7 +9,7 @@ from ..api.annotations import damage_of
 from ..api.client import Client
 from ..api.resources import NODES, condition_of, labels_of, name_of
 from ..schema import Json
-from . import journal, marks, neighbours, nodes
+from . import journal, maintenance, marks, neighbours, nodes
 
 # Not the modules' own, so that a cordon by node_drain counts as an administrator's.
 FIELD_MANAGER = "nodesmith-rollout"
@@ -34,6 +34,7 @@ class NodeState:
     balanced: bool = True  # load balancers may use it
     marked: bool = False
     joining: bool = False
+    maintenance: maintenance.Maintenance | None = None
 
     @classmethod
     def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
@@ -56,6 +57,7 @@ class NodeState:
             worked_on=neighbours.worked_on(node),
             balanced=marks.NO_BALANCERS not in labels_of(node),
             marked=marks.is_marked(node),
+            maintenance=maintenance.read(node),
         )
 
     @property
@@ -65,6 +67,8 @@ class NodeState:
     @property
     def trouble(self) -> str:
         """Why the node counts as unavailable, if it does."""
+        if self.maintenance:
+            return "in maintenance"
         causes = {"NotReady": not self.ready, "cordoned": self.cordoned, "unfinished": self.unfinished}
         own = (cause for cause, applies in causes.items() if applies)
         return " and ".join(filter(None, [*own, self.leaving or self.worked_on]))

@@ -28,6 +28,7 @@ class Entry:
     before: str = ""
     after: str = ""
     drain: bool = True
+    recorded: bool = False  # the host keeps its way back, for a role that has none
     unknown: Json = field(default_factory=dict, compare=False)
 
 
@@ -94,4 +95,5 @@ def _made(kind: Any, record: Json) -> Any:
 
 
 def _flat(record: Entry | Journal) -> Json:
-    return {**{key: value for key, value in asdict(record).items() if key != "unknown"}, **record.unknown}
+    known = {key: value for key, value in asdict(record).items() if key != "unknown" and (value or key != "recorded")}
+    return {**known, **record.unknown}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 from ..api.client import Client
 from ..errors import listing
 from ..schema import Json
@@ -27,6 +29,8 @@ def overview(client: Client) -> Json:
     lines += [f"It is changing {listing(active)}."] * bool(active)
     lines += [_stranded(name, unfinished[name]) for name in stranded]
     lines += ["Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too."] * bool(stranded)
+    out = {name: node.maintenance for name, node in sorted(fleet.items()) if node.maintenance}
+    lines += [f"{name} is {why}" for name, why in out.items()]
     lines += [node.damage for node in fleet.values() if node.damage]
     lines += [debts.describe(*debt) for debt in debts.owed(lease).items()]
     return {
@@ -35,6 +39,7 @@ def overview(client: Client) -> Json:
         "stop_request": stop_request,
         "active_nodes": active,
         "stranded_nodes": stranded,
+        "maintenance": {name: asdict(why) for name, why in out.items()},
         "summary": list(map(one_line, lines)),
     }
 

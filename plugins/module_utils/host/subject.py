@@ -16,7 +16,7 @@ from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
 class Subject:
     """A subject says what differs, how to write it, and how to tell that it works. `take` does the rest."""
 
-    name: ClassVar[str]
+    name: str
     released_files: ClassVar[tuple[str, ...]] = ()  # those of its undo record of format 1
 
     def __init__(self, machine: Machine) -> None:

@@ -16,6 +16,10 @@ def os_release(machine: Machine) -> dict[str, str]:
     return dict(re.findall(r"""^(\w+)=["']?(.*?)["']?\s*$""", machine.text("/etc/os-release"), re.MULTILINE))
 
 
+def boot_id(machine: Machine) -> str:
+    return machine.text("/proc/sys/kernel/random/boot_id").strip()
+
+
 def package_manager(machine: Machine) -> str:
     """apt or dnf; empty on a system that is not supported."""
     release = os_release(machine)

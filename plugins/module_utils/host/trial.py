@@ -15,6 +15,7 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import stored
@@ -29,11 +30,12 @@ if TYPE_CHECKING:
 FORMAT = 1
 HOME = "/var/lib/nodesmith/trial"
 RECORD, ALIVE, UNDONE = f"{HOME}/trial.json", f"{HOME}/alive", f"{HOME}/undone"
+GIVEN_UP = f"{HOME}/given-up"  # from the moment at which the undoing begins
 LOCK = "/run/nodesmith-trial.lock"
 SERVICE = "nodesmith-trial.service"
 UNIT = f"/etc/systemd/system/{SERVICE}"
 PACKAGE_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/rpm/.rpm.lock")
-EXTEND = f"test ! -d {HOME} || touch {ALIVE}"
+EXTEND = f"test ! -d {HOME} || touch {ALIVE}; test ! -e {GIVEN_UP} || echo {GIVEN_UP}"
 _PACKAGE = __name__.rsplit(".", 2)[0]
 _UNIT = """\
 # Written by nodesmith.kube, for as long as a change is on trial.
@@ -60,6 +62,7 @@ def arm(subject: Subject, seconds: int) -> None:
     names = list(dict.fromkeys([*_read(machine).get("subjects", ()), subject.name]))
     machine.write(RECORD, stored.encode({"seconds": seconds, "subjects": names}, FORMAT), 0o600)
     machine.remove(UNDONE)
+    machine.remove(GIVEN_UP)
     machine.write(UNIT, _UNIT.format(record=RECORD, python=sys.executable, program=_program(subject.name)))
     daemon_reload(machine)
     Unit(machine, SERVICE).must("enable")
@@ -94,7 +97,9 @@ def main(kind: type[Subject]) -> None:
     machine = Machine()
     if sys.argv[1:] == ["undo"]:
         try:
-            kind(machine).undo_alone()
+            subject = kind(machine)
+            subject.name = Path(sys.argv[0]).stem
+            subject.undo_alone()
         except Failure as failure:
             raise SystemExit(str(failure)) from None
     else:
@@ -111,6 +116,8 @@ def watch(machine: Machine) -> None:
             if heard != (heard := _last_heard(machine)):
                 since = time.monotonic()
             elif record and time.monotonic() - since > record["seconds"] and not _installs_packages(machine):
+                with suppress(OSError):
+                    machine.path(GIVEN_UP).touch()
                 outcomes = [_undo(machine, name) for name in reversed(record["subjects"])]
                 machine.write(UNDONE, f"Nothing was heard for {record['seconds']} s. {' '.join(outcomes)}", 0o600)
                 machine.remove(RECORD)

@@ -59,7 +59,9 @@ def _role(node: Json) -> str:
 
 
 def _health(node: Json) -> str:
-    more = ",cordoned" * node["cordoned"] + ",leaving" * ("k8s_leaving" in node["groups"])
+    more = ",cordoned" * node["cordoned"] + "".join(
+        f",{state}" for state in ("leaving", "maintenance") if f"k8s_{state}" in node["groups"]
+    )
     return ("Ready" if node["ready"] else "NotReady") + more
 
 

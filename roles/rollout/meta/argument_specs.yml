@@ -227,8 +227,26 @@ argument_specs:
         type: raw
       rollout_role:
         description: >-
-          Your own role, by its name, its full name in a collection, or its path.
+          Your own role, by its name, its full name in a collection, or its path. A list is applied in its order, within one drain.
+        type: raw
+      rollout_undo:
+        description: >-
+          With V(auto), the host is recorded before a role without C(rollback.yml) runs, and put back if the change fails.
         type: str
+        choices: [role, auto]
+        default: role
+      rollout_undo_paths:
+        description: >-
+          More files and folders to record, beside C(/etc) and kubelet's files.
+        type: list
+        elements: str
+        default: []
+      rollout_inspect:
+        description: >-
+          With V(check), a role without C(inspect.yml) is inspected by its own check mode.
+        type: str
+        choices: [role, check]
+        default: role
       rollout_id:
         description: >-
           The name of the change that O(rollout_role) makes. A node that finished this id, with the same C(hash), is

@@ -1,7 +1,7 @@
 ---
 # Every host loops over the same list. With lists of their own, Ansible would run them one by one, and out of order.
 - name: Go through the components for {{ _rollout_file }}
-  ansible.builtin.include_tasks: on_host.yml
+  ansible.builtin.include_tasks: "{{ _rollout_role.through }}"
   loop: "{{ _rollout_step.due }}"
   loop_control:
     loop_var: _rollout_role

@@ -15,21 +15,8 @@
           throttle: "{{ _rollout_step.stage_concurrency if _rollout_file == 'stage' else 0 }}"
       when: _rollout_role.name in _rollout_work
 
-    # The task that notified them may report no change now.
-    - name: Notify the handlers that an earlier try owes
-      ansible.builtin.debug:
-        msg: "{{ _rollout_owed }}"
-      vars:
-        _rollout_owed: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
-      changed_when: true
-      notify: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
-      when: _rollout_step.owes and _rollout_kind is undefined and _rollout_owed is truthy
-      run_once: "{{ not _rollout_step.owes }}"
-
-    # Left to the end of the play, they would run after the uncordon, and their failure would escape the rescue.
     - name: Run its handlers
-      ansible.builtin.meta: flush_handlers
-      when: _rollout_role.name in _rollout_work
+      ansible.builtin.import_tasks: handlers.yml
   rescue:
     - name: Record the failure
       nodesmith.kube.rollout_host:

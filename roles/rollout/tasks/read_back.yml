@@ -1,6 +1,6 @@
 ---
 - name: Go through your roles, to read the host back
-  ansible.builtin.include_tasks: on_host.yml
+  ansible.builtin.include_tasks: "{{ _rollout_role.through }}"
   vars:
     _rollout_file: inspect
     _rollout_kind: read_back

@@ -5,6 +5,12 @@
   run_once: true
   register: _rollout_step
 
+- name: Wait for a host that its change has cut off
+  nodesmith.kube.rollout_host:
+    step: await_return
+  when: _rollout_step.on_trial
+  run_once: "{{ not _rollout_step.on_trial }}"
+
 - name: Undo the change
   ansible.builtin.import_tasks: each_component.yml
   vars:

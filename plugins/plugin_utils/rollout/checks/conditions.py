@@ -31,7 +31,7 @@ class Conditions(Check):
             yield f"{listing(nodes)}: {kind} holds before the change, and will not count against it."
 
     def baseline(self, view: View, node: str) -> Json:
-        return {"bad": list(view.once(_read).get(node, ()))}
+        return {"bad": [] if view.terms[node].returns else list(view.once(_read).get(node, ()))}
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         return self._seconds + KUBELET_LAG_SECONDS

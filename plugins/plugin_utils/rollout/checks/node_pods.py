@@ -36,7 +36,8 @@ class NodePods(Check):
         return {
             pod.workload: pod.restarts
             for pod in view.once(_read).get(node, ())
-            if _works(view, pod) and not (pod.kind == STATIC and view.terms[node].may_remove(str(pod)))
+            if (_works(view, pod) or view.terms[node].returns)
+            and not (pod.kind == STATIC and view.terms[node].may_remove(str(pod)))
         }
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:

@@ -26,6 +26,8 @@ class Sandbox(HostCheck):
                 about=self.name,
             )
             return {"network": "host", "missing": seen["missing_plugins"]}
+        if view.terms[node].returns:
+            return {"network": "pod"}
         view.warn(f"{node} started no sandbox before the change: {probes.get('host') or seen.get('silent')}")
         return {}
 

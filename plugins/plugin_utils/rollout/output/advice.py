@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from ....module_utils.cluster import journal
+from ....module_utils.schema import Json
 from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED, NodeRecord, Run
+from ..plan.settings import Settings
 from ..plan.work import DEFERRED
 
 # A limit on the run that failed would keep its repair from starting.
 LIMITS_OF_ONE_RUN = ("rollout_max_batches", "rollout_deadline", "rollout_expect_plan")
+ADAPTATIONS = ("rollout_undo", "rollout_undo_paths", "rollout_inspect")
 
 
 def next_step(run: Run, node: NodeRecord) -> str:
     again = run.command.told()
-    can_undo = all("rollback" in run.components[entry.name].files for entry in node.entries)
+    can_undo = not run.cannot_undo(node.entries)
     if node.outcome == STRANDED and node.phase == journal.COMMIT:
         return f"It is in service, and its change works. Only commit.yml is still to pass. {recover(run, 'finish')}"
     if node.outcome == STRANDED:
@@ -30,6 +33,8 @@ def next_step(run: Run, node: NodeRecord) -> str:
         return "It still has the change." + f" It can be undone. {recover(run, 'rollback_all')}" * can_undo
     if node.outcome == ROLLED_BACK and not run.settings.undoing:
         return f"It is back in service as it was. Correct the change. {again}"
+    if node.outcome == FAILED and node.returns:
+        return f"It stays in maintenance. Repair it. {again}"
     if node.outcome == FAILED:
         return f"This run did not change its host. Remove the cause. {again}"
     return f"Wait until the cause is gone. {again}" if node.outcome == DEFERRED and not run.check_mode else ""
@@ -38,9 +43,11 @@ def next_step(run: Run, node: NodeRecord) -> str:
 def recover(run: Run, how: str) -> str:
     """It names the roles, which the user's own playbook may have set."""
     settings = run.settings.effective()
-    variables = {"rollout_recover": how, **{name: "" for name in LIMITS_OF_ONE_RUN if settings[name]}}
-    if own := run.own_role:
-        variables.update(rollout_role=own.path or own.role, rollout_id=own.rollout_id)
+    variables: Json = {"rollout_recover": how, **{name: "" for name in LIMITS_OF_ONE_RUN if settings[name]}}
+    if own := [one.path or one.role for one in run.own_roles]:
+        variables.update(rollout_role=own if len(own) > 1 else own[0], rollout_id=run.settings.id)
+    usual = Settings().effective()
+    variables.update({name: settings[name] for name in ADAPTATIONS if settings[name] != usual[name]})
     listed = [one.path or one.role for one in run.components.values() if not one.is_rollout_role]
     custom = any(not role.startswith("nodesmith.kube.") for role in listed)
     return run.command.told("nodesmith.kube.recover", **variables, **({"rollout_components": listed} if custom else {}))

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
-from ....module_utils.cluster import journal
+from ....module_utils.cluster import journal, maintenance
 from ....module_utils.errors import listing
 from ....module_utils.text import grouped, one_line, printable, table
 from ..plan import timing
@@ -102,10 +102,18 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
     for name, wanted in run.wanted.items():
         if wanted.skip:
             yield f"{name} is left out: {wanted.skip}"
-    applied = {entry.name for node in run.having(PENDING) for entry in node.entries}
+    applied = {entry.name for node in run.having(PENDING) for entry in node.entries} - {maintenance.COMPONENT}
     for name, component in run.components.items():
         if name in applied and "rollback" not in component.files:
-            yield f"{name} has no rollback.yml: a node on which it fails stays cordoned."
+            more = " With rollout_undo=auto it would be put back." * component.is_users
+            yield f"{name} has no rollback.yml: a node on which it fails stays cordoned.{more}"
+        if name in applied and component.is_recorded:
+            yield (
+                f"{name} is undone from a record of {listing(['/etc', *run.settings.undo_paths])}, kubelet's files, "
+                "packages, units, sysctls and firewall rules. Not covered: other files, such as in /usr/local and /opt "
+                "(see rollout_undo_paths); mounts, kernel modules and routes; old packages that no repository has; "
+                "cluster credentials; the control plane's version; and whatever it does to other machines."
+            )
         if name in applied and "verify" not in component.files:
             yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
         if name in applied and component.own_commit:

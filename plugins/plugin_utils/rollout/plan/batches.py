@@ -66,7 +66,7 @@ def make_batches(
             batch, hopeless = rehearsal.trim(list(filled)) if rehearsal else (list(filled), [])
             put_off += hopeless
             for name in filled:
-                room.give_back(name)
+                room.give_back(name, stays_out=work[name].parks and name in batch)
             settled = {*batch, *hopeless}
             _put_back(waiting, {name: queue for name, queue in filled.items() if name not in settled})
             if batch:

@@ -27,7 +27,16 @@ APPROVED_SETTINGS = (
     "rollout_drain_delete_emptydir_data",
     "rollout_drain_evict_bare_pods",
 )
-LATER_SETTINGS = ("control_plane_order", "drain_heed_requests", "protected_pods", "windows", "freezes")
+LATER_SETTINGS = (
+    "control_plane_order",
+    "drain_heed_requests",
+    "protected_pods",
+    "windows",
+    "freezes",
+    "undo",
+    "undo_paths",
+    "inspect",
+)
 
 
 def continued(
@@ -63,14 +72,15 @@ def continued(
     return change, [name for name, record in records.items() if record.phase == journal.DONE and name not in work]
 
 
-def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own: Component | None) -> str:
+def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own: Collection[Component]) -> str:
     """For recover's rollback_all: the newest open change, or the newest of the user's role and id."""
 
     def meant(record: journal.Journal) -> bool:
-        entry = own and record.entry(own.name)
-        if not (own and entry):
-            return not own
-        return not own.rollout_id or record.unfinished or own.mark(entry.hash) in record.finished
+        return not own or any(
+            not role.rollout_id or record.unfinished or role.mark(entry.hash) in record.finished
+            for role in own
+            if (entry := record.entry(role.name))
+        )
 
     records = [node.journal for node in nodes if node.journal and node.journal.change in open_changes]
     candidates = [record for record in records if (record.unfinished or not record.failed) and meant(record)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ....module_utils.api.resources import Resource
 from ....module_utils.cluster.checks import Domain
+from ....module_utils.cluster.journal import Entry
 from ....module_utils.errors import Failure
 from ....module_utils.schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, object_of
 from .settings import POLICIES
@@ -32,6 +33,7 @@ _WANTED = object_of(
     skip=TEXT,
     on_failure=_POLICY,
     needs_hosts=FLAG,
+    any_readiness=FLAG,
     per_node=MAPPING,
     sources=list_of(object_of(*_SOURCE, **_SOURCE)),
     node_labels=list_of(TEXT),
@@ -50,6 +52,19 @@ class Component:
     configured: bool = False  # some host has one of its variables
     path: str = ""  # of a user's role that is in no collection
     notifies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by task file of a user's role: its handlers
+    supplied: frozenset[str] = frozenset()  # those of `files` that the engine does for it
+    needs_facts: bool = False
+    has_dependencies: bool = False
+    folder: str = ""  # with no link in it
+    digest: str = ""  # of its files, if it is inspected in check mode
+
+    @property
+    def is_recorded(self) -> bool:
+        return "rollback" in self.supplied
+
+    def can_undo(self, entry: Entry) -> bool:
+        """A host that was changed without rollout_undo=auto has no record."""
+        return "rollback" in self.files and (entry.recorded or not self.is_recorded)
 
     @property
     def is_users(self) -> bool:
@@ -91,6 +106,7 @@ class Wanted:
     hash: str = ""
     on_failure: str = ""
     needs_hosts: bool = True
+    any_readiness: bool = False
     per_node: Json = field(default_factory=dict)
     lasting_hash: str = ""
     sources: tuple[Resource, ...] = ()

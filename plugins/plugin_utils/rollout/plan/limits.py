@@ -79,11 +79,13 @@ class Room:
             return limit.changing >= limit.most  # it is charged already, but its pods may well still run
         return len(limit.users) - (name in limit.users) >= limit.most
 
-    def give_back(self, name: str) -> None:
+    def give_back(self, name: str, stays_out: bool = False) -> None:
         node = self._fleet[name]
         for limit in self._limits[name]:
             limit.changing -= 1
-            if node.cordon_is_ours or limit.only_batch or not node.cordoned:
+            if stays_out and not limit.only_batch:
+                limit.users[name] = "in maintenance"
+            elif node.cordon_is_ours or limit.only_batch or not node.cordoned:
                 limit.users.pop(name, None)
 
     def _add(self, title: str, most: int, members: Iterable[str], counts_running: bool = False) -> Limit:

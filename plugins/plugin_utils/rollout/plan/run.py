@@ -6,7 +6,7 @@ Whatever anyone is told of a run comes from its events: only `Run.hear` sets wha
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -93,6 +93,14 @@ class NodeRecord:
     @property
     def drains(self) -> bool:
         return bool(self.work and self.work.drain)
+
+    @property
+    def parks(self) -> bool:
+        return bool(self.work and self.work.parks)
+
+    @property
+    def returns(self) -> bool:
+        return bool(self.work and self.work.returns)
 
     @property
     def start(self) -> str:
@@ -208,8 +216,11 @@ class Run:
         return len(self.nodes) < len(self.all_hosts)
 
     @property
-    def own_role(self) -> Component | None:
-        return next((one for one in self.components.values() if one.is_rollout_role), None)
+    def own_roles(self) -> list[Component]:
+        return [one for one in self.components.values() if one.is_rollout_role]
+
+    def cannot_undo(self, entries: Iterable[Entry]) -> list[str]:
+        return [entry.name for entry in entries if not self.components[entry.name].can_undo(entry)]
 
     @property
     def failed_nodes(self) -> list[NodeRecord]:

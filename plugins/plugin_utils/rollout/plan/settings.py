@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -15,6 +16,7 @@ from ....module_utils.api.labels import label_key
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure
+from ....module_utils.host.state.files import is_never_recorded
 from ....module_utils.schema import (
     MAPPING,
     TEXT,
@@ -83,6 +85,16 @@ def _serial(value: Any, where: str) -> tuple[Amount, ...]:
 
 def _names(value: Any, where: str) -> tuple[str, ...]:
     return tuple(text(item, where) for item in _items(value))
+
+
+def _paths(value: Any, where: str) -> tuple[str, ...]:
+    paths = _names(value, where)
+    for path in paths:
+        if not path.startswith("/") or re.search(r"[*?]", path) or posixpath.normpath(path) in ("/", "//"):
+            raise Failure(f"{where} has {path!r}. Give the whole path of a file or a folder below /, and no pattern.")
+        if is_never_recorded(posixpath.normpath(path)):
+            raise Failure(f"{where} has {path}, which is never put back: see docs/undo.md. Leave it out.")
+    return tuple(map(posixpath.normpath, paths))
 
 
 def _pattern(value: Any, where: str) -> str:
@@ -213,7 +225,10 @@ class Settings:
     unattended: Annotated[bool, boolean] = False
     allow_removal: Annotated[bool, boolean] = False
     components: Annotated[tuple[str, ...], _names] = ()
-    role: Annotated[str, text] = ""
+    role: Annotated[tuple[str, ...], _names] = ()
+    undo: Annotated[str, one_of("role", "auto")] = "role"
+    undo_paths: Annotated[tuple[str, ...], _paths] = ()
+    inspect: Annotated[str, one_of("role", "check")] = "role"
     id: Annotated[str, _SHORT] = ""
     recover: Annotated[str, one_of("finish", "rollback", "rollback_all")] = ""
     report_dir: Annotated[str, text] = ""
@@ -223,13 +238,18 @@ class Settings:
         return self.hosts or ("k8s_nodes" if self.control_plane or self.recover else "k8s_workers")
 
     @property
+    def is_maintenance(self) -> bool:
+        return self.components == ("nodesmith.kube.maintenance",)
+
+    @property
     def undoing(self) -> bool:
         return self.recover.startswith("rollback")
 
     def effective(self) -> dict[str, Any]:
         """By variable name, in a form that could be passed in again."""
         values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
-        return {PREFIX + name: _typed(value) for name, value in {**values, "hosts": self.pattern}.items()}
+        values.update(hosts=self.pattern, role=self.role if len(self.role) > 1 else "".join(self.role))
+        return {PREFIX + name: _typed(value) for name, value in values.items()}
 
     def shown(self) -> dict[str, Any]:
         """A pod's environment may hold a secret."""

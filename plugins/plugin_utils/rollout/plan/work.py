@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from ....module_utils.cluster import journal
+from ....module_utils.cluster import journal, maintenance
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.errors import listing
@@ -25,6 +25,19 @@ class Work:
     removes: bool = False  # its Node is meant to be gone afterwards
     heartbeat: bool = True  # always for a resumed node, since nobody knows what became of its kubelet
     retires: frozenset[str] = frozenset()
+
+    @property
+    def parks(self) -> bool:
+        return self.start == journal.APPLY and direction(self.entries) == maintenance.OUT
+
+    @property
+    def returns(self) -> bool:
+        return direction(self.entries) == maintenance.IN
+
+
+def direction(entries: tuple[Entry, ...]) -> str:
+    """Into maintenance or out of it, if either."""
+    return next((entry.hash for entry in entries if entry.name == maintenance.COMPONENT), "")
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,8 @@ def before_contact(
         return Pass(SKIPPED, "not stranded")
     if node.control_plane and not settings.control_plane:
         return Pass(SKIPPED, "control plane; set rollout_control_plane=true to include it")
+    if node.maintenance and not settings.is_maintenance:
+        return Pass(DEFERRED, str(node.maintenance))
     if node.worked_on:
         return Pass(DEFERRED, node.worked_on)
     return None if node.ready or node.name in suspects else Pass(DEFERRED, "NotReady")
@@ -78,7 +93,9 @@ def decide(
     if hold := next((f"{name}: {change.hold}" for name, change in changes.items() if change.hold), ""):
         return Pass(DEFERRED, hold)
     entries = tuple(
-        _entry(name, change) for name, change in changes.items() if is_needed(record, components[name], change)
+        _entry(components[name], change)
+        for name, change in changes.items()
+        if is_needed(record, components[name], change)
     )
     if entries:
         heartbeat = not node.ready or any(changes[entry.name].heartbeat for entry in entries)
@@ -88,7 +105,7 @@ def decide(
 
 def undo(record: journal.Journal, components: Mapping[str, Component], settings: Settings) -> Work | Pass:
     entries = () if record.phase == journal.DRAIN else record.components
-    if without := [entry.name for entry in entries if "rollback" not in components[entry.name].files]:
+    if without := [entry.name for entry in entries if not components[entry.name].can_undo(entry)]:
         return Pass(DEFERRED, f"{listing(without)} has no rollback.yml, so the change can only be finished")
     return Work(entries, needs_drain(entries, settings), journal.ROLLBACK)
 
@@ -114,7 +131,7 @@ def _resume(
     may_join = earlier if settings.recover else changes
     begun = {} if record.phase == journal.DRAIN else earlier
     entries = tuple(
-        _entry(name, change, begun.get(name))
+        _entry(components[name], change, begun.get(name))
         for name, change in changes.items()
         if name in begun or (is_needed(record, components[name], change) and not change.hold and name in may_join)
     )
@@ -134,17 +151,19 @@ def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], setting
     removes = any(changes[entry.name].removes for entry in entries)
     # rollout_drain=never is for changes that pods outlive.
     retires = frozenset(name for entry in entries for name in changes[entry.name].retires)
-    return Work(entries, removes or needs_drain(entries, settings), removes=removes, retires=retires)
+    drains = removes or direction(entries) == maintenance.OUT or needs_drain(entries, settings)
+    return Work(entries, drains, removes=removes, retires=retires)
 
 
 def is_needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
     return change.needed and not (record and component.mark(change.hash) in record.finished)
 
 
-def _entry(name: str, change: Change, begun: Entry | None = None) -> Entry:
+def _entry(component: Component, change: Change, begun: Entry | None = None) -> Entry:
+    name = component.name
     if begun:  # the host shows the half-made state, so only the journal knows what was there before
-        return Entry(name, change.hash, begun.before, change.after, begun.drain or change.drain)
-    return Entry(name, change.hash, change.before, change.after, change.drain)
+        return Entry(name, change.hash, begun.before, change.after, begun.drain or change.drain, begun.recorded)
+    return Entry(name, change.hash, change.before, change.after, change.drain, component.is_recorded)
 
 
 def needs_drain(entries: tuple[Entry, ...], settings: Settings) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import pickle
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,13 @@ class Drawer:
         for file in files:
             file.unlink()
         return values
+
+    @contextmanager
+    def turn(self, kind: str) -> Iterator[None]:
+        """For a value that several processes update."""
+        with (self.path / kind / ".turn").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def drop(self, kind: str, host: str = "") -> None:
         self._file(kind, host).unlink(missing_ok=True)

@@ -27,6 +27,11 @@ def enter(playbook: Playbook, inventory_sources: Iterable[str]) -> None:
     playbook.stand_in(_choose(_chains(playbook), inventories, playbook.variables_root))
 
 
+def is_named(playbook: Playbook) -> bool:
+    """Whether the command line has only the collection's own playbooks."""
+    return not any(map(_is_users, playbook.named))
+
+
 def folders(playbook: Playbook) -> list[Path]:
     return list(dict.fromkeys(folder for chain in _chains(playbook) for folder in chain)) or [Path.cwd()]
 

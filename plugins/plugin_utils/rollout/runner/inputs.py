@@ -12,6 +12,11 @@ from ...internals import plain, written_variables
 from .role_files import RoleFiles
 
 WORD = re.compile(r"[A-Za-z_]\w*")
+READ = ("defaults", "handlers", "tasks", "templates", "vars")
+FACT = re.compile(
+    r"\bansible_(?!(check_mode|diff_mode|managed|host|port|user|connection|version|verbosity|limit)\b"
+    r"|play_|loop|become|ssh_|failed_|python_interpreter|role_|parent_|run_tags|skip_tags)\w+"
+)
 # These describe the cluster or the run, and move while the rollout makes progress.
 NO_INPUT = re.compile(
     r"(ansible|k8s|rollout|awx|tower|inventory|_rollout)_.*|groups|group_names|omit|playbook_dir|vars"
@@ -20,8 +25,17 @@ NO_INPUT = re.compile(
 
 def inputs_by_host(role: RoleFiles, hostvars: Any, hosts: Iterable[str]) -> dict[str, str]:
     """A secret may be among the values, so these digests never leave the run as they are."""
-    files, named = role.digest(), set(WORD.findall(role.text("defaults", "handlers", "tasks", "templates", "vars")))
+    files, named = role.digest(), set(WORD.findall(role.text(*READ)))
     return {host: digest([files, _values(named, written_variables(hostvars, host))]) for host in hosts}
+
+
+def needs_facts(role: RoleFiles, hostvars: Any, hosts: Iterable[str]) -> bool:
+    """Gathering costs a second on each host. Of another role that it uses, nothing is known."""
+    text = role.text(*READ)
+    if FACT.search(text) or role.meta("main").get("dependencies") or re.search("(include|import)_role", text):
+        return True
+    named = set(WORD.findall(text))
+    return any(FACT.search(it) for host in hosts for it in _values(named, written_variables(hostvars, host)).values())
 
 
 def _values(named: set[str], variables: Mapping[str, Any]) -> dict[str, str]:

@@ -7,19 +7,23 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ....module_utils.waiting import outlasting
 from .folder import RunFolder
 from .presence import Watch
 
-KIND = "on trial"
-LOOK_SECONDS = 0.5
+KIND, HEARD, RENEWED = "on trial", "heard", "renewed"
+LOOK_SECONDS, SIGNS = 0.5, 4  # of life, in the time of a trial
 
 
-def hold(folder: RunFolder, host: str, every: float, extend: Callable[[], object]) -> None:
-    """From a process of its own, which has this worker's connection and outlasts its task."""
+def hold(folder: RunFolder, host: str, seconds: float, extend: Callable[[], bool]) -> None:
+    """From a process of its own, which has this worker's connection and outlasts its task.
+
+    `extend` says whether the host has given up already.
+    """
     if folder.get(KIND, host):
         return
-    folder.put(KIND, True, host)
-    watch = Watch(folder.path.parent)
+    folder.put(KIND, seconds, host)
+    watch, every = Watch(folder.path.parent), seconds / SIGNS
     if child := os.fork():
         os.waitpid(child, 0)
         return
@@ -33,10 +37,28 @@ def hold(folder: RunFolder, host: str, every: float, extend: Callable[[], object
                 time.sleep(LOOK_SECONDS)
                 if time.monotonic() > due:
                     with suppress(Exception):  # a host that is cut off is meant to hear nothing
-                        extend()
+                        folder.put(HEARD, (time.monotonic(), extend()), host)
                     due = time.monotonic() + every
     finally:
         os._exit(0)
+
+
+def renew(folder: RunFolder, host: str) -> None:
+    """The host's trial has just begun."""
+    folder.put(RENEWED, time.monotonic(), host)
+
+
+def has_lapsed(folder: RunFolder, host: str) -> bool:
+    """A task that hangs while its host is cut off ends well once that has gone back. So after a silence, it asks."""
+    seconds, began = folder.get(KIND, host), folder.get(RENEWED, host)
+
+    def latest() -> tuple[float, bool]:
+        return max(folder.get(HEARD, host) or (0, False), (began, False))
+
+    if not (seconds and began):
+        return False
+    outlasting(seconds, lambda: time.monotonic() - latest()[0] > seconds * 0.9)
+    return latest()[1]
 
 
 def is_held(folder: RunFolder, host: str) -> bool:

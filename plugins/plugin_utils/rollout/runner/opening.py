@@ -23,7 +23,7 @@ from ...internals import Action, plain
 from ..plan.commands import read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
-from .inputs import inputs_by_host
+from .inputs import inputs_by_host, needs_facts
 from .project import Project
 from .snapshot import mark_outdated
 
@@ -36,7 +36,11 @@ def open_run(action: Action, project: Project) -> Run:
     hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
     nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
     settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
-    components = project.components(settings)
+    tags, skipped = plain(variables.get("ansible_run_tags", ["all"])), plain(variables.get("ansible_skip_tags", []))
+    components = [
+        replace(one, needs_facts=one.is_users and needs_facts(project.roles[one.name], variables["hostvars"], hosts))
+        for one in project.components(settings, tags, skipped)
+    ]
     prefixes = tuple(f"{one.name}_" for one in components)
     names, passed = {*variables, *seen}, action.playbook.extra_variables()
     refuse_unknown([name for name in names if not name.startswith(prefixes)], passed, GIVEN_TO_COMPONENTS)
@@ -45,7 +49,6 @@ def open_run(action: Action, project: Project) -> Run:
             project.refuse_misspelt_variables(component, names, passed)
     hooks, hook_digests = project.hooks(settings)
     settings = replace(settings, hooks=hooks)
-    project.refuse_skipped_tasks(variables.get("ansible_skip_tags", ()))
     all_hosts = action.playbook.matching_hosts(groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
         raise Failure(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils.errors import Failure, listing
@@ -22,10 +23,12 @@ class Project:
         self._playbook = playbook
         self.roles: dict[str, RoleFiles] = {}
 
-    def components(self, settings: Settings) -> list[Component]:
+    def components(
+        self, settings: Settings, tags: Collection[str] = (), skipped: Collection[str] = ()
+    ) -> list[Component]:
         found = [self._component(role, "rollout_components") for role in settings.components]
-        if settings.role:
-            found.append(self._component(settings.role, "rollout_role", settings.id))
+        found += [self._component(role, "rollout_role", settings.id) for role in settings.role]
+        found = [self._selected(self._adapted(one, settings), tags, skipped) if one.is_users else one for one in found]
         if not found:
             raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade -e rollout_id=v2.")
         for component in found:
@@ -77,13 +80,35 @@ class Project:
                     "If it is your own, rename it."
                 )
 
-    def refuse_skipped_tasks(self, skipped_tags: Iterable[str]) -> None:
-        """The node would be recorded as changed without its change."""
-        for name, role in self.roles.items():
-            text = role.text("tasks")
-            for tag in skipped_tags:
-                if "tags" in text and (tag == "tagged" or re.search(rf"(?<![\w-]){re.escape(tag)}(?![\w-])", text)):
-                    raise Failure(f"--skip-tags {tag} would leave out tasks of {name}. Run without it.")
+    def _adapted(self, component: Component, settings: Settings) -> Component:
+        lacks = {"inspect"} - component.files if settings.inspect == "check" else set()
+        if settings.undo == "auto" and "rollback" not in component.files:
+            lacks |= {"stage", "commit", "rollback"} - component.files
+        digest = self.roles[component.name].digest()[:16] if "inspect" in lacks else ""
+        return replace(component, files=component.files | lacks, supplied=frozenset(lacks), digest=digest)
+
+    def _selected(self, component: Component, tags: Collection[str], skipped: Collection[str]) -> Component:
+        """A part of a role is another change than the whole, which a node must not be taken to have."""
+        role, chosen = self.roles[component.name], sorted({*tags} - {"untagged"})
+        if "tags" not in role.text("tasks", "meta"):
+            return component
+        for file in sorted(component.files - component.supplied - {"main"}):
+            for found in role.tags(file):
+                if found & {*skipped} or "tagged" in skipped or not ("all" in chosen or found & {*chosen, "always"}):
+                    raise Failure(
+                        f"--tags or --skip-tags would leave out tasks of {component.name}'s {file}.yml. Run without."
+                    )
+        words = [f"+{tag}" for tag in chosen if tag != "all"] + [f"-{tag}" for tag in sorted(skipped)]
+        text = role.text("tasks", "meta")
+        named = [
+            it for it in words if it[1:] == "tagged" or re.search(rf"(?<![\w-]){re.escape(it[1:])}(?![\w-])", text)
+        ]
+        named += ["+untagged"] * ("all" not in chosen and "untagged" in tags)
+        return (
+            replace(component, rollout_id=" ".join([component.rollout_id, *named]))
+            if component.rollout_id
+            else component
+        )
 
     def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
         in_collection = bool(re.fullmatch(r"\w+\.\w+\.\w+", role))
@@ -101,11 +126,6 @@ class Project:
         users = not role.startswith("nodesmith.kube.")
         own_commit = "commit" in files and users and _includes_commit(found)
         files -= {"commit"} if own_commit else set()
-        if len(files) > 1 and found.meta("main").get("dependencies"):
-            raise Failure(
-                f"The role {role} has dependencies in meta/main.yml, which Ansible would run before each of its task "
-                "files, also before the drain. Call them with include_role from tasks/main.yml instead."
-            )
         self.roles[name := re.sub(r"\W", "_", found.path.name)] = found
         notified = {file: found.notified(file) for file in sorted(files) if users}
         return Component(
@@ -117,6 +137,8 @@ class Project:
             own_commit,
             path="" if in_collection else str(found.path.absolute()),
             notifies={file: notified[file] for file in ("main", "rollback") if file in notified},
+            has_dependencies=len(files) > 1 and bool(found.meta("main").get("dependencies")),
+            folder=str(found.path.resolve()),
         )
 
     def _places(self, role: str) -> list[Path]:

@@ -50,6 +50,14 @@ class RoleFiles:
         named = (topic.rpartition(" : ")[2] for task in tasks for topic in _listed(task.get("notify")))
         return tuple(dict.fromkeys(topic for topic in named if topic in known and "{{" not in topic))
 
+    def tags(self, name: str) -> list[set[str]]:
+        """Of each task of this file that has any, and is meant to run."""
+        found = (
+            {tag.strip() for it in _listed(task.get("tags")) for tag in it.split(",")}
+            for task in self._tasks(self.find("tasks", name), set())
+        )
+        return [tags for tags in found if tags and "never" not in tags]
+
     def _tasks(self, file: Path | None, seen: set[Path], certain: bool = True) -> Iterator[Json]:
         if file and file not in seen and file.suffix in EXTENSIONS:
             seen.add(file)

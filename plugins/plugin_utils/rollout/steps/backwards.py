@@ -91,7 +91,7 @@ def _has_missed_its_rollback(step: Step, node: NodeRecord) -> bool:
     """A task had ended the play for its host, or it failed only after it had passed."""
     run = step.run
     wanted = node.failed and run.settings.on_failure != "leave" and node.phase != journal.COMMIT
-    possible = node.host in step.hosts and all("rollback" in run.components[one.name].files for one in node.entries)
+    possible = node.host in step.hosts and not run.cannot_undo(node.entries)
     return wanted and possible and not node.went_back
 
 

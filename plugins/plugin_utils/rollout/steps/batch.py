@@ -51,6 +51,7 @@ def applied(step: Step) -> None:
     still_there = HostFailure("The change was to remove the node, but its Node still exists.")
     fail(step, {removed[name]: still_there for name in left})
     move(step, [node for name, node in removed.items() if name not in left], transition.REMOVED)
+    move(step, [node for node in run.in_phase(APPLY) if node.parks], transition.PARKED)
     move(step, run.in_phase(APPLY), transition.APPLIED)
     undisturbed = {node.name for node in run.in_phase(VERIFY) if node.work and not node.work.heartbeat}
     _check(step, [VERIFY], before_verify=True, undisturbed=undisturbed)
@@ -90,6 +91,8 @@ def undo(step: Step) -> None:
     fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
     move(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]), transition.NOT_DRAINED)
     step.assign(run.in_phase(ROLLBACK), "rollback")
+    for assignment in step.assignments.values():
+        assignment["patience"] = run.settings.confirm_seconds + run.settings.ready_timeout
     read_back.ask(step, run.in_phase(ROLLBACK))
 
 

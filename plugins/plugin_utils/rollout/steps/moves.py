@@ -9,8 +9,9 @@ from dataclasses import replace
 from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.errors import Conflict, Forbidden, NotFound, Refused
 from ....module_utils.api.resources import NODES
-from ....module_utils.cluster import journal, marks
+from ....module_utils.cluster import journal, maintenance, marks
 from ....module_utils.cluster.fleet import owns_cordon
+from ....module_utils.cluster.maintenance import Maintenance
 from ....module_utils.cluster.nodes import is_cordoned
 from ....module_utils.cluster.pods import DAEMON_SET, STATIC, on_node
 from ....module_utils.errors import listing
@@ -20,7 +21,20 @@ from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
 from .backwards import note_debt
 from .step import Step
-from .transition import ABANDONED, ADMISSIONS, DELETED, FAILURE, REFUSED, REMOVED, Effects, Event, advance
+from .transition import (
+    ABANDONED,
+    ADMISSIONS,
+    DELETED,
+    FAILURE,
+    PARKED,
+    REFUSED,
+    REMOVED,
+    STILL_OUT,
+    VERIFIED,
+    Effects,
+    Event,
+    advance,
+)
 
 
 def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
@@ -32,12 +46,14 @@ def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
     for node, cause in causes.items():
         step.run.fail(node, cause.message, cause.public)
         node.blames_change |= not cause.unreachable
-        without = _without_rollback(step.run, node)
+        without = [] if _is_still_out(node) else step.run.cannot_undo(node.begun)
         if without and _may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
             step.run.fail(node, f"{listing(without)} has no rollback.yml.")
     if causes:
         note_debt(step.run, step.client)
-    move(step, list(causes), FAILURE)
+    still_out = [node for node in causes if _is_still_out(node)]
+    move(step, still_out, STILL_OUT)
+    move(step, [node for node in causes if node not in still_out], FAILURE)
 
 
 def abandon(client: Client, run: Run, node: NodeRecord) -> None:
@@ -65,7 +81,7 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
         def decide(current: Json) -> Json:
             nonlocal lifted
             lifted = bool(effects.cordon and node.cordoned_since and not is_cordoned(current))
-            return _patch(current, record, effects.cordon, wanted)
+            return _patch(current, record, effects.cordon, wanted, _maintenance(step, node, kind, current))
 
         try:
             try:
@@ -125,7 +141,7 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         drains=node.drains if kind in ADMISSIONS else needs_drain(node.entries, run.settings),
         soaks=bool(run.settings.soak_seconds or run.settings.gates),
         commits=any("commit" in one.files for one in components),
-        undoable=_may_go_back(step, node) and not _without_rollback(run, node),
+        undoable=_may_go_back(step, node) and not run.cannot_undo(node.begun),
         works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,
         marks=tuple(filter(None, marks)),
     )
@@ -135,13 +151,29 @@ def _may_go_back(step: Step, node: NodeRecord) -> bool:
     return node.host in step.hosts and step.run.settings.on_failure != "leave"
 
 
-def _without_rollback(run: Run, node: NodeRecord) -> list[str]:
-    return [entry.name for entry in node.begun if "rollback" not in run.components[entry.name].files]
+def _is_still_out(node: NodeRecord) -> bool:
+    return node.returns and node.phase in (journal.APPLY, journal.VERIFY)
 
 
-def _patch(current: Json, record: journal.Journal, cordon: bool | None, wanted: Collection[str] = ()) -> Json:
+def _maintenance(step: Step, node: NodeRecord, kind: str, current: Json) -> Maintenance | None:
+    """After this event."""
+    if kind == PARKED:
+        return Maintenance(node.entries[0].after, step.run.user, step.client.timestamp())
+    return None if node.returns and kind == VERIFIED else maintenance.read(current)
+
+
+def _patch(
+    current: Json,
+    record: journal.Journal,
+    cordon: bool | None,
+    wanted: Collection[str] = (),
+    out: Maintenance | None = None,
+) -> Json:
     """An administrator's cordon is neither claimed nor lifted."""
     ours, patch = owns_cordon(current), marks.patch(current, wanted)
+    if out != maintenance.read(current) or not is_cordoned(current):  # and a record that an uncordon has ended goes
+        patch["metadata"]["annotations"][maintenance.ANNOTATION] = out.encode() if out else None
+    cordon = True if out else cordon
     if cordon and not is_cordoned(current):
         patch["spec"]["unschedulable"], ours = True, True
     elif cordon is False and ours:

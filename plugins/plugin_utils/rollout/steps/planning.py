@@ -14,7 +14,7 @@ from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
 from ..output import drift, plan_text
 from ..plan import changes, timing
-from ..plan.contract import Change, Findings, read_change, read_wanted
+from ..plan.contract import Change, Component, Findings, read_change, read_wanted
 from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
 from . import backwards, marking, rehearsing, second_look, unattended
@@ -29,7 +29,7 @@ def locked(step: Step) -> None:
     if run.settings.recover:
         fleet = step.fleet().values()
         if run.settings.recover == "rollback_all":
-            run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_role)
+            run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_roles)
         concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
         concerned += [node for node in fleet if node.journal and node.journal.change == run.paying]
         names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
@@ -68,7 +68,7 @@ def select(step: Step) -> None:
             "Check the context, or set each host's k8s_node_name."
         )
     run.offline = frozenset(name for name, node in fleet.items() if not node.ready)
-    if run.lists_drift:
+    if run.lists_drift or any(wanted.any_readiness for wanted in run.wanted.values()):
         run.suspects = run.offline  # asked like any other
     if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
         raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
@@ -125,7 +125,8 @@ def plan(step: Step) -> None:
         with step.if_allowed(check):
             for warning in check.warnings(view, planned):
                 run.warn(warning)
-    _warn_of_other_inputs(run, fleet, found)
+    for own in run.own_roles:
+        _warn_of_other_inputs(run, own, fleet, found)
     step.say("\n".join(plan_text.describe(run, step.room(view), found, detail=step.diff, brief=step.brief)))
     if not approved:
         raise Failure(
@@ -158,7 +159,7 @@ def staged(step: Step) -> None:
             fail_untouched(run, node, failure)
     kept = ([name for name in batch if run.nodes[name].outcome == PENDING] for batch in run.batches)
     run.batches = [batch for batch in kept if batch]
-    if run.batches and run.may_start and not run.settings.undoing:
+    if run.batches and run.may_start and not (run.settings.undoing or run.settings.is_maintenance):
         run.lock.mark_change(step.client, run.change, is_open=True)
 
 
@@ -167,8 +168,11 @@ def finish(step: Step) -> None:
     run = step.run
     if not run.locked:
         return
-    if run.settings.recover and (left := [node.name for node in run.having(DEFERRED, PENDING)]):
-        run.fail(None, f"Not recovered: {listing(left)}.")
+    left = run.having(DEFERRED, PENDING)
+    if run.settings.recover and left:
+        run.fail(None, f"Not recovered: {listing(node.name for node in left)}.")
+    elif run.settings.is_maintenance and left:  # whoever has asked for it may be about to pull the plug
+        run.fail(None, f"Neither taken out nor put back: {listing(node.name for node in left)}.")
     # Under --limit, the hosts that were not looked at may still lack the change, or have it.
     whole = run.complete and not run.is_limited
     if whole and (run.taken_back or not run.settings.recover):
@@ -249,16 +253,16 @@ def _spelling(value: object) -> str:
     return "true" if word in TRUE else "false" if word in FALSE else word
 
 
-def _warn_of_other_inputs(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> None:
-    own, differing = run.own_role, []
-    for node in run.having(UNCHANGED) if own and own.rollout_id else ():
-        record, change = fleet[node.name].journal, found[node.name].get(own.name) if own else None
-        if own and record and change and change.needed:
+def _warn_of_other_inputs(run: Run, own: Component, fleet: Mapping[str, NodeState], found: Findings) -> None:
+    differing = []
+    for node in run.having(UNCHANGED) if own.rollout_id and own.is_users else ():
+        record, change = fleet[node.name].journal, found[node.name].get(own.name)
+        if record and change and change.needed:
             marks = [mark for mark in record.finished if mark.startswith(f"{own.name}@{own.rollout_id}=")]
             differing += (
                 [node.name] if marks and own.inputs_mark(change.hash, run.inputs[node.host]) not in marks else []
             )
-    if own and differing:
+    if differing:
         run.warn(
             f"{listing(differing)} finished the rollout_id {own.rollout_id} with other inputs: the role's files or "
             "variables differ now. To apply these, give a new rollout_id."

@@ -35,7 +35,7 @@ def read(step: Step, view: View) -> Scene | None:
 
 def prepare(run: Run, view: View, scene: Scene | None) -> Rehearsal | None:
     drained = {node.name: node.work for node in run.having(PENDING) if _is_rehearsed(node, view)}
-    leaving = {name for name, work in drained.items() if work and work.removes}
+    leaving = {name for name, work in drained.items() if work and (work.removes or work.parks)}
     return (
         Rehearsal(scene, drained, leaving, drain_rules(run.settings), steers=bool(run.with_change)) if scene else None
     )

@@ -48,7 +48,8 @@ def relapsed(run: Run, fleet: Mapping[str, NodeState]) -> list[NodeRecord]:
     excused = () if run.settings.count_offline else run.offline
     passed = [] if run.rolling_back or run.settings.undoing else run.with_change
     states = ((node, fleet.get(node.name)) for node in passed if not (node.failed or node.name in excused))
-    return [node for node, state in states if state and not (state.ready or state.leaving or state.worked_on)]
+    down = ((node, state) for node, state in states if state and not state.ready)
+    return [node for node, state in down if not (state.leaving or state.worked_on or state.maintenance)]
 
 
 def blame(run: Run, node: NodeRecord) -> None:

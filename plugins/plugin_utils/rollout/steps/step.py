@@ -75,6 +75,7 @@ class Step:
                 node.drains,
                 node.start == journal.ROLLBACK and node.found_in == journal.DONE,
                 node.work.retires if node.work else frozenset(),
+                node.returns,
             )
             for node in nodes
         }
@@ -143,7 +144,7 @@ class Step:
         for node in nodes:
             entries = {
                 entry.name: {
-                    **{key: value for key, value in asdict(entry).items() if key != "unknown"},
+                    **{key: value for key, value in asdict(entry).items() if key not in ("unknown", "recorded")},
                     "change": node.journal.change,
                     **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry.name) else {}),
                     **self.run.wanted[entry.name].of(node.name),
@@ -172,7 +173,9 @@ class Step:
 
     def _on_trial(self, component: str) -> bool:
         one = self.run.components.get(component)
-        return bool(one and not one.is_users and self.run.wanted.get(component, Wanted()).needs_hosts)
+        return bool(
+            one and (one.is_recorded or not one.is_users) and self.run.wanted.get(component, Wanted()).needs_hosts
+        )
 
     def _host_baselines(self, node: NodeRecord) -> Json:
         names = [check.name for check in self.run.checks if isinstance(check, HostCheck)]

@@ -24,6 +24,7 @@ DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, 
     "write refused",
     "run died",
 )
+PARKED, STILL_OUT = MAINTENANCE = ("taken out", "unfit to return")  # the cordon stays while the node is in maintenance
 MOST_MARKS = 100  # two for each rollout_id
 
 
@@ -91,6 +92,8 @@ def _next(phase: str, event: Event) -> tuple[str, Effects]:
         (APPLY, NOT_DRAINED): stranded,
         (APPLY, APPLIED): (VERIFY, Effects(cordon=event.drains or None)),  # someone may have lifted it
         (APPLY, REMOVED): (APPLY, Effects(write=False, outcome=CHANGED)),
+        (APPLY, PARKED): done,
+        **dict.fromkeys([(APPLY, STILL_OUT), (VERIFY, STILL_OUT)], (journal.ROLLED_BACK, Effects(outcome=FAILED))),
         (VERIFY, VERIFIED): (SOAK, in_service) if event.soaks else soaked,
         (SOAK, VERIFIED): soaked,
         (COMMIT, COMMITTED): done,

@@ -41,7 +41,7 @@ def hold(step: Step) -> None:
     exact = run.settings.unattended or not (run.is_limited or run.is_narrowed)
     entries = (entry for node in run.having(PENDING) for entry in node.entries)
     begun = grouped((one.name, one.hash if exact and run.wanted[one.name].sources else holds.ANY) for one in entries)
-    if begun:
+    if begun and not run.settings.is_maintenance:
         holds.write(step.client, run.lock, holds.joined(run.holds, begun))
 
 

@@ -1,0 +1,38 @@
+# Copyright: The nodesmith.kube maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Ansible loads the callbacks beside a playbook by itself, unlike those of a collection."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+from ansible_collections.nodesmith.kube.plugins.plugin_utils import internals
+from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner import observer
+from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.drawer import Drawer
+from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.folder import RunFolder
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "nodesmith_observer"
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        Drawer(internals.playbook_folder()).put(observer.PRESENT, True)
+        self._play, self._run = play, RunFolder.of_playbook(internals.playbook_folder())
+        self._follows = self._run.has(observer.WANTED)
+        internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        if self._follows:
+            only_reads = result.task.changed_when in ([False], ["false"], ["False"])
+            observer.note_result(
+                self._run, result.host.name, result.task.get_name(), result.result, only_reads=only_reads
+            )
+
+    v2_runner_on_skipped = v2_runner_on_ok
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        if self._follows and not internals.sets_itself(result.task, "ignore_unreachable"):
+            others = self._play.get_variable_manager().get_vars(play=self._play)["ansible_play_batch"]
+            for host in others if result.task.run_once else [result.host.name]:
+                observer.note_loss(self._run, str(host), result.task.get_name(), result.result.get("msg"))

@@ -1,0 +1,7 @@
+---
+- name: Take nodes out of service, or put them back
+  ansible.builtin.import_playbook: nodesmith.kube.rollout
+  vars:
+    rollout_components: [nodesmith.kube.maintenance]
+    rollout_control_plane: true
+    rollout_soak_seconds: 0

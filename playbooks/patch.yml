@@ -1,0 +1,5 @@
+---
+- name: Update the hosts' packages
+  ansible.builtin.import_playbook: nodesmith.kube.rollout
+  vars:
+    rollout_components: [nodesmith.kube.patch]

@@ -1,0 +1,157 @@
+"""A trial boot: the running kernel stays GRUB's default, and a new one boots once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..errors import Failure
+from .machine import Machine
+from .system import package_manager
+
+PANIC = "panic=10"
+
+
+def running(machine: Machine) -> str:
+    """The version in the name of the file that was booted."""
+    found = re.search(r"BOOT_IMAGE=\S*/vmlinuz-(\S+)", machine.text("/proc/cmdline"))
+    return found[1] if found else ""
+
+
+def kernels(machine: Machine) -> set[str]:
+    found = (path.name.removeprefix("vmlinuz-") for path in machine.path("/boot").glob("vmlinuz-*"))
+    return {version for version in found if "rescue" not in version}
+
+
+def reboot_reasons(machine: Machine) -> list[str]:
+    booted = int(re.findall(r"^btime (\d+)", machine.text("/proc/stat"), re.MULTILINE)[0])
+    newer = [it for it in kernels(machine) if machine.path(f"/boot/vmlinuz-{it}").stat().st_ctime > booted]
+    reasons = [f"the kernel {version}" for version in sorted(newer)]
+    if machine.path("/run/reboot-required").exists():
+        reasons += sorted(set(machine.text("/run/reboot-required.pkgs").split())) or ["/run/reboot-required"]
+    if package_manager(machine) == "dnf":  # its own errors have the same exit code as a yes
+        said = machine.run(["dnf", "--cacheonly", "needs-restarting", "--reboothint"])[1]
+        reasons += re.findall(r"^ +\* (\S+)", said, re.MULTILINE) if "Reboot is required" in said else []
+    return reasons
+
+
+class Grub:
+    folder, prefix = "/boot/grub", "grub"
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def obstacle(self) -> str:
+        """To a trial boot."""
+        machine, environment = self.machine, f"{self.folder}/grubenv"
+        if "next_entry" not in machine.text(f"{self.folder}/grub.cfg") or not running(machine):
+            return "it has not booted through GRUB"
+        if running(machine) not in kernels(machine):
+            return f"the running kernel {running(machine)} is no longer in /boot"
+        where = environment if machine.path(environment).exists() else self.folder
+        layers = [machine.run([f"{self.prefix}-probe", f"--target={it}", where])[1] for it in ("abstraction", "fs")]
+        if unwritable := re.findall(r"lvm|raid\w*|diskfilter|cryptodisk|btrfs|zfs", " ".join(layers)):
+            return f"GRUB cannot write {environment} on {unwritable[-1]}, so it would boot a bad kernel again and again"
+        return self._default_obstacle()
+
+    def pin(self, version: str) -> None:
+        """Before a new kernel is installed."""
+        raise NotImplementedError
+
+    def boot_once(self, version: str, otherwise: str) -> None:
+        raise NotImplementedError
+
+    def fall_back(self, version: str) -> None:
+        self.machine.must([f"{self.prefix}-editenv", f"{self.folder}/grubenv", "unset", "next_entry"])
+        self.pin(version)
+
+    def release(self, version: str) -> None:
+        """The trial is over, and this kernel is the default."""
+        raise NotImplementedError
+
+    def _default_obstacle(self) -> str:
+        raise NotImplementedError
+
+    def _default(self, files: Sequence[str]) -> str:
+        text = "\n".join(map(self.machine.text, files))
+        return ["0", *re.findall(r"""^\s*GRUB_DEFAULT=["']?([^"'\n]*)""", text, re.MULTILINE)][-1].strip()
+
+
+class DebianGrub(Grub):
+    DROP_IN = "/etc/default/grub.d/zz-nodesmith-trial.cfg"
+    SETTINGS = (
+        "# Written by nodesmith.kube, for as long as a kernel is on trial.\n"
+        "GRUB_DEFAULT=saved\nGRUB_SAVEDEFAULT=false\nGRUB_RECORDFAIL_TIMEOUT=5\n"
+        f'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX {PANIC}"\n'
+    )
+
+    def pin(self, version: str) -> None:
+        self.machine.must(["grub-set-default", self._entry(version)])
+        self.machine.write(self.DROP_IN, self.SETTINGS)
+
+    def boot_once(self, version: str, otherwise: str) -> None:
+        self._require_pin(version)
+        self.machine.must(["grub-reboot", self._entry(version)])
+        self.machine.must(["sync"])
+
+    def fall_back(self, version: str) -> None:
+        super().fall_back(version)
+        self._require_pin(version)
+
+    def release(self, version: str) -> None:
+        self.machine.must(["grub-set-default", self._entry(version)])
+        self.machine.remove(self.DROP_IN)
+        self.machine.must(["update-grub"])
+
+    def _require_pin(self, version: str) -> None:
+        """A kernel's package usually has the menu written anew."""
+        menu = self.machine.text(f"{self.folder}/grub.cfg")
+        if 'set default="${saved_entry}"' not in menu or PANIC not in menu or f"gnulinux-{version}-" not in menu:
+            self.machine.must(["update-grub"])
+
+    def _entry(self, version: str) -> str:
+        menu = self.machine.text(f"{self.folder}/grub.cfg")
+        if not (entry := re.search(rf"'(gnulinux-{re.escape(version)}-advanced-[^']*)'", menu)):
+            raise Failure(f"{self.folder}/grub.cfg has no entry for the kernel {version}. Run update-grub.")
+        return ">".join([*re.findall(r"^submenu .*'(gnulinux-advanced-[^']*)'", menu, re.MULTILINE)[:1], entry[1]])
+
+    def _default_obstacle(self) -> str:
+        drop_ins = sorted(
+            f"/etc/default/grub.d/{it.name}" for it in self.machine.path("/etc/default/grub.d").glob("*.cfg")
+        )
+        default = self._default(["/etc/default/grub", *drop_ins])
+        return (
+            "" if default in ("0", "saved") else f"GRUB_DEFAULT is {default}, so no new kernel would become the default"
+        )
+
+
+class RedHatGrub(Grub):
+    folder, prefix = "/boot/grub2", "grub2"
+    ARGUMENTS = (PANIC, "rd.shell=0", "rd.emergency=reboot")
+
+    def pin(self, version: str) -> None:
+        self.machine.must(["grubby", f"--set-default=/boot/vmlinuz-{version}"])
+
+    def boot_once(self, version: str, otherwise: str) -> None:
+        self.pin(otherwise)  # the installation has made the new one the default
+        self._arguments("--args", version)
+        said = self.machine.must(["grubby", f"--info=/boot/vmlinuz-{version}"])
+        self.machine.must(["grub2-reboot", *re.findall(r'^id="?([^"\n]+)', said, re.MULTILINE)[:1]])
+        self.machine.must(["sync"])
+
+    def release(self, version: str) -> None:
+        self.pin(version)
+        self._arguments("--remove-args", version)
+
+    def _arguments(self, option: str, version: str) -> None:
+        """Those that the administrator gives every kernel stay as they are."""
+        usual = self.machine.text("/etc/default/grub") + self.machine.text("/etc/kernel/cmdline")
+        if ours := [it for it in self.ARGUMENTS if not re.search(rf"""[\s"']{it.partition("=")[0]}=""", usual)]:
+            self.machine.must(["grubby", f"--update-kernel=/boot/vmlinuz-{version}", f"{option}={' '.join(ours)}"])
+
+    def _default_obstacle(self) -> str:
+        return "" if self._default(["/etc/default/grub"]) == "saved" else "GRUB_DEFAULT is not saved"
+
+
+def grub_of(machine: Machine) -> Grub:
+    return (RedHatGrub if package_manager(machine) == "dnf" else DebianGrub)(machine)

@@ -1,0 +1,91 @@
+"""Follow a user's role task by task, from a callback: nothing else learns what an included role's tasks report."""
+
+from __future__ import annotations
+
+import difflib
+import multiprocessing
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ....module_utils.errors import Failure
+from ....module_utils.schema import Json
+from ....module_utils.text import one_line
+from . import lifeline
+from .drawer import Drawer
+from .folder import RunFolder
+
+PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
+WANTED = "follows"  # whether the run has a role to follow; and then whether it is inspected in check mode
+GONE_BACK = "The host was cut off, and has gone back by itself."
+MOST_DIFF_LINES = 400
+
+
+@dataclass
+class Followed:
+    """One task file on one host."""
+
+    only_role: str = ""  # the role's folder, while its dependencies are to be left out
+    checks: bool = False
+    on_trial: bool = False
+
+
+def require(drawer: Drawer) -> None:
+    if not drawer.has(PRESENT):
+        raise Failure(
+            "rollout_undo=auto and rollout_inspect=check follow the role through a callback, which Ansible has not "
+            "loaded. Name only one playbook on the command line."
+        )
+
+
+def begin(folder: RunFolder, host: str, followed: Followed) -> None:
+    for kind in (CHANGES, LOST):
+        folder.drop(kind, host)
+    folder.put(FOLLOWED, followed, host)
+
+
+def note_result(folder: RunFolder, host: str, task: str, result: Json, *, only_reads: bool) -> None:
+    if not ((followed := folder.get(FOLLOWED, host)) and followed.checks):
+        return
+    parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
+    unknown = not only_reads and any(one.get("skipped") and "check mode" in str(one.get("msg")) for one in parts)
+    if result.get("changed") or unknown:
+        lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))][:MOST_DIFF_LINES]
+        found = (one_line(task) + " (it has no check mode)" * (not result.get("changed")), lines)
+        folder.put(CHANGES, [*(folder.get(CHANGES, host) or ()), found], host)
+
+
+def note_loss(folder: RunFolder, host: str, task: str, said: object) -> None:
+    if not folder.get(LOST, host):
+        folder.put(LOST, f'The connection was lost at "{one_line(task)}": {one_line(said)}', host)
+
+
+def may_run(folder: RunFolder, host: str, roles: Iterable[str]) -> bool:
+    """Before each task. `roles` are the folders of its role, and of those that have included it."""
+    followed = folder.get(FOLLOWED, host) or Followed()
+    if followed.on_trial and (why := _setback(folder, host)):
+        if multiprocessing.parent_process():
+            raise Failure(why)
+        return False  # a meta task, whose failure would end the playbook
+    return not followed.only_role or followed.only_role in map(os.path.realpath, roles)
+
+
+def _setback(folder: RunFolder, host: str) -> str:
+    """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
+    return folder.get(LOST, host) or GONE_BACK * lifeline.has_lapsed(folder, host)
+
+
+def _diff(given: Any) -> Iterator[str]:
+    for one in (one for one in (given if isinstance(given, list) else [given]) if isinstance(one, Mapping)):
+        yield from str(one.get("prepared") or "").splitlines()
+        if "before" in one and "after" in one:
+            # The header of the new content names a temporary file, which would tell the hosts apart.
+            name = str(one.get("before_header") or "before")
+            yield from difflib.unified_diff(_lines(one["before"]), _lines(one["after"]), name, "after", lineterm="")
+
+
+def _lines(content: Any) -> list[str]:
+    if isinstance(content, Mapping):
+        return [f"{key}: {value}" for key, value in content.items()]
+    return str(content or "").splitlines()

@@ -1,0 +1,3 @@
+---
+maintenance_state: out
+maintenance_reason: ""

@@ -1,0 +1,7 @@
+---
+- name: Read which nodes are in maintenance
+  nodesmith.kube.maintenance_step:
+    step: load
+    state: "{{ maintenance_state }}"
+    reason: "{{ maintenance_reason }}"
+  register: maintenance_wanted

@@ -1,0 +1,3 @@
+---
+# The host stays as it is. The rollout writes the record together with the cordon.
+[]

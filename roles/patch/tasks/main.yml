@@ -1,0 +1,12 @@
+---
+- name: Install the updates
+  nodesmith.kube.patch_host:
+    step: apply
+    found: "{{ patch_change.work | default(omit) }}"
+    change: "{{ rollout_component | default(omit) }}"
+  register: patch_applied
+
+- name: Reboot
+  ansible.builtin.reboot:
+    reboot_timeout: "{{ patch_reboot_timeout }}"
+  when: patch_applied.reboot

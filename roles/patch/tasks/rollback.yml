@@ -1,0 +1,22 @@
+---
+- name: Make the old kernel the default
+  nodesmith.kube.patch_host:
+    step: step_back
+    change: "{{ rollout_component }}"
+  register: patch_stepped_back
+
+- name: Boot the old kernel
+  ansible.builtin.reboot:
+    reboot_timeout: "{{ patch_reboot_timeout }}"
+  when: patch_stepped_back.reboot
+
+- name: Put the packages and their files back
+  nodesmith.kube.patch_host:
+    step: rollback
+    change: "{{ rollout_component }}"
+  register: patch_undone
+
+- name: Reboot with the old packages
+  ansible.builtin.reboot:
+    reboot_timeout: "{{ patch_reboot_timeout }}"
+  when: patch_undone.reboot

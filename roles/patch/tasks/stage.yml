@@ -1,0 +1,5 @@
+---
+- name: Download the new packages, and the old ones
+  nodesmith.kube.patch_host:
+    step: stage
+    found: "{{ patch_change.work }}"

@@ -1,0 +1,3 @@
+---
+reboot_all: false
+reboot_timeout: 1200

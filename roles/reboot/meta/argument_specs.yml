@@ -1,0 +1,15 @@
+---
+argument_specs:
+  main:
+    short_description: Reboot a cluster's hosts
+    description: Run it through the playbook C(nodesmith.kube.reboot).
+    author: The nodesmith.kube maintainers
+    options:
+      reboot_all:
+        description: Also reboot the hosts that do not need it. That needs C(rollout_id).
+        type: bool
+        default: false
+      reboot_timeout:
+        description: Seconds for a host to come back.
+        type: int
+        default: 1200
