@@ -44,7 +44,7 @@ class ActionModule(HostAction):
         elif self._file == "stage" and "rollback" in role["supplied"]:
             self._take("stage", paths=role["undo_paths"])
         elif self._file in ("commit", "rollback") and "rollback" in role["supplied"]:
-            result = self._take({"rollback": "undo"}.get(self._file, self._file))
+            result = self._take("undo" if self._file == "rollback" else "commit")
         alone = role["dependencies"] and self._file != "main" and not self._checks
         observer.begin(self._folder, self._host, Followed(role["folder"] * alone, self._checks, self._records))
         return {"reboot": False, **result, "runs": runs}

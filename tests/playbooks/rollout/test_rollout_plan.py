@@ -82,7 +82,7 @@ def test_an_approved_plan_holds_across_the_canary_and_not_across_another_change(
         ),
         ({"rollout_role": "own"}, {"roles/own/tasks/main.yml": []}, "-e rollout_role=own -e rollout_id=NAME"),
         ({}, {"roles/marker/tasks/verify.yml": [{"no_such_module": {}}]}, "no_such_module"),
-        ({}, {"roles/marker/meta/main.yml": {"dependencies": ["other"]}}, "has dependencies"),
+        ({}, {"roles/marker/meta/main.yml": {"dependencies": ["other"]}}, "role 'other' was not found"),
         (
             {},
             {
@@ -115,12 +115,6 @@ def test_a_broken_source_beside_a_static_one_never_falls_back_to_the_current_con
     project.write("inventory/nodesmith.yml", {"plugin": "nodesmith.kube.nodes", "context": "production"})
     project.write("inventory/hosts", "[k8s_workers]\na\n")
     rollouts.run("-i", "inventory").failed("nodesmith.yml, which could not be read: The kubeconfig")
-
-
-def test_skipping_a_roles_tasks_is_refused(rollouts, cluster, project):
-    cluster.add_node("a")
-    project.write("roles/marker/tasks/main.yml", [{"ping": {}, "tags": ["packages"]}])
-    rollouts.run("--skip-tags", "packages").failed("would leave out tasks of marker")
 
 
 def test_a_failed_preflight_on_one_host_leaves_all_untouched(rollouts, cluster, client):

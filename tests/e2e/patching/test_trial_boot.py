@@ -1,0 +1,71 @@
+"""A trial boot through real GRUB. A new kernel is a stand-in: Debian's, renamed, beside a file that may harm it."""
+
+import subprocess
+
+import pytest
+
+from lab import grub_vm, image, vm
+from lab.layout import Settings
+from tests.support.watching import assert_nothing_left_over
+
+pytestmark = pytest.mark.slow
+
+NODE = "grub-vm"
+NO_NETWORK = "install virtio_net grep -q offline /proc/cmdline || modprobe --ignore-install virtio_net\n"
+
+
+@pytest.fixture(scope="module")
+def machine(lab):
+    grub_vm.add_node(lab, NODE)
+    yield lab.machine(NODE)
+    lab.remove(NODE)
+
+
+@pytest.fixture
+def publish(lab, machine, repository, rollouts):
+    repository.publish("linux-image-lab", "1")
+    repository.subscribe(NODE, "linux-image-lab")
+    rollouts.usual.update(rollout_hosts=NODE, rollout_confirm_seconds=60)
+
+    def new_kernel(version, files):
+        kernel = (vm.prepare(Settings.load().debian) / "vmlinuz").read_bytes()
+        repository.publish(f"linux-image-{version}", "1", {f"boot/vmlinuz-{version}": kernel, **files})
+        repository.publish("linux-image-lab", "2", depends=f"linux-image-{version}")
+
+    return new_kernel
+
+
+def booted(lab):
+    return lab.exec(NODE, "cat /proc/cmdline").split()[0]
+
+
+def state(lab):
+    return lab.exec(NODE, "ls /boot /etc/default/grub.d; cat /boot/grub/grub.cfg; dpkg-query --show 'linux-image*'")
+
+
+@pytest.mark.parametrize("harm", ["panic", "offline"])
+def test_a_bad_kernel_ends_on_the_old_one(lab, client, machine, publish, rollouts, tmp_path, harm):
+    (tmp_path / "init").write_text("no program")
+    busybox = image.debian(Settings.load().debian) / "root/bin/busybox"
+    packed = subprocess.check_output([busybox, "cpio", "-o", "-H", "newc"], input=b"init\n", cwd=tmp_path)
+    harms = {"panic": {"boot/initrd.img-7.0-panic": packed}, "offline": {"usr/lib/modprobe.d/net.conf": NO_NETWORK}}
+    publish(f"7.0-{harm}", harms[harm])
+    old, before, printed = booted(lab), state(lab), machine.console.stat().st_size
+    run = rollouts.run(playbook="patch").failed(f"The kernel 7.0-{harm} has failed its trial")
+    assert rollouts.outcomes() == {NODE: "rolled_back"}, run.output
+    assert (b"Kernel panic" in machine.console.read_bytes()[printed:]) == (harm == "panic")
+    assert (booted(lab), state(lab)) == (old, before)
+    assert "7.0" not in lab.exec(NODE, "grub-editenv list")
+    assert_nothing_left_over(client)
+
+
+def test_a_good_kernel_is_kept(lab, client, publish, rollouts):
+    publish("7.0-good", {})
+    rollouts.run(playbook="patch").ok()
+    assert booted(lab).endswith("vmlinuz-7.0-good")
+    lab.exec(NODE, "sync")
+    lab.stop_node(NODE)
+    lab.start_node(NODE)
+    assert booted(lab).endswith("vmlinuz-7.0-good")
+    assert "panic=10" not in lab.exec(NODE, "cat /proc/cmdline")
+    assert_nothing_left_over(client)
