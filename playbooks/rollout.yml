@@ -75,7 +75,7 @@
         _rollout_part: plan
 
 - name: Stage
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'staging') }}"
   serial: "{{ query('nodesmith.kube.rollout', 'shares') }}"
   strategy: linear
   any_errors_fatal: false
@@ -89,7 +89,7 @@
         _rollout_part: stage
 
 - name: Settle the batches
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -116,7 +116,7 @@
         _rollout_part: batch
 
 - name: Look again
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -143,7 +143,7 @@
         _rollout_part: batch
 
 - name: Review
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false

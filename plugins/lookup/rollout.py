@@ -12,7 +12,8 @@ author: The nodesmith.kube maintainers (!UNKNOWN)
 options:
   _terms:
     description:
-      - V(targets) for the hosts of the rollout, V(shares) for how many of them to inspect at once,
+      - V(targets) for the hosts of the rollout, and with V(staging) or V(work) only if it has any,
+        V(shares) for how many of them to inspect at once,
         V(hosts) and V(serial) for its batches, V(work) for what the
         current host is to do next, V(may_run) for whether its next task runs, V(open) for whether a run is going on,
         V(inspected) and a component for what it found on the hosts, V(one_per_cluster) for any one host of each
@@ -60,7 +61,9 @@ class LookupModule(Lookup):
             return _shares(folder)
         if question == "one_cluster":
             return self._one_cluster(variables, *terms)
-        return self._targets(variables) if question == "targets" else self._one_per_cluster(variables)
+        if question == "targets":
+            return [] if terms and not _has(folder, *terms) else self._targets(variables)
+        return self._one_per_cluster(variables)
 
     def _targets(self, variables: Json) -> list[str]:
         # A play's `hosts` is the one thing of ours that Ansible evaluates in its main process before any task.
@@ -113,6 +116,16 @@ def _why_no_hosts(variables: Json) -> str:
         "No node was found: the inventory has no hosts. Pass one with -i: a file whose name ends in nodesmith.yml, "
         "with the line `plugin: nodesmith.kube.nodes`. If you did, see the warnings above, and kubectl get nodes."
     )
+
+
+def _has(folder: RunFolder, what: str) -> bool:
+    """Even a play with nothing to do costs time for each of its hosts."""
+    run = folder.load()
+    if not run or run.check_mode:
+        return False
+    if what == "staging":
+        return run.may_start and bool(run.batches) and any("stage" in one.files for one in run.in_use)
+    return bool(run.batches or run.batches_begun or run.failed)
 
 
 def _shares(folder: RunFolder) -> list[int]:

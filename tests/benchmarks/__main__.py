@@ -12,6 +12,7 @@ PARTS = {
     "inventory": inventory.rows,
     "labels": labels.rows,
     "plan": engine.plan_rows,
+    "node": engine.one_node_rows,
     "rehearsal": rehearsal.rows,
     "rollout": engine.rollout_rows,
     "kata": kata.rows,

@@ -1,12 +1,16 @@
-"""How the rollout's own time grows with the fleet. The role does nothing, and a stand-in sends the heartbeats."""
+"""The rollout's own time, beside the least that Ansible needs. The role does nothing, and a stand-in sends the heartbeats."""
 
 import itertools
 import json
+import re
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
 
 from plugins.module_utils.api.resources import LEASES, NODES, PODS, name_of
 from plugins.module_utils.cluster import journal
 from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
-from tests.benchmarks.fleet import client_of
+from tests.benchmarks import fleet
 from tests.benchmarks.measuring import Row, in_turns, memory_row, seconds, timed
 from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.watching import NodeWatcher, phase_of
@@ -20,18 +24,31 @@ class Kubelets(NodeWatcher):
     def __init__(self, server):
         super().__init__(server.kubeconfig)
         self._phases = {}
-        self.heartbeats = HeartbeatStandIn(client_of(server), None, seconds=0.5)
+        self.heartbeats = HeartbeatStandIn(fleet.client_of(server), None, seconds=0.5)
         self.heartbeats.due = lambda: {name for name, phase in self._phases.copy().items() if phase == journal.VERIFY}
 
-    def _see(self, node):
+    def see(self, node):
         self._phases[name_of(node)] = phase_of(node)
 
 
-def _roll_out(project, *arguments):
-    variables = {"rollout_role": "empty", "rollout_id": next(_IDS), "rollout_soak_seconds": 0}
+def _roll_out(project, *arguments, **more):
+    variables = {"rollout_role": "empty", "rollout_id": next(_IDS), "rollout_soak_seconds": 0, **more}
+    variables["rollout_skip_checks"] = [
+        "sandbox",
+        "runtime_handlers",
+        "units",
+        "etcd",
+    ]  # they would examine this machine
     sample = timed(project, "ansible-playbook", "nodesmith.kube.rollout", *arguments, "-e", json.dumps(variables))
     sample.extra["id"] = variables["rollout_id"]
     return sample
+
+
+@contextmanager
+def _kubelets(bench, size):
+    bench.client(size).request("delete", LEASES, "", HEARTBEAT_NAMESPACE)
+    with Kubelets(bench.server(size)) as kubelets, kubelets.heartbeats:
+        yield
 
 
 def plan_rows(bench):
@@ -40,26 +57,50 @@ def plan_rows(bench):
         assert f"{size} of {size} nodes to change" in sample.output, sample.output[-3000:]
         return sample
 
-    large, small = in_turns(bench.runs, lambda: plan(5000), lambda: plan(500))
-    return [
-        Row("Plan for 5,000 nodes, 50,000 pods", "500 nodes, 5,000 pods", seconds(large), seconds(small), at_most=12),
-        memory_row("  its memory", large, 500),
-    ]
+    def raw(size):
+        sample = timed(bench.project(size), "ansible", "k8s_workers", "--module-name=raw", "--args=true")
+        assert sample.output.count("rc=0") == size
+        return sample
+
+    rows = []
+    for size in (1000, 5000):
+        ours, theirs = in_turns(bench.runs, partial(plan, size), partial(raw, size))
+        rows.append(
+            Row(f"Plan for {size:,} nodes", "one raw command on each", seconds(ours), seconds(theirs), at_most=1.5)
+        )
+    return [*rows, memory_row("  its memory, with 50,000 pods", ours, 500)]
+
+
+def one_node_rows(bench):
+    project, node = bench.project(5000), fleet.name(0)
+
+    def change():
+        with _kubelets(bench, 5000):
+            sample = _roll_out(project, "--limit", node, rollout_drain="never")  # no kubelet would end its pods
+        assert journal.read(bench.client(5000).get(NODES, node)).components[0].hash == sample.extra["id"]
+        return sample
+
+    ours, theirs = in_turns(bench.runs, change, lambda: timed(project, "ansible-inventory", "--graph"))
+    return [Row("Changing one node of 5,000", "the inventory", seconds(ours), seconds(theirs), at_most=4)]
 
 
 def rollout_rows(bench):
-    def roll_out(size):
-        client = bench.client(size)
-        client.request("delete", LEASES, "", HEARTBEAT_NAMESPACE)
-        kubelets = Kubelets(bench.server(size))
-        with kubelets, kubelets.heartbeats:
-            sample = _roll_out(bench.project(size))
+    client, project, sizes = bench.client(500), bench.project(500), []
+
+    def roll_out():
+        with _kubelets(bench, 500):
+            sample = _roll_out(project)
         records = client.list(NODES, keep=journal.read)
-        assert [(one.phase, one.components[0].hash) for one in records] == [(journal.DONE, sample.extra["id"])] * size
+        assert [(one.phase, one.components[0].hash) for one in records] == [(journal.DONE, sample.extra["id"])] * 500
+        sizes[:] = Counter(re.findall(r"^  (\d+) +node-\d+ +yes ", sample.output, re.MULTILINE)).values()
+        assert sum(sizes) == 500
         return sample
 
-    for client in map(bench.client, (50, 500)):  # no kubelet would end them
-        for team in {pod["metadata"]["namespace"] for pod in client.list(PODS)}:
-            client.request("delete", PODS, "", team, query={"gracePeriodSeconds": "0"})
-    large, small = in_turns(bench.runs, lambda: roll_out(500), lambda: roll_out(50))
-    return [Row("An empty role over 500 nodes", "50 nodes", seconds(large), seconds(small), at_most=12)]
+    def bare():
+        play = {"hosts": "k8s_workers", "serial": sizes, "gather_facts": False, "tasks": [{"ping": {}}]}
+        return timed(project, "ansible-playbook", project.write("bare.yml", [play]))
+
+    for team in {pod["metadata"]["namespace"] for pod in client.list(PODS)}:  # no kubelet would end them
+        client.request("delete", PODS, "", team, query={"gracePeriodSeconds": "0"})
+    ours, theirs = in_turns(bench.runs, roll_out, bare)
+    return [Row("An empty role over 500 nodes", "a bare play with a ping", seconds(ours), seconds(theirs), at_most=2)]

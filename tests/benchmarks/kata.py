@@ -31,7 +31,7 @@ class CordonClock(NodeWatcher):
         super().__init__(kubeconfig)
         self.seconds, self._since = [], {}
 
-    def _see(self, node):
+    def see(self, node):
         name, now = node["metadata"]["name"], time.monotonic()
         if node["spec"].get("unschedulable"):
             self._since.setdefault(name, now)
@@ -97,8 +97,8 @@ def main(folder, runs):
 
     again, usual_again = each("again")
     found = [
-        Row("Kata onto 6 nodes", "a usual playbook", *map(seconds, both), faster=2),
-        Row("  cordoned, per node", "a usual playbook", *each("cordoned"), faster=3),
+        Row("Kata onto 6 nodes", "a usual playbook", *map(seconds, both), faster=3),
+        Row("  cordoned, per node", "a usual playbook", *each("cordoned"), faster=4),
         Row("Kata again, no change", "a usual playbook", again, usual_again, faster=4),
         Row("  Ansible's floor: inventory, one ping", "a usual playbook", seconds(floor), usual_again, faster=0),
     ]
