@@ -47,9 +47,22 @@
         _rollout_part: choose
 
 # In shares, because Ansible's time for a task on one host grows with the number of hosts in the play.
+# Outside the role and without a condition: those would cost as much again as the task.
+- name: Reach
+  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'reach') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'reach') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Reach the host
+      nodesmith.kube.rollout_host:
+        step: reach
+
 - name: Inspect
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'shares') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'inspect') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'inspect') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -75,8 +88,8 @@
         _rollout_part: plan
 
 - name: Stage
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'staging') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'shares') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'stage') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'stage') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false

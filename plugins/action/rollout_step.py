@@ -214,7 +214,6 @@ def _outline(step: Step, backwards: bool) -> Json:
             if at in hooked
             for file in files
         ],
-        "reach": run.needs_hosts and bool(step.assignments),
         "needs_hosts": run.needs_hosts,
         "examine": any({"examine", "trial_seconds"} & assignment.keys() for assignment in step.assignments.values()),
         "on_trial": run.on_trial,
@@ -228,13 +227,13 @@ def _outline(step: Step, backwards: bool) -> Json:
 
 
 def _roles(run: Run, components: Iterable[Component]) -> list[Json]:
-    recovering = bool(run.settings.recover)
+    recovering, plain_file = bool(run.settings.recover), "on_checked_host.yml" if run.lists_drift else "on_host.yml"
     return [
         {
             "name": one.name,
             "role": one.role,
             "configured": one.configured or recovering,
-            "through": f"on_{'adapted_' * bool(one.supplied or one.needs_facts or one.has_dependencies)}host.yml",
+            "through": "on_adapted_host.yml" if one.supplied or one.needs_facts or one.has_dependencies else plain_file,
             "supplied": sorted(one.supplied),
             "facts": one.needs_facts,
             "dependencies": one.has_dependencies,

@@ -30,7 +30,7 @@ from ..plugin_utils.internals import colour
 COLLECTION = Path(__file__).resolve().parents[2]
 ENGINE = COLLECTION / "playbooks/rollout.yml"
 INDENT = " " * 10
-TOLD_PLAYS = ("Inspect", "Stage")
+TOLD_PLAYS = ("Reach", "Inspect", "Stage")
 SILENT_ACTIONS = ("debug", "set_fact", "meta", "include_tasks", "include_role")
 
 
@@ -100,7 +100,7 @@ class CallbackModule(Default):
         """The engine reports the failures of a component's tasks itself."""
         if not self.in_rollout:
             super().v2_runner_on_failed(result, ignore_errors)
-        elif _is_engines(result.task) and _action(result.task) == "fail":
+        elif _file_of(result.task) == ENGINE or (_is_engines(result.task) and _action(result.task) == "fail"):
             self._last_words[str(result.result.get("msg"))] = None
 
     def v2_runner_on_unreachable(self, result: Any) -> None:

@@ -12,8 +12,8 @@ author: The nodesmith.kube maintainers (!UNKNOWN)
 options:
   _terms:
     description:
-      - V(targets) for the hosts of the rollout, and with V(staging) or V(work) only if it has any,
-        V(shares) for how many of them to inspect at once,
+      - V(targets) for the hosts of the rollout, and with V(work) only if it has any,
+        V(due) for those to V(reach), V(inspect) or V(stage), and V(shares) for how many of those go at once,
         V(hosts) and V(serial) for its batches, V(work) for what the
         current host is to do next, V(may_run) for whether its next task runs, V(open) for whether a run is going on,
         V(inspected) and a component for what it found on the hosts, V(one_per_cluster) for any one host of each
@@ -57,12 +57,13 @@ class LookupModule(Lookup):
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
         if question in ("hosts", "serial"):
             return _batches(folder, question)
-        if question == "shares":
-            return _shares(folder)
+        if question in ("due", "shares"):
+            due = _due(folder, *terms)
+            return due if question == "due" else _shares(len(due))
         if question == "one_cluster":
             return self._one_cluster(variables, *terms)
         if question == "targets":
-            return [] if terms and not _has(folder, *terms) else self._targets(variables)
+            return [] if terms and not _has_work(folder) else self._targets(variables)
         return self._one_per_cluster(variables)
 
     def _targets(self, variables: Json) -> list[str]:
@@ -118,20 +119,26 @@ def _why_no_hosts(variables: Json) -> str:
     )
 
 
-def _has(folder: RunFolder, what: str) -> bool:
+def _has_work(folder: RunFolder) -> bool:
     """Even a play with nothing to do costs time for each of its hosts."""
     run = folder.load()
-    if not run or run.check_mode:
-        return False
-    if what == "staging":
-        return run.may_start and bool(run.batches) and any("stage" in one.files for one in run.in_use)
-    return bool(run.batches or run.batches_begun or run.failed)
+    return bool(run and not run.check_mode and (run.batches or run.batches_begun or run.failed))
 
 
-def _shares(folder: RunFolder) -> list[int]:
-    """Even ones: a last share of one host would end the playbook if that host were lost."""
+def _due(folder: RunFolder, what: str) -> list[str]:
+    """All hosts or none. A play that loses its every host ends the playbook, which few hosts would make likely."""
     run = folder.load()
-    return [ceil(len(run.nodes) / ceil(len(run.nodes) / MOST_IN_A_SHARE))] if run else []
+    if not run:
+        return []
+    hosts = [node.host for node in run.nodes.values()]
+    if what == "reach":  # this one loses none
+        return list(filter(folder.assignment, hosts)) if run.needs_hosts else []
+    return hosts if any(folder.assignment(host).get("components") for host in hosts) else []
+
+
+def _shares(hosts: int) -> list[int]:
+    """Even ones: a last share of one host would end the playbook if that host were lost."""
+    return [ceil(hosts / ceil(hosts / MOST_IN_A_SHARE))] if hosts else []
 
 
 def _batches(folder: RunFolder, question: str) -> list[Any]:

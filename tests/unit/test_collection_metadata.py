@@ -27,7 +27,7 @@ def test_every_api_module_is_in_the_action_group_and_runs_on_the_controller():
 def test_a_module_is_marked_private_or_uses_the_common_names(path):
     documentation = yaml.safe_load(importlib.import_module(f"plugins.modules.{path.stem}").DOCUMENTATION)
     options = documentation.get("options") or {}
-    private = path.stem.endswith(("_host", "_step", "_cluster", "_status"))
+    private = path.stem.endswith(("_host", "_step", "_cluster", "_status", "_role"))
     assert documentation["short_description"].startswith("Private; ") == private
     for name, kind in {"wait": "bool", "wait_timeout": "int", "timeout": "int", "label_selector": "str"}.items():
         assert name not in options or options[name]["type"] == kind

@@ -1,6 +1,5 @@
 ---
 - name: Take the steps of one play
-  check_mode: "{{ ansible_check_mode or _rollout_drift is defined }}"
   block:
     - name: Take the steps
       ansible.builtin.import_tasks: "{{ _rollout_part | default('refuse') }}.yml"

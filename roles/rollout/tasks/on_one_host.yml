@@ -11,6 +11,7 @@
         tasks_from: "{{ _rollout_file }}"
         apply:
           run_once: "{{ _rollout_file == 'load' }}"
+          check_mode: "{{ ansible_check_mode or _rollout_drift is defined }}"
           when: not _rollout_role.dependencies or _rollout_role.folder in ([role_path] + ansible_parent_role_paths) | map('realpath')
   rescue:
     - name: Record the failure

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils.stored import digest
-from ...internals import plain, written_variables
+from ...internals import plain
 from .role_files import RoleFiles
 
 WORD = re.compile(r"[A-Za-z_]\w*")
@@ -23,19 +23,21 @@ NO_INPUT = re.compile(
 )
 
 
-def inputs_by_host(role: RoleFiles, hostvars: Any, hosts: Iterable[str]) -> dict[str, str]:
-    """A secret may be among the values, so these digests never leave the run as they are."""
-    files, named = role.digest(), set(WORD.findall(role.text(*READ)))
-    return {host: digest([files, _values(named, written_variables(hostvars, host))]) for host in hosts}
+class Inputs:
+    def __init__(self, role: RoleFiles) -> None:
+        text = role.text(*READ)
+        self._files, self._named = role.digest(), set(WORD.findall(text))
+        # A secret may be among the values, so these digests never leave the run as they are.
+        self.by_host: dict[str, str] = {}
+        # Gathering costs a second on each host. Of another role that it uses, nothing is known.
+        self.needs_facts = bool(
+            FACT.search(text) or role.meta("main").get("dependencies") or re.search("(include|import)_role", text)
+        )
 
-
-def needs_facts(role: RoleFiles, hostvars: Any, hosts: Iterable[str]) -> bool:
-    """Gathering costs a second on each host. Of another role that it uses, nothing is known."""
-    text = role.text(*READ)
-    if FACT.search(text) or role.meta("main").get("dependencies") or re.search("(include|import)_role", text):
-        return True
-    named = set(WORD.findall(text))
-    return any(FACT.search(it) for host in hosts for it in _values(named, written_variables(hostvars, host)).values())
+    def add(self, host: str, written: Mapping[str, Any]) -> None:
+        values = _values(self._named, written)
+        self.by_host[host] = digest([self._files, values])
+        self.needs_facts |= any(map(FACT.search, values.values()))
 
 
 def _values(named: set[str], variables: Mapping[str, Any]) -> dict[str, str]:

@@ -19,11 +19,11 @@ from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure, listing
 from ....module_utils.stored import digest
 from ...controller import client_of_hosts
-from ...internals import Action, plain
+from ...internals import Action, plain, written_variables
 from ..plan.commands import read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
-from .inputs import inputs_by_host, needs_facts
+from .inputs import Inputs
 from .project import Project
 from .snapshot import mark_outdated
 
@@ -37,10 +37,7 @@ def open_run(action: Action, project: Project) -> Run:
     nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
     settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
     tags, skipped = plain(variables.get("ansible_run_tags", ["all"])), plain(variables.get("ansible_skip_tags", []))
-    components = [
-        replace(one, needs_facts=one.is_users and needs_facts(project.roles[one.name], variables["hostvars"], hosts))
-        for one in project.components(settings, tags, skipped)
-    ]
+    components = project.components(settings, tags, skipped)
     prefixes = tuple(f"{one.name}_" for one in components)
     names, passed = {*variables, *seen}, action.playbook.extra_variables()
     refuse_unknown([name for name in names if not name.startswith(prefixes)], passed, GIVEN_TO_COMPONENTS)
@@ -55,7 +52,7 @@ def open_run(action: Action, project: Project) -> Run:
             f"rollout_hosts is {settings.pattern!r}, but the play began without it and includes "
             f"{listing(sorted(outside))}. Set it in group_vars/all or with -e."
         )
-    check_mode = action.check_mode
+    check_mode = action.check_mode or "_rollout_drift" in variables
     if settings.report_dir and not check_mode:
         settings = replace(settings, report_dir=_writable(settings.report_dir))
     client = client_of_hosts([named_cluster] if named_cluster else [])
@@ -66,15 +63,21 @@ def open_run(action: Action, project: Project) -> Run:
     user = f"{launcher} as {user}" if launcher else user
     who = f"AWX job {job} by {user}" if job else f"{user} on {socket.gethostname()}"
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
-    by_name = {one.name: replace(one, configured=_configured(one.name, names)) for one in components}
+    given = {one.name: Inputs(project.roles[one.name]) for one in components if one.is_users}
+    for host in all_hosts if given else ():
+        written = written_variables(variables["hostvars"], host)
+        for inputs in given.values():
+            inputs.add(host, written)
+    with_facts = [name for name, inputs in given.items() if inputs.needs_facts]
+    by_name = {
+        one.name: replace(one, configured=_configured(one.name, names), needs_facts=one.name in with_facts)
+        for one in components
+    }
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode, user)
     run.hook_digests = hook_digests
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
-    given = [
-        inputs_by_host(project.roles[one.name], variables["hostvars"], all_hosts) for one in components if one.is_users
-    ]
-    run.inputs = {host: digest([inputs[host] for inputs in given]) for host in all_hosts if given}
+    run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in all_hosts if given}
     secret = [name for one in components for name, spec in project.argument_spec(one).items() if "no_log" in str(spec)]
     secret += ["rollout_gates"] * (list(settings.gates) != settings.shown()["rollout_gates"])
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), secret)

@@ -35,8 +35,9 @@ def find_debt(step: Step) -> None:
 
 
 def plan_payment(step: Step) -> None:
-    run, fleet = step.run, step.fleet()
+    run = step.run
     if run.paying:
+        fleet = step.fleet()
         step.say(f"The change {run.paying} has failed and still owes its rollback_all, which comes first.")
         nodes = [run.nodes[name] for name in run.nodes.keys() & fleet.keys() if _is_in(fleet[name], run.paying)]
         _take_back(step, nodes, "An earlier run owed its rollback_all.")

@@ -180,7 +180,7 @@ def test_one_change_is_taken_back(role, rollout_id, change):
 
     fleet = [node("1", "c", "c@a#h"), node("2", "c", "c@b#h"), node("3", "kata", ""), node("4", "c", "c@closed#h")]
     own = role and Component(role, role, frozenset(), True, rollout_id)
-    assert changes.to_take_back(fleet, "123", own) == change
+    assert changes.to_take_back(fleet, "123", [own] if own else []) == change
 
 
 @pytest.mark.parametrize(
