@@ -22,12 +22,14 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 # The oldest minor version that conda-forge has, and whichever is its newest.
 KUBERNETES_VERSIONS ?= 1.17 1
 
-.PHONY: help tools demo test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
+.PHONY: help tools demo docs samples test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
 .PHONY: test-rehearsal test-model test-events test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
 help:
 	@echo "make demo           start the lab and roll changes out on it (root, Debian or Ubuntu)"
+	@echo "make docs           the manual as a site, in .work/site"
+	@echo "make samples        run the tutorial on the lab, and write its output into the manual (root)"
 	@echo "make test           linters, unit tests and API tests (no root)"
 	@echo "make test-all       those, then sanity, the package, the playbooks and the lab (root, Debian or Ubuntu)"
 	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
@@ -45,12 +47,22 @@ help:
 demo: tools
 	@PYTHONUNBUFFERED=1 $(IN_LAB) $(WITHIN) 20m python -m lab.demo
 
+# Any warning fails it, such as that of a broken link.
+docs: tools
+	rm -rf $(WORK)/site $(WORK)/site-source && cp -r docs $(WORK)/site-source && mkdir -m 755 $(WORK)/site-source/collection
+	antsibull-docs collection --use-current --squash-hierarchy --fail-on-error --no-breadcrumbs \
+		--dest-dir $(WORK)/site-source/collection nodesmith.kube
+	sphinx-build --quiet --fail-on-warning --jobs auto $(WORK)/site-source $(WORK)/site
+
+samples: tools
+	WRITE_SAMPLES=1 $(IN_LAB) $(PYTEST) tests/e2e/test_manual_pages.py
+
 test: lint
 	$(PYTEST) --numprocesses=auto --dist=loadfile tests/unit tests/apiserver
 
 test-all: test test-rest
 
-test-rest: sanity test-package test-playbooks test-lab
+test-rest: sanity docs test-package test-playbooks test-lab
 
 lint: tools
 	ruff check

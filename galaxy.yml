@@ -23,6 +23,7 @@ build_ignore:
   - .pytest_cache
   - .ruff_cache
   - .work
+  - CONTRIBUTING.md
   - Makefile
   - extensions/molecule
   - lab

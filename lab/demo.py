@@ -31,12 +31,9 @@ KATA_VERSION = "3.21.0"
 YURTHUB_VERSION = "v1.7.0"
 NEXT = """
 What to try next:
-  make lab-up lab-shell                        a lab of your own, and a shell in it; then, for example:
-    ansible-playbook nodesmith.kube.status
-    ansible-playbook nodesmith.kube.rollout --check -e rollout_role=examples/roles/package_upgrade \\
-      -e package_upgrade_name=lab-motd -e package_upgrade_version=2.0
-  make lab-down
-  README.md                                    three lines point all this at your own cluster
+  docs/tutorial.md                   write a role, roll it out on a lab of your own, and break a node
+  docs/how-to/set-up.md              point all this at your own cluster
+  docs/how-to/patch-and-reboot.md    the commonest change of all
 The reports are in .work/demo: open the HTML ones."""
 
 

@@ -1,5 +1,5 @@
 ---
-# The engine. It applies rollout_components, then rollout_role: see docs/rollout.md.
+# The engine. It applies rollout_components, then rollout_role: see docs/reference/rollout.md.
 # Only after a play has run can the next one's `hosts` see inventory variables.
 - name: Load the inventory's variables
   hosts: all

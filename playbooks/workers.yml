@@ -1,5 +1,5 @@
 ---
-# Brings each of worker_pools to its replicas and its template: see docs/workers.md.
+# Brings each of worker_pools to its replicas and its template: see docs/reference/workers.md.
 - name: Read the pools
   hosts: "{{ query('nodesmith.kube.workers', 'all') }}"
   strategy: linear

@@ -1,5 +1,5 @@
 ---
-# Optional, for any rollout: see docs/neighbours.md. Without it a run warns where it would need it.
+# Optional, for any rollout: see docs/explanation/neighbours.md. Without it a run warns where it would need it.
 apiVersion: v1
 kind: List
 items:

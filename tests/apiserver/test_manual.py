@@ -1,12 +1,11 @@
 """The examples of README.md and of every page in docs/.
 
 Tasks of API modules, inventory sources and read-only commands run against a real API server. The other playbooks are
-parsed by Ansible, and every variable, option, playbook, make target and link must exist. The comment
-`<!-- needs: ... -->` on the line before a block keeps it from being run.
+parsed by Ansible, and every variable, option, playbook, make target and link must exist.
+The pages whose commands need hosts run on the lab, in tests/e2e/test_manual_pages.py.
 """
 
 import re
-from dataclasses import dataclass
 
 import pytest
 import yaml
@@ -17,8 +16,8 @@ from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from tests.support.cluster import Cluster
 from tests.support.commands import ROOT, Project
+from tests.support.manual import PAGES, README, TUTORIAL, blocks
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PREFIX = "nodesmith.kube."
 API_MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["api"]
 HARMLESS = {f"ansible.builtin.{name}" for name in ("assert", "debug", "set_fact")}
@@ -26,40 +25,6 @@ RUNNABLE = re.compile(
     r"echo '[^']*' > [\w.]+$|kubectl apply( -f rbac/\S+)+$|ansible-(inventory|doc) [\w .-]+$"
     r"|ansible-playbook (-i nodesmith.yml )?nodesmith.kube.(status|stop)$"
 )
-
-
-@dataclass
-class Block:
-    place: str
-    language: str
-    text: str
-    may_run: bool
-
-    @property
-    def content(self):
-        return yaml.safe_load(self.text) if self.language == "yaml" else None
-
-    @property
-    def commands(self):
-        lines = self.text.replace("\\\n", " ").splitlines() if self.language == "sh" else []
-        return [" ".join(part.split()) for line in lines for part in line.partition(" #")[0].split("&&")]
-
-    @property
-    def plays(self):
-        entries = self.content if isinstance(self.content, list) else []
-        if entries and not any("hosts" in entry or _imports(entry) for entry in entries):
-            entries = [{"hosts": "worker-1", "gather_facts": False, "tasks": entries}]
-        return [{**entry, "name": self.place} for entry in entries]
-
-
-def _blocks(page):
-    text = page.read_text()
-    for found in re.finditer(r"^(<!-- needs: .*\n)?```(\w*)\n((?:.*\n)*?)```$", text, re.MULTILINE):
-        yield Block(f"{page.name}:{text.count(chr(10), 0, found.start()) + 1}", found[2], found[3], not found[1])
-
-
-def _imports(entry):
-    return any(key.endswith("import_playbook") for key in entry)
 
 
 def _actions(task):
@@ -76,7 +41,7 @@ def _needs_only_the_api(play):
     )
 
 
-BLOCKS = [block for page in PAGES for block in _blocks(page)]
+BLOCKS = [block for page in PAGES for block in blocks(page)]
 VARIABLES = {
     role.parents[1].name: {
         name for spec in yaml.safe_load(role.read_text())["argument_specs"].values() for name in spec["options"]
@@ -150,6 +115,13 @@ def _options(module):
     documented = yaml.safe_load(re.search(r'DOCUMENTATION = r"""(.*?)"""', source, re.DOTALL)[1])
     fragments = (file.read_text() for file in ROOT.glob("plugins/doc_fragments/*.py") if PREFIX + file.stem in source)
     return {*documented.get("options", ()), *re.findall(r"^  (\w+):$", "".join(fragments), re.MULTILINE)}
+
+
+def test_the_readme_quotes_the_tutorials_samples():
+    samples = [block.text for block in blocks(README) if block.language == "text"]
+    assert samples
+    for sample in samples:
+        assert sample.strip() and sample in TUTORIAL.read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

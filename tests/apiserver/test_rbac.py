@@ -56,4 +56,4 @@ def test_a_file_has_no_wildcard_and_the_manual_lists_it(file):
     assert [rule for rule in rules if any("*" in values for values in rule.values())] == []
     if file.name == "read.yml":
         assert {verb for rule in rules for verb in rule["verbs"]} <= {"get", "list", "watch"}
-    assert f"`{file.name}`" in (accounts.RBAC.parent / "docs/installation.md").read_text()
+    assert f"`{file.name}`" in (accounts.RBAC.parent / "docs/reference/access.md").read_text()

@@ -1,4 +1,4 @@
-"""The rollout's own time, beside the least that Ansible needs. The role does nothing, and a stand-in sends the heartbeats."""
+"""The rollout's own time, beside the least that Ansible needs. The role is empty, and a stand-in sends heartbeats."""
 
 import itertools
 import json

@@ -13,7 +13,15 @@ import yaml
 from tests.support import installing
 from tests.support.commands import ROOT
 
-TOP_LEVEL = {"CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt"}
+TOP_LEVEL = {
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "FILES.json",
+    "LICENSE",
+    "MANIFEST.json",
+    "README.md",
+    "requirements.txt",
+}
 FOLDERS = {"docs", "examples", "extensions", "meta", "playbooks", "plugins", "rbac", "roles"}
 ROLES = {role.name for role in (ROOT / "roles").iterdir()}
 

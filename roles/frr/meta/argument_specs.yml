@@ -22,17 +22,22 @@ argument_specs:
         type: str
         default: ""
       frr_neighbors:
-        description: The BGP peers, as M(nodesmith.kube.frr_config) takes them in C(neighbors).
+        description: >-
+          The BGP peers, as M(nodesmith.kube.frr_config) takes them in C(neighbors). One whose address is
+          O(frr_router_id) is left out, so one list can describe a full mesh.
         type: list
         elements: raw
         default: []
       frr_networks:
-        description: Prefixes to announce while the host has a route to them.
+        description: >-
+          Prefixes to announce while the host has a route to them, such as the VTEP address.
         type: list
         elements: str
         default: []
       frr_vrfs:
-        description: BGP instances for pre-provisioned VRFs, as M(nodesmith.kube.frr_config) takes them in C(vrfs).
+        description: >-
+          BGP instances for the VRF devices that your provisioning creates, as M(nodesmith.kube.frr_config) takes them
+          in C(vrfs).
         type: list
         elements: raw
         default: []
@@ -41,10 +46,13 @@ argument_specs:
         type: int
         default: 10
       frr_hold_time:
-        description: Seconds of silence after which a session is dropped.
+        description: >-
+          Seconds of silence after which a session is dropped. Both timers apply to a session when it next starts.
         type: int
         default: 30
       frr_wait_timeout:
-        description: Fail unless every session is established within so many seconds. With 0 the role does not wait.
+        description: >-
+          Fail unless every session is established within so many seconds. With 0 the role does not wait, which is right
+          if the peers are configured in a later batch.
         type: int
         default: 0

@@ -6,7 +6,8 @@ argument_specs:
       - Unless a config is confirmed in time, the agent restores the last good one by itself.
     options:
       host_agent_state:
-        description: With V(absent), remove the agent and every network that it has made.
+        description: >-
+          With V(absent), remove every network that the agent has made, and then the agent. Its libraries stay.
         type: str
         choices: [present, absent]
         default: present
@@ -44,7 +45,9 @@ argument_specs:
         type: bool
         default: false
       host_agent_confirm_seconds:
-        description: How long the agent waits for the confirmation of an applied config; at most 3600.
+        description: >-
+          How long the agent waits for the confirmation of a config, from the end of the apply. The checks must fit into
+          it. It is at most 3600.
         type: int
         default: 120
       host_agent_check_interfaces:
@@ -66,7 +69,9 @@ argument_specs:
         type: int
         default: 3
       host_agent_check_api_server:
-        description: The API server's URL as the node reaches it. V(auto) takes kubelet's; V(none) skips the check.
+        description: >-
+          The API server's URL as the node reaches it, or V(none) to skip the check. V(auto) reads kubelet's kubeconfig,
+          so set a URL where that names a proxy on the node.
         type: str
         default: auto
       host_agent_check_wait_timeout:
@@ -74,12 +79,15 @@ argument_specs:
         type: int
         default: 30
       host_agent_startup_taints:
-        description: The keys of the taints to remove once a node is provisioned.
+        description: >-
+          The keys of the taints to remove once a node is provisioned. Add
+          C(node.cloudprovider.kubernetes.io/uninitialized) only if no cloud controller waits for that taint.
         type: list
         elements: str
         default: [node.schiff.telekom.de/uninitialized]
       host_agent_retry_invalid:
-        description: Try a config again that has failed before.
+        description: >-
+          Try a config again that has failed before. Pass it for one run.
         type: bool
         default: false
       host_agent_remove_all:

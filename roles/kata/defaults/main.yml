@@ -1,5 +1,5 @@
 ---
-# Described in meta/argument_specs.yml and docs/kata.md.
+# Described in meta/argument_specs.yml.
 kata_state: present
 kata_version: ""
 kata_shims: []

@@ -11,7 +11,9 @@ argument_specs:
         choices: [present, absent]
         default: present
       kata_version:
-        description: The release, such as 3.21.0. Empty keeps the one recorded on the KataConfig.
+        description: >-
+          The release, such as 3.21.0. Empty keeps the one recorded on the KataConfig. It is the same for all nodes, as
+          are the shims and the checksums.
         type: raw
         default: ""
       kata_shims:
@@ -28,12 +30,15 @@ argument_specs:
         type: str
         default: https://github.com/kata-containers/kata-containers/releases/download/{version}/{file}
       kata_fetch_on:
-        description: Who reads the source. With V(host), each host fetches for itself.
+        description: >-
+          With V(controller), the control host fetches each archive once, and copies it out through Ansible's temporary
+          folder. With V(host), each host reads O(kata_source) itself, and needs C(zstd) from Kata 3.21 on.
         type: str
         choices: [controller, host]
         default: controller
       kata_cache_dir:
-        description: Where the control host keeps verified archives.
+        description: >-
+          Where the control host keeps verified archives. It is never emptied.
         type: str
         default: ~/.cache/nodesmith/archives
       kata_overrides:
@@ -79,7 +84,9 @@ argument_specs:
         type: int
         default: 120
       kata_probe_image:
-        description: If set, a pod of each shim must start from this image before the node is labelled.
+        description: >-
+          If set, a pod of each shim must start from this image before the node is labelled. It runs as user 65534. Set
+          this, because nothing else shows that a virtual machine boots.
         type: str
         default: ""
       kata_probe_command:
@@ -88,7 +95,8 @@ argument_specs:
         elements: str
         default: []
       kata_probe_namespace:
-        description: The probe pod's namespace.
+        description: >-
+          The probe pod's namespace. The shipped RBAC allows it in C(nodesmith-probe).
         type: str
         default: default
       kata_operator:

@@ -6,12 +6,16 @@ argument_specs:
     author: The nodesmith.kube maintainers
     options:
       patch_updates:
-        description: Every update, or only those from the security sources.
+        description: >-
+          Every update, or only the security updates. With apt those are the versions from a source with C(security) in
+          its suite or path, and with dnf those of its advisories.
         type: str
         choices: [all, security]
         default: all
       patch_packages:
-        description: Update only these, each C(NAME) or C(NAME=VERSION). A named package is updated even if it is held.
+        description: >-
+          Update only these, each C(NAME) or C(NAME=VERSION). A named package is updated even if it is held. One that a
+          host lacks is not installed.
         type: raw
         default: []
       patch_trial_boot:

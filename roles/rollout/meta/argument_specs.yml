@@ -11,7 +11,8 @@ argument_specs:
       rollout_hosts:
         description: >-
           The hosts to change, as a pattern or a list. The default is C(k8s_nodes) with O(rollout_control_plane) and in
-          the playbook C(recover). Set it with C(-e) or for the group C(all). C(--limit) narrows it.
+          the playbook C(recover). Set it with C(-e) or for the group C(all). C(--limit) narrows it. An empty list is
+          refused.
         type: raw
         default: "k8s_workers"
       rollout_control_plane:
@@ -33,7 +34,8 @@ argument_specs:
         default: [1, 5, "10%"]
       rollout_max_unavailable:
         description: >-
-          Workers that may be NotReady, cordoned or in a change at once, as a number or a percentage of all workers.
+          How many workers may be NotReady, cordoned, in a change or taken by another tool at once, as a number or as a
+          percentage of all workers.
         type: raw
         default: "10%"
       rollout_topology_key:
@@ -58,7 +60,7 @@ argument_specs:
         default: 300
       rollout_max_failures:
         description: >-
-          Failed nodes after which the run still goes on. It fails at its end either way.
+          How many nodes may fail before the run stops. A run with any failed node fails at its end.
         type: int
         default: 0
       rollout_on_unreachable:
@@ -76,13 +78,13 @@ argument_specs:
         default: "rollback_node"
       rollout_drain:
         description: >-
-          V(auto) asks the components; or V(always), V(never). Without a drain there is no cordon. A node that is
-          removed is always drained.
+          With V(auto) the components say whether their change needs a drain; V(always) and V(never) overrule them.
+          Without a drain there is no cordon. A node that is removed is always drained.
         type: str
         default: "auto"
       rollout_drain_timeout:
         description: >-
-          Seconds for a batch's pods to go.
+          Seconds for a batch's pods and their volumes to go.
         type: int
         default: 600
       rollout_drain_ignore_daemonsets:
@@ -152,8 +154,8 @@ argument_specs:
         default: 300
       rollout_confirm_seconds:
         description: >-
-          A host that hears nothing from the rollout for so long, before its first verify, undoes the change of the
-          collection's roles by itself. At least 10.
+          A host that hears nothing from the rollout for so long, before its first verify, undoes its change by itself.
+          That holds for the collection's roles, and for yours with O(rollout_undo=auto). It is at least 10.
         type: int
         default: 120
       rollout_skip_checks:
@@ -179,7 +181,8 @@ argument_specs:
         default: 180
       rollout_soak_seconds:
         description: >-
-          Time in service before the second verify; 0 skips both.
+          The time in service before the second verify; 0 skips both. A heartbeat must follow within 40 s, so keep
+          kubelet's C(nodeLeaseDurationSeconds) under 160.
         type: int
         default: 30
       rollout_max_batches:
@@ -192,8 +195,9 @@ argument_specs:
         type: str
       rollout_expect_plan:
         description: >-
-          An approved plan's digest. Refuse if the cluster, the wanted state, the hosts, the limits or the drain rules
-          differ. A plan for all hosts also covers a run under C(--limit).
+          An approved plan's digest. The run refuses if the cluster, the wanted state, your role, the hosts, the limits,
+          the drain rules, the gates, the windows or the hooks differ. A plan for all hosts also covers a run under
+          C(--limit).
         type: str
       rollout_stage_concurrency:
         description: >-
@@ -249,8 +253,8 @@ argument_specs:
         default: role
       rollout_id:
         description: >-
-          The name of the change that O(rollout_role) makes. A node that finished this id, with the same C(hash), is
-          skipped; each remembers 50.
+          The name of the change that O(rollout_role) makes. A node that has finished this id with the same C(hash) is
+          skipped, with a warning if the role's files or variables differ. Each node remembers 50.
         type: str
       rollout_recover:
         description: >-

@@ -1,5 +1,5 @@
 ---
-# Described in meta/argument_specs.yml and docs/workers.md.
+# Described in meta/argument_specs.yml.
 worker_pools: []
 worker_join_batch: 5
 worker_approved: false

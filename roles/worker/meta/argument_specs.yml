@@ -12,7 +12,8 @@ argument_specs:
         type: raw
         default: []
       worker_join_batch:
-        description: How many hosts join at once.
+        description: >-
+          How many hosts join at once. A failed join ends the run after its batch.
         type: raw
         default: 5
       worker_approved:
@@ -28,15 +29,20 @@ argument_specs:
         type: raw
         default: ""
       worker_cri_socket:
-        description: The container runtime's socket, if the host has several or it is in an unusual place.
+        description: >-
+          The container runtime's socket. Empty takes the only one of containerd, CRI-O and cri-dockerd.
         type: raw
         default: ""
       worker_packages:
-        description: Packages to install before the join, such as kubelet and kubeadm, as apt or dnf takes them.
+        description: >-
+          Packages to install from the host's own repositories before a new join, as apt or dnf takes them, such as
+          C(kubelet=1.34.3-1.1).
         type: raw
         default: []
       worker_open_ports:
-        description: Ports to open if firewalld or ufw is active. They are closed again at the reset.
+        description: >-
+          Ports to open to every source if firewalld or ufw is active. They are closed again at the reset. Add those of
+          your pod network.
         type: raw
         default: [10250/tcp, 10256/tcp, 30000-32767/tcp, 30000-32767/udp]
       worker_ignore_preflight_errors:

@@ -1,5 +1,5 @@
 ---
-# Described in meta/argument_specs.yml and docs/edge.md.
+# Described in meta/argument_specs.yml.
 yurthub_pool: ""
 yurthub_state: present
 yurthub_mode: auto

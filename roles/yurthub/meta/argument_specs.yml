@@ -20,7 +20,8 @@ argument_specs:
         choices: [auto, host, delegate]
         default: auto
       yurthub_version:
-        description: The release, such as v1.7.0. Empty keeps the one that the host has.
+        description: >-
+          The release, v1.7.0 or later. Empty keeps the one that the host has.
         type: raw
         default: ""
       yurthub_checksums:
@@ -28,7 +29,9 @@ argument_specs:
         type: raw
         default: {}
       yurthub_source:
-        description: A URL or path of a folder, an archive or the program. {version}, {arch} and {file} are filled in.
+        description: >-
+          A URL or path of a folder, of an archive, or of a bare program whose name is in O(yurthub_checksums).
+          {version}, {arch} and {file} are filled in.
         type: str
         default: https://github.com/openyurtio/openyurt/releases/download/{version}/{file}
       yurthub_fetch_on:
@@ -60,7 +63,9 @@ argument_specs:
         type: str
         default: kube-system
       yurthub_dummy_interface:
-        description: Whether the hub makes the link at which pods reach it. Without, only host-network pods do.
+        description: >-
+          Whether the hub makes the link at which pods reach it, 169.254.2.1. Without it, only pods on the host's
+          network reach the API.
         type: bool
         default: true
       yurthub_pod_ranges:
@@ -69,7 +74,8 @@ argument_specs:
         elements: str
         default: []
       yurthub_extra_args:
-        description: More flags for the hub, each as C(--name=value).
+        description: >-
+          More flags for the hub, each as C(--name=value). Those that the role depends on are refused.
         type: list
         elements: str
         default: []
@@ -82,7 +88,8 @@ argument_specs:
         type: bool
         default: false
       yurthub_allow_control_plane:
-        description: Convert control-plane nodes too.
+        description: >-
+          Convert control-plane nodes too. A rollout also needs C(rollout_control_plane) for that.
         type: bool
         default: false
       yurthub_adopt:

@@ -1,4 +1,4 @@
-"""What a component tells the engine. docs/components.md describes each field."""
+"""What a component tells the engine. docs/reference/components.md describes each field."""
 
 from __future__ import annotations
 

@@ -93,7 +93,7 @@ def _paths(value: Any, where: str) -> tuple[str, ...]:
         if not path.startswith("/") or re.search(r"[*?]", path) or posixpath.normpath(path) in ("/", "//"):
             raise Failure(f"{where} has {path!r}. Give the whole path of a file or a folder below /, and no pattern.")
         if is_never_recorded(posixpath.normpath(path)):
-            raise Failure(f"{where} has {path}, which is never put back: see docs/undo.md. Leave it out.")
+            raise Failure(f"{where} has {path}, which is never put back: see docs/reference/undo.md. Leave it out.")
     return tuple(map(posixpath.normpath, paths))
 
 
@@ -148,7 +148,7 @@ def _each(read: Callable[[Any, str], Json]) -> Callable[[Any, str], tuple[Json, 
         items = _structure(value, where) or []
         items = items if isinstance(items, list) else [items]
         if len(items) > MOST_ITEMS or not all(isinstance(item, dict) for item in items):
-            raise Failure(f"{where} must be a list of up to {MOST_ITEMS} mappings. See docs/gates.md.")
+            raise Failure(f"{where} must be a list of up to {MOST_ITEMS} mappings. See docs/reference/gates.md.")
         found = tuple(read(item, f"{where}[{index}]") for index, item in enumerate(items))
         names = [one["name"] for one in found if "name" in one]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -271,7 +271,11 @@ def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: It
     for name in sorted(name for name in set(names) - {*VARIABLES, *also_known} if name.startswith(PREFIX)):
         close = meant(name, VARIABLES, PREFIX) or next((one for one in VARIABLES if one.startswith(f"{name}_")), "")
         if close or name in passed:
-            remedy = f"Did you mean {close}?" if close else "See docs/rollout.md; a dry run is --check."
+            remedy = (
+                f"Did you mean {close}?"
+                if close
+                else "See docs/reference/variables.md; a dry run is --check."
+            )
             raise Failure(f"{name} is not a variable of the rollout. {remedy}")
 
 

@@ -1,11 +1,9 @@
-import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.plugin_utils.rollout.plan.settings import VARIABLES, Settings, read_settings, refuse_unknown
-from tests.support.commands import ROOT
+from plugins.plugin_utils.rollout.plan.settings import read_settings, refuse_unknown
 
 
 @pytest.mark.parametrize(
@@ -69,12 +67,3 @@ def test_an_unknown_name_is_refused_if_it_is_near_ours_or_passed_to_this_run(nam
     refuse_unknown(["rollout_ticket", "rollout_node", "rollout_serial", "serial"], ["serial"], ["rollout_node"])
     with pytest.raises(Failure, match=message):
         refuse_unknown([name], ["rollout_dry_run"], [])
-
-
-def test_the_manual_has_every_variable_with_its_default():
-    rows = dict(
-        re.findall(r"^\| `(rollout_\w+)` \| `?(.*?)`? \|", (ROOT / "docs/rollout.md").read_text(), re.MULTILINE)
-    )
-    assert sorted(rows) == sorted(VARIABLES)
-    fixed = {name: value for name, value in rows.items() if name not in ("rollout_hosts", "rollout_on_failure")}
-    assert read_settings({name: value.strip('"') for name, value in fixed.items() if value != "none"}) == Settings()
