@@ -23,7 +23,6 @@ build_ignore:
   - .pytest_cache
   - .ruff_cache
   - .work
-  - CONTRIBUTING.md
   - Makefile
   - extensions/molecule
   - lab

@@ -22,14 +22,14 @@ class CallbackModule(CallbackBase):
         self._follows = self._run.has(observer.WANTED)
         internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))
 
-    def v2_runner_on_ok(self, result: Any) -> None:
+    def v2_runner_on_ok(self, result: Any, skipped: bool = False) -> None:
         if self._follows:
             only_reads = result.task.changed_when in ([False], ["false"], ["False"])
-            observer.note_result(
-                self._run, result.host.name, result.task.get_name(), result.result, only_reads=only_reads
-            )
+            told = {**result.result, "skipped": skipped}
+            observer.note_result(self._run, result.host.name, result.task.get_name(), told, only_reads=only_reads)
 
-    v2_runner_on_skipped = v2_runner_on_ok
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self.v2_runner_on_ok(result, skipped=True)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         if self._follows and not internals.sets_itself(result.task, "ignore_unreachable"):

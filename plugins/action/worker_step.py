@@ -31,9 +31,7 @@ class ActionModule(Action, connects=False):
         """Choose the hosts to ask."""
         self._folder.clear()
         if not pools:
-            raise Failure(
-                "worker_pools is not set. Set it in group_vars/all or with -e, as the manual describes."
-            )
+            raise Failure("worker_pools is not set. Set it in group_vars/all or with -e, as the manual describes.")
         if passed := [name for name in SET_BY_THE_PLAYBOOK if name in self.playbook.extra_variables()]:
             raise Failure(f"This playbook sets {listing(passed)} itself. Leave that out; --limit narrows the hosts.")
         self._folder.put("batch", [settings.positive(self.args["batch"], "worker_join_batch")])

@@ -101,9 +101,14 @@ class Client:
         label_selector: str = "",
         field_selector: str = "",
         keep: Callable[[Json], Any] = lambda item: item,
+        cached: bool = False,
     ) -> list[Any]:
-        """Every match. `keep` cuts each item down page by page, which bounds memory; None drops the item."""
-        query = {"limit": PAGE_SIZE, "labelSelector": label_selector, "fieldSelector": field_selector}
+        """Every match. `keep` cuts each item down page by page, which bounds memory; None drops the item.
+
+        `cached` is for a few among many. It may lag, and comes unpaged, but spares the server a scan of them all.
+        """
+        query = {"labelSelector": label_selector, "fieldSelector": field_selector}
+        query.update({"resourceVersion": "0"} if cached else {"limit": str(PAGE_SIZE)})
         try:
             return self._pages(resource, namespace, query, keep)
         except errors.ListExpired:

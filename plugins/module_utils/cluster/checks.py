@@ -76,6 +76,9 @@ class View:
         """Spare `once` a read whose answer is at hand."""
         self._seen[read] = answer
 
+    def known(self, read: Callable[[View], T]) -> T | None:
+        return self._seen.get(read)
+
     def once(self, read: Callable[[View], T]) -> T:
         """So that a check reads for all nodes together, and judges them one by one."""
         if read not in self._seen:

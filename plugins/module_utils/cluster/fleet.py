@@ -35,6 +35,7 @@ class NodeState:
     marked: bool = False
     joining: bool = False
     maintenance: maintenance.Maintenance | None = None
+    extended: Json = field(default_factory=dict)  # the capacity and allocatable of its extended resources
 
     @classmethod
     def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
@@ -58,6 +59,10 @@ class NodeState:
             balanced=marks.NO_BALANCERS not in labels_of(node),
             marked=marks.is_marked(node),
             maintenance=maintenance.read(node),
+            extended={
+                part: {name: count for name, count in (node.get("status", {}).get(part) or {}).items() if "/" in name}
+                for part in ("capacity", "allocatable")
+            },
         )
 
     @property

@@ -54,7 +54,7 @@ def worked_on(node: Json) -> str:
 
 def upgrade_jobs(client: Client) -> dict[str, str]:
     """The pods of system-upgrade-controller say as much as its Plans, and need no further right."""
-    pods = client.list(PODS, label_selector=UPGRADE_JOB)
+    pods = client.list(PODS, label_selector=UPGRADE_JOB, cached=True)
     active = (pod for pod in pods if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"))
     names = (pod["spec"].get("nodeName") or labels_of(pod)[UPGRADE_JOB] for pod in active)
     return dict.fromkeys(names, "being upgraded by system-upgrade-controller")
@@ -62,7 +62,8 @@ def upgrade_jobs(client: Client) -> dict[str, str]:
 
 def find_kured(client: Client) -> set[LockPlace]:
     """By its pods, so that a cluster without it needs no right to read DaemonSets."""
-    return {place for selector in KURED_PODS for place in client.list(PODS, label_selector=selector, keep=_lock_place)}
+    lists = (client.list(PODS, label_selector=selector, keep=_lock_place, cached=True) for selector in KURED_PODS)
+    return {place for found in lists for place in found}
 
 
 def kured_locks(client: Client, places: Collection[LockPlace]) -> dict[str, str]:

@@ -62,8 +62,8 @@ class PodState:
         return f"{self.kind} {self.namespace}/{self.owner}"
 
 
-def on_node(client: Client, node: str) -> list[PodState]:
-    return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=PodState.of)
+def on_node(client: Client, node: str, *, cached: bool = False) -> list[PodState]:
+    return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=PodState.of, cached=cached)
 
 
 def demand(spec: Json, of_container: Callable[[Json], Counter[str]]) -> Counter[str]:

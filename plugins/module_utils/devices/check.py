@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from ..api.client import Client
 from ..api.errors import Conflict, Forbidden, MissingCrd, Refused
 from ..api.module import Task
-from ..api.resources import NODES, name_of
+from ..api.resources import NODES
 from ..cluster.checks import WAIT, Check, Domain, Verdict, View
+from ..cluster.nodes import slim
 from ..errors import listing
 from ..schema import Json
 from ..text import grouped
@@ -34,13 +35,14 @@ def read_supplies(view: View) -> dict[str, Supply] | None:
     except Forbidden as refusal:
         raise Forbidden(f"{refusal}. To roll out without regard to devices, set rollout_devices=false.") from None
     names = {node for instance in instances for node in instance.nodes}.intersection(view.names)
-    found = view.client.find_many(
-        NODES, names, keep=lambda node: {"metadata": {"name": name_of(node)}, "offer": Offer.of(node)}
-    )
+    if view.fleet:
+        offers = {name: Offer.of({"status": view.fleet[name].extended}) for name in names & view.fleet.keys()}
+    else:
+        offers = {name: Offer.of(node) for name, node in view.client.find_many(NODES, names, keep=slim).items()}
     return {
         str(instance): Supply(
             frozenset(instance.nodes),
-            frozenset(it for it in instance.nodes if it in found and instance.works_on(it, found[it]["offer"])),
+            frozenset(it for it in instance.nodes if it in offers and instance.works_on(it, offers[it])),
         )
         for instance in instances
     }

@@ -20,7 +20,7 @@ def test_out_within_the_limits_past_a_rollout_and_back(rollouts, cluster, client
 
     rollouts.cut_off("a")
     rollouts.run("--limit", "a,b,c", **asked, maintenance_reason="new disk").failed("Neither taken out nor put back: c")
-    assert (members(project), cluster.pod_names(), rollouts.watcher.ever_cordoned) == (["a", "b"], [], ["a", "b"])
+    assert (members(project), cluster.pod_names(), rollouts.watcher.ever_cordoned) == (["a", "b"], set(), ["a", "b"])
     why = maintenance.read(cluster.node("a"))
     assert f"a is in maintenance since {why.since}, by {rollouts.report()['user']}: new disk" in (
         project.playbook("nodesmith.kube.status").ok().text

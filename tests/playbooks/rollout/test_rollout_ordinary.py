@@ -84,9 +84,10 @@ def test_check_mode_is_the_inspection(own, cluster, project):
 def test_what_a_check_mode_cannot_tell_counts_as_a_change(own, cluster, project):
     cluster.add_node("a")
     own.usual["rollout_inspect"] = "check"
-    project.write("roles/own/tasks/main.yml", [logging("script"), {"name": "Start it", "fail": {"msg": "absent"}}])
+    tasks = [logging("never", when=False), logging("none", loop=[]), logging("script"), {"name": "bare", "raw": "true"}]
+    project.write("roles/own/tasks/main.yml", [*tasks, {"name": "Start it", "fail": {"msg": "absent"}}])
     text = own.run("--check").ok().text
-    assert "script (it has no check mode)" in text
+    assert "own: script (it has no check mode), bare (it has no check mode)" in text
     assert 'has failed at "Start it"' in text
     assert "With rollout_undo=auto it would be put back" in text
     project.write("roles/own/tasks/main.yml", [{"fail": {"msg": "unsupported"}}])

@@ -28,14 +28,16 @@ class NodePods(Check):
         self._ready_since: dict[tuple[str, int], float] = {}  # by a pod's UID and its count of restarts
 
     def warnings(self, view: View, planned: Collection[str]) -> Iterator[str]:
-        own = [pod for found in _read(View(view.client, planned)).values() for pod in found]
+        if (by_node := view.known(own_pods)) is None:
+            by_node = own_pods(View(view.client, planned), cached=True)
+        own = [pod for node, found in by_node.items() if node in planned for pod in found]
         for workload, nodes in grouped((pod.workload, pod.node) for pod in own if not _works(view, pod)).items():
             yield f"{listing(nodes)}: {workload} is not healthy before the change, and will not count against it."
 
     def baseline(self, view: View, node: str) -> Json:
         return {
             pod.workload: pod.restarts
-            for pod in view.once(_read).get(node, ())
+            for pod in view.once(own_pods).get(node, ())
             if (_works(view, pod) or view.terms[node].returns)
             and not (pod.kind == STATIC and view.terms[node].may_remove(str(pod)))
         }
@@ -47,7 +49,7 @@ class NodePods(Check):
         return STATUS_LAG_SECONDS
 
     def judge(self, view: View, node: str, before: Json) -> Verdict:
-        now = {pod.workload: pod for pod in sorted(view.once(_read).get(node, ()), key=lambda pod: pod.ready)}
+        now = {pod.workload: pod for pod in sorted(view.once(own_pods).get(node, ()), key=lambda pod: pod.ready)}
         causes = []
         for workload, restarts in before.items():
             if pod := now.get(workload):
@@ -70,15 +72,14 @@ def _works(view: View, pod: PodState) -> bool:
     return pod.ready and not (pod.restarts and pod.running_since > view.client.timestamp(-STEADY_SECONDS))
 
 
-def _read(view: View) -> dict[str, list[PodState]]:
+def own_pods(view: View, *, cached: bool = False) -> dict[str, list[PodState]]:
     def own(pod: PodState) -> PodState | None:
         return pod if pod.kind in (DAEMON_SET, STATIC) and pod.node in names else None
 
     client, names = view.client, set(view.names)
     if len(names) <= FEW_OBJECTS:
-        found = [
-            pod for some in in_parallel(lambda node: pods.on_node(client, node), names) for pod in some if own(pod)
-        ]
+        lists = in_parallel(lambda node: pods.on_node(client, node, cached=cached), names)
+        found = [pod for some in lists for pod in some if own(pod)]
     else:
         found = client.list(PODS, keep=lambda pod: own(PodState.of(pod)))
     return grouped((pod.node, pod) for pod in found)

@@ -271,11 +271,7 @@ def refuse_unknown(names: Iterable[str], passed: Collection[str], also_known: It
     for name in sorted(name for name in set(names) - {*VARIABLES, *also_known} if name.startswith(PREFIX)):
         close = meant(name, VARIABLES, PREFIX) or next((one for one in VARIABLES if one.startswith(f"{name}_")), "")
         if close or name in passed:
-            remedy = (
-                f"Did you mean {close}?"
-                if close
-                else "See docs/reference/variables.md; a dry run is --check."
-            )
+            remedy = f"Did you mean {close}?" if close else "See docs/reference/variables.md; a dry run is --check."
             raise Failure(f"{name} is not a variable of the rollout. {remedy}")
 
 

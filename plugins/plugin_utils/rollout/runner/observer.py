@@ -49,7 +49,7 @@ def note_result(folder: RunFolder, host: str, task: str, result: Json, *, only_r
     if not ((followed := folder.get(FOLLOWED, host)) and followed.checks):
         return
     parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
-    unknown = not only_reads and any(one.get("skipped") and "check mode" in str(one.get("msg")) for one in parts)
+    unknown = not only_reads and any(map(_lacks_check_mode, parts))
     if result.get("changed") or unknown:
         lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))][:MOST_DIFF_LINES]
         found = (one_line(task) + " (it has no check mode)" * (not result.get("changed")), lines)
@@ -74,6 +74,11 @@ def may_run(folder: RunFolder, host: str, roles: Iterable[str]) -> bool:
 def _setback(folder: RunFolder, host: str) -> str:
     """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
     return folder.get(LOST, host) or GONE_BACK * lifeline.has_lapsed(folder, host)
+
+
+def _lacks_check_mode(result: Mapping[str, Any]) -> bool:
+    """A condition gives its reason for a skip, and a loop its items."""
+    return bool(result.get("skipped")) and not {"skip_reason", "skipped_reason", "results"} & result.keys()
 
 
 def _diff(given: Any) -> Iterator[str]:

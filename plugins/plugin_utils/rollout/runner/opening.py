@@ -64,7 +64,8 @@ def open_run(action: Action, project: Project) -> Run:
     who = f"AWX job {job} by {user}" if job else f"{user} on {socket.gethostname()}"
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
     given = {one.name: Inputs(project.roles[one.name]) for one in components if one.is_users}
-    for host in all_hosts if given else ():
+    covered = all_hosts if settings.expect_plan else hosts  # the approval may be of a plan for all
+    for host in covered if given else ():
         written = written_variables(variables["hostvars"], host)
         for inputs in given.values():
             inputs.add(host, written)
@@ -77,7 +78,7 @@ def open_run(action: Action, project: Project) -> Run:
     run.hook_digests = hook_digests
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
-    run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in all_hosts if given}
+    run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in covered if given}
     secret = [name for one in components for name, spec in project.argument_spec(one).items() if "no_log" in str(spec)]
     secret += ["rollout_gates"] * (list(settings.gates) != settings.shown()["rollout_gates"])
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), secret)

@@ -225,13 +225,17 @@ def _name_plan(run: Run, found: Findings) -> bool:
         name: [run.wanted[name].lasting_hash] if run.wanted[name].lasting_hash else it for name, it in wanted.items()
     }
     leaving = {node.host for node in run.nodes.values() if node.work and node.work.removes}
-    scopes = ([node.host for node in run.nodes.values()], run.all_hosts)
+    own = {node.host for node in run.nodes.values()}
+    scopes = [own, *[set(run.all_hosts)] * bool(run.settings.expect_plan)]
     first = [changes.digest(run.cluster, hosts, wanted, run.settings, run.hook_digests) for hosts in scopes]
-    staying = (
-        changes.digest(run.cluster, set(hosts) - leaving, lasting, run.settings, run.hook_digests) for hosts in scopes
-    )
-    inputs = {host: given for host, given in run.inputs.items() if host not in leaving}
-    full = [changes.full_digest(plan, inputs, run.settings) for plan in staying]
+    full = [
+        changes.full_digest(
+            changes.digest(run.cluster, hosts - leaving, lasting, run.settings, run.hook_digests),
+            {host: run.inputs[host] for host in (hosts - leaving) & run.inputs.keys()},
+            run.settings,
+        )
+        for hosts in (scopes if run.inputs or leaving or run.settings.expect_plan else ())
+    ]
     run.digest = (full if run.inputs or leaving else first)[0]
     if run.inputs and run.settings.expect_plan in first:
         run.warn(f"{run.settings.expect_plan} does not cover your role's files and variables. {run.digest} does.")

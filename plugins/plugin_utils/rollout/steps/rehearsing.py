@@ -9,8 +9,10 @@ from ....module_utils.api.resources import BUDGETS, NODES, PODS
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.checks import View
 from ....module_utils.cluster.drain import pods_to_drain
+from ....module_utils.cluster.pods import DAEMON_SET, STATIC, PodState, owner_of
 from ....module_utils.cluster.volumes import VOLUMES
 from ....module_utils.schema import Json
+from ..checks.node_pods import own_pods
 from ..plan.rehearsal.nodes import Machine
 from ..plan.rehearsal.rehearsal import BLOCKED, Rehearsal
 from ..plan.rehearsal.scene import Scene, reach_of
@@ -64,11 +66,16 @@ def read_scene(view: View) -> Scene:
     client, drained = view.client, {name for name, terms in view.terms.items() if terms.drains}
     scene = Scene(client.list(NODES, keep=Machine.of), client.now())
 
+    own: dict[str, list[PodState]] = {}
+
     def add(given: Json) -> eviction.Pod | None:
         pod = scene.add_pod(given)
+        if pod.node in view.terms and owner_of(given)[0] in (DAEMON_SET, STATIC):
+            own.setdefault(pod.node, []).append(PodState.of(given))
         return pod if pod.node in drained else None
 
     view.know(pods_to_drain, client.list(PODS, keep=add))
+    view.know(own_pods, own)
     volumes = {}
     if claiming := [member for member in scene.members if member.claims]:
         try:
