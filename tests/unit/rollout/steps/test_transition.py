@@ -5,10 +5,11 @@ from itertools import product
 from plugins.module_utils.cluster import journal
 from plugins.module_utils.cluster.journal import Entry, Journal
 from plugins.plugin_utils.rollout.steps import transition
-from plugins.plugin_utils.rollout.steps.transition import ADMISSIONS, PROGRESS, Event, advance
+from plugins.plugin_utils.rollout.steps.transition import ADMISSIONS, MAINTENANCE, PROGRESS, Event, advance
 from tests.support.commands import ROOT
 
 PHASES = ("", *journal.IN_PROGRESS, journal.FAILED, *journal.CLOSED)
+EVENTS = ADMISSIONS + PROGRESS + MAINTENANCE
 TERMS = ("drains", "soaks", "commits", "undoable", "failed", "works")
 
 
@@ -17,7 +18,7 @@ def record(phase, **more):
 
 
 def every_move():
-    for phase, kind, terms in product(PHASES, ADMISSIONS + PROGRESS, product([False, True], repeat=len(TERMS))):
+    for phase, kind, terms in product(PHASES, EVENTS, product([False, True], repeat=len(TERMS))):
         event = Event(kind, **dict(zip(TERMS, terms, strict=True)))
         yield phase, event, *advance(record(phase), event)
 
@@ -47,7 +48,8 @@ def test_every_event_has_an_answer_and_nothing_moves_unrecorded():
 
 def test_a_touched_node_returns_to_service_only_once_it_was_verified_or_restored():
     for phase, event, _after, effects in every_move():
-        if effects.cordon is False and phase != journal.DRAIN and not event.works:
+        parked = event.kind == transition.PARKED  # its cordon passes to the maintenance
+        if effects.cordon is False and phase != journal.DRAIN and not (event.works or parked):
             assert event.kind in (transition.VERIFIED, transition.COMMITTED, transition.RESTORED), (phase, event)
 
 
