@@ -136,10 +136,11 @@ class Apt(Packages):
         # After a power cut in the middle of an installation, apt refuses all work until then.
         self.machine.run([*self.QUIET, "dpkg", "--configure", "--pending", "--force-confold"])
         automatic, held = set(self.machine.must(["apt-mark", "showauto"]).split()), self.held()
-        # A package that is merely removed would not bring its configuration files again.
-        gone = [f"{package}{'-' if REMOVED in kept else '_'}" for package, kept in drop.items()]
         cache = [f"--option=Dir::Cache::Archives={self.folder}"] if self.folder else []
-        self._get(*self.INSTALL, *cache, *self._sources(add), *gone)
+        self._get(*self.INSTALL, *cache, *self._sources(add), *(f"{package}-" for package in drop))
+        # A package that is merely removed would not bring its configuration files again.
+        if purged := [package for package, kept in drop.items() if REMOVED not in kept]:
+            self.machine.must([*self.QUIET, "dpkg", "--purge", *purged])
         if again := sorted(automatic & add.keys()):
             self.machine.must(["apt-mark", "auto", *again])
         self.hold(dict.fromkeys(held & add.keys(), True))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import Failure
 from ..schema import Json
-from . import trial
+from . import sessions, trial
 from .kubelet import Kubelet
 from .machine import DiskFull
 from .state.aspect import Aspect, changed_since
@@ -24,6 +24,7 @@ from .systemd import daemon_reload
 from .undo_record import COMMITTED, HOME, Shelf
 
 PUT_BACK = "put_back"
+CNI_FOLDER, RUNTIMES = "/etc/cni/net.d", ("containerd.service", "crio.service")
 
 
 class Recorded(Subject):
@@ -57,7 +58,8 @@ class Recorded(Subject):
             before[name].update({key: old for key, (old, _new) in altered.items() if key not in theirs})
             before[name] = {key: value for key, value in before[name].items() if value is not None}
         copies = self._files(paths).copy(before["files"])
-        self.undo.attach(PUT_BACK, copies, paths=paths, before=before, began=began, boot=boot_id(self.machine))
+        now = {"began": began, "boot": boot_id(self.machine), "caller": sessions.caller(self.machine)}
+        self.undo.attach(PUT_BACK, copies, paths=paths, before=before, **now)
         return {}
 
     def seal(self) -> Json:
@@ -99,7 +101,8 @@ class Recorded(Subject):
         problems += files.put_back(altered["files"])
         problems += Sysctls(machine).put_back(altered["sysctls"]) + Firewall(machine).put_back(altered["firewall"])
         daemon_reload(machine)
-        problems += units.revive(altered["units"], notes["ran"], notes["reloaded"])
+        deaf = RUNTIMES if CNI_FOLDER in altered["files"] else ()  # their watch has ended with that folder
+        problems += units.revive(altered["units"], notes["ran"], notes["reloaded"], deaf)
         if problems:
             raise Failure(
                 f"{' '.join(problems)} The rest is as before. The earlier files are in the zip archive in "
@@ -108,6 +111,8 @@ class Recorded(Subject):
 
     def undo_alone(self, **work: Any) -> None:
         if self.undo.record and self.undo.record.phase != COMMITTED:
+            if self.undo.notes.get("before") and self.undo.notes.get("caller"):  # a task may still be on its way
+                sessions.hang_up(self.machine, *self.undo.notes["caller"])
             reboot = self.restore()["reboot"]
             self.undo.forget()
             if reboot:  # in a while, so that the trial can note its end

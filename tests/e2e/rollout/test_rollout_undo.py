@@ -34,6 +34,7 @@ HARMS = {
     "containerd": [adding("[plugins", "/etc/containerd/config.toml"), restart("containerd")],
     "kubelet": [adding("maxPods: many", "/var/lib/kubelet/config.yaml"), restart("kubelet")],
     "cni": [{"file": {"path": "/etc/cni/net.d/10-lab.conflist", "state": "absent"}}],
+    "cni folder": [{"file": {"path": "/etc/cni/net.d", "state": "absent"}}],
     "sshd": [adding("Prot 22", "/etc/ssh/sshd_config"), {**restart("ssh"), "ignore_errors": True}, LATER],
     "sshd, no shared connection": [
         adding("AllowUsers nobody", "/etc/ssh/sshd_config"),
@@ -61,7 +62,7 @@ def rollouts(lab, tmp_path):
     lab.kubectl("delete", "lease", "--namespace", lock.NAMESPACE, lock.NAME, "--ignore-not-found")
 
 
-@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("harm", [pytest.param(harm, marks=[pytest.mark.slow] * (" " in harm)) for harm in HARMS])
 def test_the_canary_ends_as_it_was(lab, client, rollouts, harm):
     rollouts.project.write("roles/own/tasks/main.yml", HARMS[harm])
     if "shared" in harm:
@@ -94,7 +95,8 @@ def test_everything_goes_back_in_a_later_run_but_what_someone_has_edited(lab, cl
     assert int(lab.exec(CANARY, f"du -sk {HOME}").split()[0]) < 100, "only what the change has altered is kept"
 
     lab.exec(CANARY, "echo edited >> /etc/motd; iptables -N KUBE-NEW; iptables -I INPUT -j KUBE-NEW")
-    rollouts.run(playbook="recover", rollout_recover="rollback_all").failed("Someone has changed /etc/motd since")
+    run = rollouts.run(playbook="recover", rollout_recover="rollback_all")
+    run.failed("Someone has changed /etc/motd since, which stays as it is. The rest is as before.")
     assert is_cordoned(client.get(NODES, CANARY))
     assert lab.exec(CANARY, "tail -1 /etc/motd; cp /root/motd /etc/motd") == "edited\n"
     assert lab.exec(CANARY, PICTURE) == before

@@ -87,8 +87,8 @@ def test_a_budget_that_never_yields(rollouts, cluster, client):
     cluster.add_pod("web", "a", metadata={"labels": {"app": "web"}})
     cluster.add_budget("tight", {"app": "web"}, allowed=0)
     rollouts.run(rollout_drain_timeout=1).failed("pod default/web is held by the budget default/tight")
-    assert rollouts.outcomes() == {"a": "failed", "b": "deferred"}
-    assert rollouts.order("main") == []
+    assert rollouts.outcomes() == {"a": "failed", "b": "changed"}, "the rehearsal has put it last"
+    assert rollouts.order("main") == ["b"]
     assert_nothing_left_over(client)
 
 
@@ -149,7 +149,8 @@ def test_a_node_that_does_not_go_back_is_cordoned_even_without_a_drain(rollouts,
     rollouts.steer("a", "fail-rollback")
     if cause == "no rollback.yml":
         (project.folder / "roles/marker/tasks/rollback.yml").unlink()
-    rollouts.run(marker_drain=False, rollout_on_failure="leave" if cause == "leave" else "").failed("recover")
+    run = rollouts.run(marker_drain=False, rollout_on_failure="leave" if cause == "leave" else "")
+    run.failed("Correct the change" if cause == "no rollback.yml" else "recover")
     assert rollouts.outcomes() == {"a": "stranded"}
     assert is_cordoned(cluster.node("a"))
     assert ("rollback" in rollouts.steps("a")) == (cause == "rollback fails")

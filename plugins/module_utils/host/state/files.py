@@ -165,6 +165,8 @@ class Files(Aspect):
         wanted = entry.get("attributes", {})
         for key in set(_attributes(path)) - {*wanted, "security.selinux"}:
             os.removexattr(path, key, follow_symlinks=False)
+        if entry["kind"] == FILE:  # containerd, which watches the CNI's folder, ignores a file that is renamed into it
+            os.truncate(path, path.stat().st_size)
         if entry["kind"] != LINK:
             path.chmod(entry["mode"])
         for key, value in wanted.items():

@@ -33,9 +33,11 @@ class Units(Aspect):
         new = [name for name, (before, _after) in altered.items() if before is None]
         return each(new, lambda name: Unit(self.machine, name).stop())
 
-    def revive(self, altered: Altered, ran: Collection[str], reloaded: Collection[str]) -> list[str]:
+    def revive(
+        self, altered: Altered, ran: Collection[str], reloaded: Collection[str], also: Collection[str] = ()
+    ) -> list[str]:
         broken = {row[0] for row in self._rows() if row[2] == "failed" or row[3].startswith("auto-restart")}
-        names = {name for name, (before, _after) in altered.items() if before is not None} | (broken & {*ran})
+        names = {name for name, (before, _after) in altered.items() if before is not None} | ({*broken, *also} & {*ran})
         # The runtime comes before kubelet, and a socket before its service.
         ordered = sorted(names, key=lambda name: (name.endswith(".service"), name))
         problems = each(ordered, self._restart)
