@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from .cache import kubernetes_programs
-from .layout import FOLDER, KUBECONFIG, USER, Identity
-from .process import run
+from .layout import FOLDER, HOST_NETWORK, KUBECONFIG, USER, Identity
+from .process import DOWNLOAD_SECONDS, run
 
 SSH_KEY = FOLDER / "id_ed25519"
 SSH_CONFIG = FOLDER / "ssh_config"
@@ -102,3 +102,9 @@ def forget_connections(machine: Identity) -> None:
     for host in (machine.address, machine.name):
         for socket in CONNECTIONS.glob(f"{host}_*"):
             socket.unlink(missing_ok=True)
+
+
+def download(*command: str | Path, check: bool = True) -> None:
+    """The lab has no route out, so this runs in the network that the lab was started from."""
+    outside = {**os.environ, **host_proxies()}
+    run("nsenter", f"--net={HOST_NETWORK}", *command, check=check, env=outside, seconds=DOWNLOAD_SECONDS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,8 +11,7 @@ import yaml
 
 from . import access
 from .cache import cached
-from .layout import HOST_NETWORK
-from .process import DOWNLOAD_SECONDS, run, spawn, wait_until
+from .process import run, spawn, wait_until
 
 PACKAGES = ["prometheus", "prometheus-alertmanager"]
 PROMETHEUS, ALERTMANAGER = "http://127.0.0.1:9090", "http://127.0.0.1:9093"
@@ -74,10 +72,8 @@ def _is_ready(url: str) -> bool:
 
 
 def _unpack(folder: Path) -> None:
-    outside = ["nsenter", f"--net={HOST_NETWORK}", "env", f"--chdir={folder}", "apt-get"]
-    environment = {**os.environ, **access.host_proxies()}
-    run(*outside, "update", check=False, env=environment, seconds=DOWNLOAD_SECONDS)
-    run(*outside, "download", *PACKAGES, env=environment, seconds=DOWNLOAD_SECONDS)
+    access.download("apt-get", "update", check=False)
+    access.download("env", f"--chdir={folder}", "apt-get", "download", *PACKAGES)
     for package in list(folder.glob("*.deb")):
         run("dpkg-deb", "--extract", package, folder)
         package.unlink()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import json
-import os
 import shlex
 import shutil
 import socket
@@ -15,9 +14,9 @@ from pathlib import Path
 
 from . import access, host, image
 from .cache import cached
-from .layout import BRIDGE, HOST_NETWORK, Settings
+from .layout import BRIDGE, Settings
 from .machine import Machine
-from .process import DOWNLOAD_SECONDS, LabError, python_module, run
+from .process import LabError, python_module, run
 
 PACKAGES = ["e2fsprogs", "grub-pc-bin", "kmod", "qemu-system-x86"]
 KERNEL_ARGUMENTS = [
@@ -42,15 +41,7 @@ def prepare(release: int) -> Path:
 
 
 def prepare_from_inside_the_lab() -> None:
-    """The lab has no route out, so the downloads use the network that it was started from."""
-    command = [*python_module("__main__"), "prepare", "--vm", f"--debian={Settings.load().debian}"]
-    run(
-        "nsenter",
-        f"--net={HOST_NETWORK}",
-        *command,
-        env={**os.environ, **access.host_proxies()},
-        seconds=DOWNLOAD_SECONDS,
-    )
+    access.download(*python_module("__main__"), "prepare", "--vm", f"--debian={Settings.load().debian}")
 
 
 def _build_kernel(folder: Path, suite: str) -> None:

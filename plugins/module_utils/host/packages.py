@@ -35,6 +35,10 @@ class Packages:
     def hold(self, wanted: Mapping[str, bool]) -> None:
         pass
 
+    def mark_as_dependencies(self, packages: Collection[str]) -> None:
+        """So that they go with what needs them."""
+        raise NotImplementedError
+
     def refresh(self) -> None:
         raise NotImplementedError
 
@@ -94,6 +98,10 @@ class Apt(Packages):
             if names := [name for name, held in wanted.items() if held == state != (name in now)]:
                 self.machine.must(["apt-mark", verb, *names])
 
+    def mark_as_dependencies(self, packages: Collection[str]) -> None:
+        if packages:
+            self.machine.must(["apt-mark", "auto", *sorted(packages)])
+
     def refresh(self) -> None:
         command = ["apt-get", "update", "--quiet=2", "--error-on=any"]
         # apt waits for dpkg's lock, but not for that of the lists.
@@ -141,8 +149,7 @@ class Apt(Packages):
         # A package that is merely removed would not bring its configuration files again.
         if purged := [package for package, kept in drop.items() if REMOVED not in kept]:
             self.machine.must([*self.QUIET, "dpkg", "--purge", *purged])
-        if again := sorted(automatic & add.keys()):
-            self.machine.must(["apt-mark", "auto", *again])
+        self.mark_as_dependencies(automatic & add.keys())
         self.hold(dict.fromkeys(held & add.keys(), True))
 
     def _get(self, *words: str) -> str:
@@ -199,6 +206,10 @@ class Dnf(Packages):
 
     def name(self, package: str) -> str:
         return package.rpartition(".")[0]
+
+    def mark_as_dependencies(self, packages: Collection[str]) -> None:
+        if packages:
+            self._dnf("mark", "remove", *sorted(packages))
 
     def refresh(self) -> None:
         self._dnf("makecache", "--refresh")

@@ -90,7 +90,9 @@ class Patching(Recorded):
             grub.pin(notes["old_kernel"])
         if versions and (found := self._packages.simulate(versions)) != versions:
             raise Failure(f"The packages have changed since the plan: now it would install {listing(found)}.")
+        brought = versions.keys() - self._packages.newest().keys()
         self._packages.change(versions, {})
+        self._packages.mark_as_dependencies(brought)
         reboots = notes.get("owes_reboot") == boot_id(machine)
         if new := self._new_kernel():
             reboots = reboots or boot.running(machine) != new

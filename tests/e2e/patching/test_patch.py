@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lab import host
+from lab import access
 from lab.process import run
 from plugins.module_utils.api.resources import NODES, annotations_of
 from plugins.module_utils.cluster import lock, maintenance
@@ -102,7 +102,7 @@ RPM = """Name: {name}\nVersion: {version}\nRelease: 1.el9\nSummary: x\nLicense: 
 @pytest.mark.slow
 def test_dnf(lab, client, rollouts, tmp_path):
     """Debian's dnf and rpm, on nodes that say that they are Rocky Linux."""
-    host.install(["rpm", "createrepo-c"])
+    access.download("apt-get", "install", "--yes", "--no-install-recommends", "rpm", "createrepo-c")
     long = "a-package-with-a-name-so-long-that-its-row-in-the-table-is-broken"
 
     def publish(name, version, more=""):

@@ -22,7 +22,7 @@ ALERTS = {"name": "alerts", "alerts": {"url": ALERTMANAGER, "matchers": ["severi
 # Kubelet's heartbeats and SSH hardly notice it, and an answer of 40 kB takes a third of a second.
 THROTTLE = "tc qdisc replace dev eth0 root tbf rate 1mbit burst 4kb latency 1s"
 RELEASE = "tc qdisc delete dev eth0 root || true"
-SERVE = "mkdir /w; seq -f '# %078g' 500 > /w/metrics; exec httpd -f -p 9100 -h /w"
+SERVE = "mkdir /w; yes '# 0123456789' | head -n 3000 > /w/metrics; exec httpd -f -p 9100 -h /w"
 
 
 def slow_nodes():

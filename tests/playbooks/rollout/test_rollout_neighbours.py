@@ -126,7 +126,7 @@ APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels
     ids=["can run anywhere", "one on each node"],
 )
 def test_nodes_that_would_block_each_other_on_a_budget_share_no_batch(rollouts, cluster, server, spec, batches):
-    cluster.add_nodes("abc")
+    cluster.add_nodes("abc", status={"allocatable": {"pods": "110"}})
     for name in "abc":
         cluster.add_pod(f"db-{name}", name, metadata={"labels": {"app": "db"}}, spec=spec)
     cluster.add_budget("db", {"app": "db"}, allowed=1)
