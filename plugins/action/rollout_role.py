@@ -87,7 +87,7 @@ class ActionModule(HostAction):
             "detail": "\n".join(line for task, diff in found for line in (task, *diff)),
             "warnings": warnings,
         }
-        self.set_fact(f"{self._role['name']}_change", change)
+        self._folder.put(observer.FOUND, change, f"{self._host} {self._role['name']}_change")
         return {}
 
     def _take(self, step: str, **work: object) -> Json:

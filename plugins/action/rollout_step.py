@@ -171,7 +171,7 @@ class ActionModule(Action, connects=False):
             run.fail(None, whole_run.message)
 
         def variable(host: str, name: str) -> Any:
-            return plain(hostvars[host].get(name))
+            return self._folder.get(observer.FOUND, f"{host} {name}") or plain(hostvars[host].get(name))
 
         hosts = dict.fromkeys(self.variables["ansible_play_batch"])
         seen = dict(self._folder.take_all("seen"))

@@ -51,7 +51,8 @@ class LookupModule(Lookup):
             return [folder.assignment(variables["inventory_hostname"])]
         if question == "may_run":
             roles = [variables["role_path"], *variables.get("ansible_parent_role_paths", ())]
-            return [observer.may_run(folder, variables["inventory_hostname"], roles)]
+            delegated = bool(variables.get("ansible_delegated_vars"))
+            return [observer.may_run(folder, variables["inventory_hostname"], roles, delegated=delegated)]
         if question == "inspected":
             return [folder.get("inspected", *terms) or {}]
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))

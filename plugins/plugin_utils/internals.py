@@ -203,9 +203,6 @@ class Action(ActionBase):
     def resolve(self, variable: str) -> Any:
         return plain(self._templar.resolve_variable_expression(variable))
 
-    def set_fact(self, name: str, value: Any) -> None:
-        self._facts[name] = value
-
     def run_module(self, name: str, arguments: Json, collection: str = "nodesmith.kube") -> Json:
         result = self._execute_module(f"{collection}.{name}", arguments, task_vars=self.variables)
         result.pop("invocation", None)

@@ -42,6 +42,10 @@ HARMS = {
         LATER,
     ],
     "firewall": [{"iptables": {"chain": chain, "policy": "DROP"}} for chain in ("INPUT", "OUTPUT")] + [LATER],
+    "firewall, in a loop": [
+        {"iptables": {"chain": "{{ item }}", "policy": "DROP"}, "loop": ["INPUT", "FORWARD", "OUTPUT"]},
+        LATER,
+    ],
 }
 
 

@@ -84,6 +84,7 @@ def test_check_mode_is_the_inspection(own, cluster, project):
 def test_what_a_check_mode_cannot_tell_counts_as_a_change(own, cluster, project):
     cluster.add_node("a")
     own.usual["rollout_inspect"] = "check"
+    project.environment["ANSIBLE_INJECT_FACT_VARS"] = "false"
     tasks = [logging("never", when=False), logging("none", loop=[]), logging("script"), {"name": "bare", "raw": "true"}]
     project.write("roles/own/tasks/main.yml", [*tasks, {"name": "Start it", "fail": {"msg": "absent"}}])
     text = own.run("--check").ok().text

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import subprocess
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from ....module_utils.waiting import outlasting
 from .folder import RunFolder
@@ -13,6 +17,7 @@ from .presence import Watch
 
 KIND, HEARD, RENEWED = "on trial", "heard", "renewed"
 LOOK_SECONDS, SIGNS = 0.5, 4  # of life, in the time of a trial
+SSH_PROGRAMS, WITHHOLDER = ("ssh", "sftp", "scp", "sshpass"), "withholder"
 
 
 def hold(folder: RunFolder, host: str, seconds: float, extend: Callable[[], bool]) -> None:
@@ -50,15 +55,38 @@ def renew(folder: RunFolder, host: str) -> None:
 
 def has_lapsed(folder: RunFolder, host: str) -> bool:
     """A task that hangs while its host is cut off ends well once that has gone back. So after a silence, it asks."""
-    seconds, began = folder.get(KIND, host), folder.get(RENEWED, host)
+    outlasting(folder.get(KIND, host) or 0, partial(_is_silent, folder, host))
+    return _latest(folder, host)[1]
 
-    def latest() -> tuple[float, bool]:
-        return max(folder.get(HEARD, host) or (0, False), (began, False))
 
-    if not (seconds and began):
-        return False
-    outlasting(seconds, lambda: time.monotonic() - latest()[0] > seconds * 0.9)
-    return latest()[1]
+def withhold(folder: RunFolder, host: str) -> None:
+    """In the worker of a task: end its ssh while the host is silent. It would get through once that has gone back."""
+
+    def watch() -> None:
+        while True:
+            time.sleep(LOOK_SECONDS / 2)
+            if _is_silent(folder, host):
+                # The connection plugin keeps its process in a local variable.
+                for process in (one for one in gc.get_objects() if type(one) is subprocess.Popen):
+                    if (
+                        isinstance(process.args, list)
+                        and os.path.basename(os.fsdecode(process.args[0])) in SSH_PROGRAMS
+                    ):
+                        process.kill()
+
+    if all(thread.name != WITHHOLDER for thread in threading.enumerate()):  # each item of a loop asks
+        threading.Thread(target=watch, name=WITHHOLDER, daemon=True).start()
+
+
+def _is_silent(folder: RunFolder, host: str) -> bool:
+    """For so long that it is about to go back."""
+    seconds, (heard, _given_up) = folder.get(KIND, host), _latest(folder, host)
+    return bool(seconds and heard) and time.monotonic() - heard > seconds * 0.9
+
+
+def _latest(folder: RunFolder, host: str) -> tuple[float, bool]:
+    began = folder.get(RENEWED, host)
+    return max(folder.get(HEARD, host) or (0, False), (began, False)) if began and is_held(folder, host) else (0, False)
 
 
 def is_held(folder: RunFolder, host: str) -> bool:

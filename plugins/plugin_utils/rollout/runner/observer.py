@@ -17,6 +17,7 @@ from .drawer import Drawer
 from .folder import RunFolder
 
 PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
+FOUND = "found"  # in place of a fact, which is a variable only with inject_facts_as_vars
 WANTED = "follows"  # whether the run has a role to follow; and then whether it is inspected in check mode
 GONE_BACK = "The host was cut off, and has gone back by itself."
 MOST_DIFF_LINES = 400
@@ -61,13 +62,15 @@ def note_loss(folder: RunFolder, host: str, task: str, said: object) -> None:
         folder.put(LOST, f'The connection was lost at "{one_line(task)}": {one_line(said)}', host)
 
 
-def may_run(folder: RunFolder, host: str, roles: Iterable[str]) -> bool:
+def may_run(folder: RunFolder, host: str, roles: Iterable[str], *, delegated: bool) -> bool:
     """Before each task. `roles` are the folders of its role, and of those that have included it."""
     followed = folder.get(FOLLOWED, host) or Followed()
     if followed.on_trial and (why := _setback(folder, host)):
         if multiprocessing.parent_process():
             raise Failure(why)
         return False  # a meta task, whose failure would end the playbook
+    if followed.on_trial and multiprocessing.parent_process() and not delegated:
+        lifeline.withhold(folder, host)
     return not followed.only_role or followed.only_role in map(os.path.realpath, roles)
 
 
