@@ -16,7 +16,9 @@ HOW_TO = ("roll-out-your-role", "patch-and-reboot", "change-the-network", "get-o
 # One block's variables and folder are the next one's.
 SHELL = "set -ao pipefail; . {state}; trap '(export -p; echo cd $PWD) > {state}' EXIT; set -e\n{commands}"
 BY_CHANCE = re.compile(r"[Ww]aiting|^$")
-FIGURE = re.compile(r"(?<!worker-)\b[\w:.]*\d[\w:.]*( (s|min)\b)?| on \S+ \(run")
+# The plan has been shown once, and Ansible warns only the first time that it makes a folder.
+LEFT_OUT = re.compile(r"\A.*?\n(?=Batch 1:)|\[WARNING\]: Module remote_tmp[^\n]*\n", re.DOTALL)
+FIGURE = re.compile(r"\b[\w:.]*\d[\w:.]*( (s|min)\b)?| on \S+ \(run")
 
 
 @pytest.fixture(autouse=True)
@@ -40,18 +42,19 @@ def follow(lab, page, folder):
 
 
 def gist(output):
-    """Without the lines that depend on timing, and without times, counts and ids."""
+    """Without the lines that depend on timing, and without times, counts, ids and the nodes' numbers."""
     return [" ".join(FIGURE.sub("#", line).split()) for line in output.splitlines() if not BY_CHANCE.search(line)]
 
 
 def test_the_tutorial_works_and_its_samples_are_true(lab, tmp_path):
     samples = list(follow(lab, TUTORIAL, tmp_path))
     for block, printed in reversed(samples) if os.environ.get("WRITE_SAMPLES") else ():
-        text, sample = TUTORIAL.read_text(), printed.strip("\n") + "\n"
+        text, sample = TUTORIAL.read_text(), LEFT_OUT.sub("", printed).strip("\n") + "\n"
         TUTORIAL.write_text(text[: block.span[0]] + sample + text[block.span[1] :])
         README.write_text(README.read_text().replace(f"```text\n{block.text}```", f"```text\n{sample}```"))
     written = [block.text for block in blocks(TUTORIAL) if block.language == "text"]
     assert samples
+    assert {block.text for block in blocks(README) if block.language == "text"} <= {*written}
     for sample, (_block, printed) in zip(written, samples, strict=True):
         assert sample and {*gist(sample)} <= {*gist(printed)}, printed
 
