@@ -30,6 +30,10 @@ def locked(step: Step) -> None:
         fleet = step.fleet().values()
         if run.settings.recover == "rollback_all":
             run.taken_back = changes.to_take_back(fleet, lock.open_changes(lock.read(step.client)), run.own_roles)
+            if not run.taken_back:
+                run.warn(
+                    "No such change is open, so rollback_all has nothing to take back. Roll the earlier state out."
+                )
         concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
         concerned += [node for node in fleet if node.journal and node.journal.change == run.paying]
         names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
