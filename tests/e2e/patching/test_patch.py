@@ -49,6 +49,8 @@ def test_a_package_that_is_published_in_mid_rollout_reaches_no_node(lab, client,
     assert "Newer updates of other, tool wait" in rollouts.run(playbook="patch").ok().text
     assert [versions(lab, node, "kubectl", "library", "other", "tool") for node in HOSTS] == [["1", "1", "1", "2"]] * 2
     assert lab.exec(SECOND, "apt-mark showauto library") == "library\n"
+    assert cluster.ANNOTATION in annotations_of(lock.read(client)), "the other workers may still need them"
+    rollouts.run(playbook="patch", rollout_hosts="k8s_workers", rollout_expect_plan="").ok()
     assert (rollouts.watcher.ever_cordoned, cluster.ANNOTATION in annotations_of(lock.read(client))) == ([], False)
 
     repository.publish("other", "3")

@@ -127,11 +127,13 @@ APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels
 )
 def test_nodes_that_would_block_each_other_on_a_budget_share_no_batch(rollouts, cluster, server, spec, batches):
     cluster.add_nodes("abc", status={"allocatable": {"pods": "110"}})
+    server.kubectl("taint", "nodes", "--all", "node.kubernetes.io/not-ready-")  # no controller lifts it here
     for name in "abc":
         cluster.add_pod(f"db-{name}", name, metadata={"labels": {"app": "db"}}, spec=spec)
     cluster.add_budget("db", {"app": "db"}, allowed=1)
     server.kubectl("patch", "pdb", "db", "--subresource=status", "--patch", '{"status": {"expectedPods": 3}}')
-    assert planned(rollouts.run("--check", rollout_serial=2, **WIDE).ok()) == batches
+    run = rollouts.run("--check", rollout_serial=2, **WIDE).ok()
+    assert planned(run) == batches, run.output
 
 
 def test_a_node_that_another_tool_takes_during_the_run_is_neither_blamed_nor_changed(server, rollouts, cluster):
