@@ -22,6 +22,7 @@ table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .4rem .8rem .4rem 0 }
 tbody { border-top: 1px solid var(--line) }
 td, p, dd { overflow-wrap: anywhere } .short { white-space: nowrap } .wide { overflow-x: auto }
+.state { min-width: 7rem }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem } dd { margin: 0 }
 .badge { border-radius: .3rem; padding: .1rem .5rem; background: #6b7280; color: #fff; white-space: nowrap }
 .complete, .changed, .green, .fits { background: #15803d } .failed, .stranded, .red, .blocks { background: #b91c1c }
@@ -48,7 +49,7 @@ def page(report: Json) -> str:
         **{title: report[key] for title, key in (("By", "holder"), ("Cluster", "cluster"), ("Plan", "digest"))},
     }
     settings = {name: json.dumps(value) for name, value in report["settings"].items() if value not in (None, [])}
-    legend = "".join(f'<i class="key {phase}"></i>{phase}' for phase in journal.IN_PROGRESS)
+    legend = "".join(f' <span class="short"><i class="key {phase}"></i>{phase}</span>' for phase in journal.IN_PROGRESS)
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -58,8 +59,8 @@ def page(report: Json) -> str:
 {"".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)}
 {_definitions(facts)}
 <h2>Nodes</h2><div class="wide"><table>
-<thead><tr><th>Node<th>Batch<th>Outcome<th>Before<th>Wanted<th>After<th>Cordoned
-<th class="short">Timeline{legend}</thead>
+<thead><tr><th>Node<th>Batch<th>Outcome
+<th class="state">Before<th class="state">Wanted<th class="state">After<th>Cordoned<th>Timeline{legend}</thead>
 {"".join(_rows(node, start, end) for node in report["nodes"])}
 </table></div>
 {_gates(report.get("gates", ()))}{_rehearsal(report.get("rehearsal"))}

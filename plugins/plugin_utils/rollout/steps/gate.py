@@ -132,7 +132,10 @@ def gate(step: Step) -> None:
         keep_time(run)  # again, after the waits
     starting = [node for node in admission.admitted if node.outcome == PENDING]
     if not _stops(run) and starting:
-        left = f"{timing.batches_left(run) - 1} more to come; about {timing.roughly(timing.seconds_left(run))} left"
+        more = timing.batches_left(run) - 1
+        left = (
+            f"{f'{more} more to come' if more else 'the last'}; about {timing.roughly(timing.seconds_left(run))} left"
+        )
         step.say(listing((node.name for node in starting), 50), Happened.BATCH, left)
         for node in starting:
             _take_on(run, node, view)
