@@ -47,7 +47,8 @@ def _roll_out(project, *arguments, **more):
 @contextmanager
 def _kubelets(bench, size):
     bench.client(size).request("delete", LEASES, "", HEARTBEAT_NAMESPACE)
-    with Kubelets(bench.server(size)) as kubelets, kubelets.heartbeats:
+    kubelets = Kubelets(bench.server(size))
+    with kubelets, kubelets.heartbeats:
         yield
 
 

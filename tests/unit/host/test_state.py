@@ -45,7 +45,7 @@ def picture(root):
 
 def scramble(root, chance):
     def somewhere():
-        return root.joinpath("etc", *(chance.choice(["a", "b.d", "c é"]) for _ in range(chance.randint(1, 3))))
+        return root.joinpath("etc", *(chance.choice(["a", "b.d", "c é"]) for _name in range(chance.randint(1, 3))))
 
     def alter(path):
         steps = [
@@ -64,7 +64,7 @@ def scramble(root, chance):
         with suppress(OSError):
             chance.choice(steps)()
 
-    for _ in range(25):
+    for _name in range(25):
         alter(somewhere())
 
 

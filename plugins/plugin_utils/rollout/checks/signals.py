@@ -11,7 +11,8 @@ from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+
+from ansible.module_utils.urls import Request
 
 from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden, MissingCrd, Refused
@@ -79,18 +80,17 @@ def objects(client: Client, resource: Resource, wanted: Json) -> list[Json]:
 
 
 def _get(server: Json, path: str, parameters: list[tuple[str, str]]) -> Any:
-    url = server["url"]
-    request = Request(f"{url}{path}?{urlencode(parameters)}")
+    url, headers = server["url"], {}
     login = base64.b64encode(f"{server.get('username')}:{server.get('password', '')}".encode()).decode()
     if server.get("token") or server.get("username"):
-        credential = f"Bearer {server['token']}" if server.get("token") else f"Basic {login}"
-        request.add_unredirected_header("Authorization", credential)
+        headers["Authorization"] = f"Bearer {server['token']}" if server.get("token") else f"Basic {login}"
     try:
         trust = ssl.create_default_context(cafile=os.path.expanduser(server.get("ca_file", "")) or None)
     except OSError as error:
         raise Misdirected(f"its ca_file {server['ca_file']} cannot be used: {error.strerror}") from None
+    session = Request(headers, timeout=ANSWER_SECONDS, context=trust, unredirected_headers=[*headers], use_netrc=False)
     try:
-        with urlopen(request, timeout=ANSWER_SECONDS, context=trust) as answer:
+        with session.open("GET", f"{url}{path}?{urlencode(parameters)}") as answer:
             if len(body := answer.read(MOST_BYTES + 1)) > MOST_BYTES:
                 raise Misdirected(f"{url} answers with over {MOST_BYTES // 10**6} MB; ask for less")
         return json.loads(body)

@@ -67,7 +67,7 @@ def withhold(folder: RunFolder, host: str) -> None:
             time.sleep(LOOK_SECONDS / 2)
             if _is_silent(folder, host):
                 # The connection plugin keeps its process in a local variable.
-                for process in (one for one in gc.get_objects() if type(one) is subprocess.Popen):
+                for process in (one for one in gc.get_objects() if issubclass(type(one), subprocess.Popen)):
                     if (
                         isinstance(process.args, list)
                         and os.path.basename(os.fsdecode(process.args[0])) in SSH_PROGRAMS
