@@ -40,7 +40,7 @@ help:
 	@echo "make test-versions  the newest ansible-core with the oldest client; the oldest and the newest Kubernetes"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
 	@echo "make chaos          kill real rollouts at random instants; CHAOS='--seed 7 --faults 20' (root)"
-	@echo "make test-slow      every test of tests/e2e that make test-all leaves out (root)"
+	@echo "make test-slow      all of tests/e2e, with the slow tests that make test-all leaves out (root)"
 	@echo "make bench          the benchmarks, beside the peers (root; half an hour)"
 	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
 
@@ -114,7 +114,7 @@ test-model: tools
 	$(PYTEST) --numprocesses=auto -m slow tests/unit/rollout
 
 test-slow: tools
-	$(IN_LAB) $(PYTEST) -m slow tests/e2e
+	$(IN_LAB) $(WITHIN) 4h pytest --quiet -m "" tests/e2e
 
 faults: tools
 	$(IN_LAB) $(PYTEST) --verbosity=1 -m "" tests/e2e/rollout/test_rollout_faults.py

@@ -182,6 +182,7 @@ def test_narrowing_uninstalls_and_widening_installs(story, lab):
     assert story.inventory() == ["kata_installed 4.1.0"] * 2
 
 
+@pytest.mark.slow
 def test_a_mistaken_selector_that_is_corrected_in_the_canarys_drain_stops_the_run(story, lab):
     def select(value):
         spec = {"kataConfigPoolSelector": {"matchLabels": {"example.com/kata": value}}}

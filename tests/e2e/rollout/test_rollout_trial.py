@@ -78,6 +78,7 @@ def test_frr(lab, client, rollouts):
     assert "network 192.0.2.0/24" in lab.exec(NODE, "vtysh -c 'show run'"), "after a kill in the soak"
 
 
+@pytest.mark.slow
 def test_yurthub_across_a_reboot_and_beside_a_package_manager(lab, client, rollouts, tmp_path):
     rollouts.usual.update(yurthub_standin.variables(tmp_path / "archives", ["v1.7.0"]), yurthub_version="v1.7.0")
     rollouts.usual.update(yurthub_pool="cut", rollout_confirm_seconds=15, rollout_lock_seconds=10)

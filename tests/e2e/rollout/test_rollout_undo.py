@@ -110,6 +110,7 @@ def test_everything_goes_back_in_a_later_run_but_what_someone_has_edited(lab, cl
     assert_nothing_left_over(client)
 
 
+@pytest.mark.slow
 def test_the_host_goes_back_when_the_playbook_dies_and_after_a_reboot_it_reboots(lab, client, rollouts):
     tasks = [LATER, {"reboot": {}}, {"include_role": {"name": "marker"}}]
     rollouts.project.write("roles/own/tasks/main.yml", tasks)

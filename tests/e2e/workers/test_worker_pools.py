@@ -99,6 +99,7 @@ def test_a_changed_template_rolls_through_within_the_limits(story, lab):
     assert old not in story.records("template")
 
 
+@pytest.mark.slow
 def test_a_new_worker_gets_kata_and_its_network_from_site(story, lab):
     project = story.project
     variables = kata_standin.variables(project.folder / "archives", ["4.1.0"]) | mesh(lab, SPARES)

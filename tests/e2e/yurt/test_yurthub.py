@@ -350,6 +350,7 @@ def test_what_is_wrong_with_the_host_or_the_flags_is_refused_before_any_change(s
     assert (story.on_third(TRACES), story.state()) == ("", "convert_failed")
 
 
+@pytest.mark.slow
 def test_a_pending_certificate_and_missing_rbac_are_named_and_kubelet_is_untouched(story, lab):
     before = story.on_third(f"{KUBELET_PROCESS}; {KUBELET_FILES}")
     change = story.change(approve_certificates=False, timeout=3)
@@ -369,6 +370,7 @@ def test_a_pending_certificate_and_missing_rbac_are_named_and_kubelet_is_untouch
     assert (story.on_third(TRACES), labels_of(story.node(THIRD))[POOL_LABEL]) == ("", "north")
 
 
+@pytest.mark.slow
 def test_old_certificates_are_replaced_and_a_label_removed_meanwhile_still_ends_the_round(story):
     earlier_cluster = "".join(Authority().issue(f"system:node:{THIRD}", "system:nodes", ["127.0.0.1"]))
     story.on_third(f"mkdir -p {layout.DATA}/pki; echo '{earlier_cluster}' >{SERVING_CERTIFICATE}")
@@ -384,6 +386,7 @@ def test_old_certificates_are_replaced_and_a_label_removed_meanwhile_still_ends_
     story.label(THIRD, "north")
 
 
+@pytest.mark.slow
 def test_a_later_certificate_request_is_approved_without_a_drain(story):
     story.on_third(f"rm {layout.DATA}/pki/yurthub-server*; systemctl restart yurthub")
     eventually(lambda: certificates.pending(story.admin))
@@ -391,6 +394,7 @@ def test_a_later_certificate_request_is_approved_without_a_drain(story):
     assert (change.plan["needed"], change.plan["drain"], certificates.pending(story.admin)) == (True, False, [])
 
 
+@pytest.mark.slow
 def test_a_lost_marker_is_put_back_though_the_first_run_is_killed(story):
     story.on_third(f"sed -i 's|  --kubeconfig.*= ||' {kubelet.FLAGS}")  # as kubeadm upgrade does
     with pytest.raises(SystemExit):
@@ -402,6 +406,7 @@ def test_a_lost_marker_is_put_back_though_the_first_run_is_killed(story):
     assert redirect.MARKER.decode() in story.on_third(f"cat {kubelet.FLAGS}")
 
 
+@pytest.mark.slow
 def test_a_failed_upgrade_brings_the_earlier_hub_back(story):
     change = story.change(version="v1.7.0", extra_args=["--lb-mode=round-robin"])
     with pytest.raises(Failure, match=r"keeps exiting: .*lb mode\(round-robin\) is not supported"):
@@ -411,6 +416,7 @@ def test_a_failed_upgrade_brings_the_earlier_hub_back(story):
     assert not story.change().plan["needed"]
 
 
+@pytest.mark.slow
 def test_a_revert_can_be_rolled_back_even_after_its_end(story):
     seen = []
     change = story.change({"remove": lambda: seen.extend(story.inventory(THIRD))}, state="absent").apply()
@@ -420,6 +426,7 @@ def test_a_revert_can_be_rolled_back_even_after_its_end(story):
     assert story.change().plan["summary"] == "correct the node's labels and condition"
 
 
+@pytest.mark.slow
 def test_another_tools_half_converted_node_is_reverted_once_adopted(story):
     story.on_third(f"systemctl stop yurthub; rm -rf {layout.OWN} {HOME} {layout.PROGRAM} {layout.DROP_IN}")
     story.on_third(f"sed -i 1d {layout.UNIT}; sed -i 's/  --kubeconfig/ --kubeconfig/; s/= \"/=\"/' {kubelet.FLAGS}")
@@ -432,5 +439,6 @@ def test_another_tools_half_converted_node_is_reverted_once_adopted(story):
     story.on_third(f"test -s {layout.ADOPTED}{layout.UNIT}")
 
 
+@pytest.mark.slow
 def test_every_state_has_been_seen_in_the_inventory(story):
     assert {group for group in story.seen if group.startswith("yurt_")} == {f"yurt_{state}" for state in STATES}
