@@ -142,6 +142,7 @@ def test_a_rollout_that_restarts_kubelets_keeps_the_device_in_use(akri, lab, tmp
     assert_nothing_left_over(akri.client)
 
 
+@pytest.mark.slow
 def test_an_instance_is_removed_on_request_once_no_node_has_its_device(akri, lab):
     lab.kubectl("delete", "deployment", "viewer")
     akri.unplug(FIRST)

@@ -124,6 +124,7 @@ def test_a_new_daemon_and_a_new_as_number_restart_frr(lab, variables):
     assert [peer["peer"] for peer in vtysh_json(lab, ONE, "show bfd peers")] == [lab.address(TWO)]
 
 
+@pytest.mark.slow
 def test_a_foreign_frr_is_refused_then_adopted_then_given_back(lab, variables):
     foreign = "ip route 198.51.100.0/24 blackhole"
     lab.exec(THREE, "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y frr")

@@ -92,6 +92,7 @@ def test_a_rollback_that_cannot_bring_the_earlier_version_back_says_so(lab, tmp_
     run.failed(f"Kata on {NODE} is absent, not 3.20.0 as before the change")
 
 
+@pytest.mark.slow
 def test_a_committed_uninstall_is_undone_once_its_release_can_be_staged_again(lab, role, node, tmp_path):
     role().ok()
     uninstall = {"before": "3.21.0", "hash": "absent", "change": "c"}

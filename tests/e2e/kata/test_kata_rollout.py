@@ -125,7 +125,7 @@ def test_install(story, lab):
     story.assert_steady()
 
 
-@pytest.mark.parametrize("attempt", ["first", "again"])
+@pytest.mark.parametrize("attempt", ["first", pytest.param("again", marks=pytest.mark.slow)])
 def test_a_failed_upgrade_is_rolled_back(story, lab, attempt):
     story.roll_out(kata_version="4.0.0", kata_probe_image=lab.pod_image, kata_timeout=5).failed("broken on purpose")
     assert story.inventory() == ["kata_failed_to_install 3.20.0", "kata_waiting_to_install 3.20.0"]

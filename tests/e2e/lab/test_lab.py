@@ -129,6 +129,7 @@ def test_node_has_no_hold_on_the_hosts_kernel(lab):
         assert not int(lab.exec(node, f"grep CapBnd /proc/{process}/status").split()[1], 16) & cap_sys_module
 
 
+@pytest.mark.slow
 def test_vm_has_a_kernel_of_its_own(lab):
     lab.add_vm("own-kernel")
     try:

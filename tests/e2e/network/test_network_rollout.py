@@ -199,6 +199,7 @@ def test_drift_is_repaired_and_a_direct_config_is_applied(lab, fabric):
         lab.kubectl("delete", "nodeconfig", CANARY)
 
 
+@pytest.mark.slow
 def test_a_second_network_and_a_new_agent_cost_the_first_no_packet(lab, fabric):
     """The canary has that network on trial already, as after a run that was killed."""
     agent = Agent(lab, CANARY)
@@ -223,6 +224,7 @@ def jump(lab):
     lab.remove("jump")
 
 
+@pytest.mark.slow
 def test_a_connection_that_is_open_already_cannot_confirm(lab, fabric, jump):
     """New connections go through the jump host, which the config cuts off. The shared one is direct, and survives."""
     fabric.project.run("ansible", CANARY, "-m", "raw", "-a", "true").ok()
@@ -233,6 +235,7 @@ def test_a_connection_that_is_open_already_cannot_confirm(lab, fabric, jump):
     assert (fabric.networks(CANARY), fabric.statuses()[0]) == (before, "invalid")
 
 
+@pytest.mark.slow
 def test_the_last_network_goes_only_on_request_and_a_jump_host_can_confirm(lab, fabric, jump):
     lab.kubectl("delete", KIND, "--all")
     fabric.run().failed("host_agent_remove_all=true")

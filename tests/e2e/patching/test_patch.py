@@ -58,6 +58,7 @@ def test_a_package_that_is_published_in_mid_rollout_reaches_no_node(lab, client,
     assert versions(lab, CANARY, "other", "tool") == ["2", "2"]
 
 
+@pytest.mark.slow
 def test_an_update_that_breaks_the_runtime_is_undone_from_the_downloads(lab, client, repository, rollouts):
     repository.publish("moby-extras", "1", {"etc/extras.conf": "old\n"})
     for node in HOSTS:
@@ -76,6 +77,7 @@ def test_an_update_that_breaks_the_runtime_is_undone_from_the_downloads(lab, cli
     assert_nothing_left_over(client)
 
 
+@pytest.mark.slow
 def test_reboot_and_maintenance(lab, client, rollouts):
     boots = [lab.exec(node, BOOT) for node in HOSTS]
     lab.exec(SECOND, "touch /run/reboot-required; echo libssl3 > /run/reboot-required.pkgs")

@@ -129,6 +129,7 @@ def test_no_role_changes_a_host_while_a_rollout_runs(plays, lab):
         lab.kubectl("delete", *where, stdin=json.dumps(manifest))
 
 
+@pytest.mark.slow
 def test_without_api_access_each_role_warns_and_does_its_job(plays, lab):
     spec = {"layer2": [{"id": 2, "vni": 10002, "mtu": 1400}]}
     changing = {"frr_hold_time": 60, "host_agent_spec": spec, "kata_state": "absent", "yurthub_state": "absent"}
@@ -144,6 +145,7 @@ def test_without_api_access_each_role_warns_and_does_its_job(plays, lab):
     assert not changes(plays.run("yurthub", hosts=SECOND, offline=True, **needs_no_rights))
 
 
+@pytest.mark.slow
 def test_a_hub_that_does_not_start_is_undone(plays, lab):
     run = plays.run("yurthub", yurthub_approve_certificates=False, yurthub_timeout=5)
     assert_stopped_at_the_first(run, "yurthub was not ready", "The change was rolled back")

@@ -158,6 +158,7 @@ def test_a_verify_fails(client, rollouts, converges, failure):
     converges()
 
 
+@pytest.mark.slow
 def test_the_worked_example_is_killed_during_its_reboot(lab, client, rollouts):
     def boot_id():
         with suppress(LabError):  # between two boots

@@ -97,6 +97,7 @@ def test_the_same_slowness_on_all_nodes_blames_no_change(rollouts, lab):
     assert (rollouts.outcomes(), slow_nodes()) == ({CANARY: "changed"}, sorted(lab.nodes)), output
 
 
+@pytest.mark.slow
 def test_a_firing_alert_holds_the_batch_and_a_silence_does_not_hide_the_nodes_own(rollouts, lab):
     hooks = {"before_drain": "silence", "after_uncordon": "unsilence"}
     hooks = {moment: str(ROOT / f"examples/hooks/{name}.yml") for moment, name in hooks.items()}

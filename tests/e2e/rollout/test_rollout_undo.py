@@ -47,6 +47,7 @@ HARMS = {
         LATER,
     ],
 }
+ALWAYS = ("containerd", "firewall")  # one that the playbook undoes, and one that the host must
 
 
 @pytest.fixture
@@ -66,7 +67,9 @@ def rollouts(lab, tmp_path):
     lab.kubectl("delete", "lease", "--namespace", lock.NAMESPACE, lock.NAME, "--ignore-not-found")
 
 
-@pytest.mark.parametrize("harm", [pytest.param(harm, marks=[pytest.mark.slow] * (" " in harm)) for harm in HARMS])
+@pytest.mark.parametrize(
+    "harm", [harm if harm in ALWAYS else pytest.param(harm, marks=pytest.mark.slow) for harm in HARMS]
+)
 def test_the_canary_ends_as_it_was(lab, client, rollouts, harm):
     rollouts.project.write("roles/own/tasks/main.yml", HARMS[harm])
     if "shared" in harm:
