@@ -122,7 +122,7 @@ def test_dnf(lab, client, rollouts, tmp_path):
     for name in ("tool", "kubelet", long):
         publish(name, 1)
     for node in HOSTS:
-        lab.exec(node, "apt-get install --yes dnf && mkdir -p /etc/yum.repos.d /etc/dnf/vars && rm /etc/os-release")
+        lab.exec(node, "apt-get install --yes dnf rpm && mkdir -p /etc/yum.repos.d /etc/dnf/vars && rm /etc/os-release")
         (lab.root(node) / "etc/os-release").write_text('ID=rocky\nID_LIKE=rhel\nVERSION_ID="9.4"\n')
         (lab.root(node) / "etc/yum.repos.d/lab.repo").write_text("[lab]\nbaseurl=file:///srv/rpms\ngpgcheck=0\n")
         lab.exec(node, f"dnf --assumeyes install tool kubelet {long}")
