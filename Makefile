@@ -45,7 +45,7 @@ help:
 	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
 
 demo: tools
-	@PYTHONUNBUFFERED=1 $(IN_LAB) $(WITHIN) 20m python -m lab.demo
+	@PYTHONUNBUFFERED=1 python -m lab run --nodes 2 -- $(WITHIN) 20m python -m lab.demo
 
 # Any warning fails it, such as that of a broken link.
 docs: tools

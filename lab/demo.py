@@ -7,12 +7,15 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
@@ -39,10 +42,9 @@ The reports are in .work/demo: open the HTML ones."""
 
 class Demo:
     def __init__(self, lab: Lab) -> None:
-        self.lab, self.started = lab, time.monotonic()
+        self.lab, self.edge_node, self.started = lab, lab.nodes[-1], time.monotonic()
         self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
         self.variables: dict[str, Any] = {
-            "rollout_max_unavailable": 2,
             "rollout_soak_seconds": 0,
             "rollout_report_dir": str(FOLDER),
             "frr_asn": 65000,
@@ -55,12 +57,31 @@ class Demo:
             **yurthub_standin.variables(FOLDER / "yurthub-stand-in", [YURTHUB_VERSION]),
         }
 
+    def declare(self) -> None:
+        self.heading(f"Declare a layer-2 network, Kata for all workers, and {self.edge_node} as an edge node")
+        self.groups("Before")
+        network = {"id": 100, "vni": 10100, "mtu": 1400, "createMacVLANInterface": True}
+        tasks = [
+            {"nodesmith.kube.layer2_network": {"name": "demo", "spec": network}},
+            {"nodesmith.kube.kata_config": {"name": "cluster", "spec": {}}},
+            {"nodesmith.kube.node_label": {"name": self.edge_node, "labels": {POOL_LABEL: "factory-7"}}},
+        ]
+        play = yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}], sort_keys=False)
+        (FOLDER / "declare.yml").write_text(play)
+        print(f"$ ansible-playbook declare.yml\n{textwrap.indent(play, '  ')}", end="")
+        run("ansible-playbook", FOLDER / "declare.yml")
+
+    def roll_out(self) -> None:
+        self.heading("Roll all of it out, with one drain of each node")
+        print("The Kata archive is a STAND-IN: a release's layout, with runc's shim inside.")
+        if not yurthub_standin.REAL:
+            print("yurthub is a STAND-IN, which proxies but has no offline cache.")
+        with self.watching():
+            self.playbook("site")
+        self.groups("After")
+
     def network(self) -> None:
-        self.heading("Declare a layer-2 network, and roll out FRR and the host agent")
-        self.module(
-            "layer2_network", name="demo", spec={"id": 100, "vni": 10100, "mtu": 1400, "createMacVLANInterface": True}
-        )
-        self.playbook("network")
+        self.heading("Use the network")
         first, *others = self.lab.nodes
 
         def established() -> list[str]:
@@ -75,13 +96,6 @@ class Demo:
         print(f"{first} pings {others[0]} across the EVPN network.")
 
     def kata(self) -> None:
-        self.heading("Apply a KataConfig for all workers")
-        self.groups("Before")
-        self.module("kata_config", name="cluster", spec={})
-        self.heading("Roll it out. The archive is a STAND-IN: a Kata release's layout, with runc's shim inside")
-        with self.watching():
-            self.playbook("kata")
-        self.groups("After")
         self.heading("Start a pod of the RuntimeClass kata-qemu (the stand-in runs it with runc, not in a VM)")
         overrides = json.dumps({"spec": {"runtimeClassName": "kata-qemu"}})
         self.lab.kubectl("run", "kata-demo", f"--image={self.lab.pod_image}", f"--overrides={overrides}")
@@ -91,19 +105,15 @@ class Demo:
         self.lab.kubectl("delete", "pod/kata-demo")
 
     def edge(self) -> None:
-        node = self.lab.nodes[-1]
-        hub = "the real one" if yurthub_standin.REAL else "a STAND-IN, which proxies but has no offline cache"
-        self.heading(f"Put {node} into a node pool, which makes it an edge node. Its yurthub is {hub}")
-        self.module("node_label", name=node, labels={POOL_LABEL: "factory-7"})
-        self.playbook("yurt")
-        self.groups("After", "yurt_", "pool_")
+        node = self.edge_node
+        self.heading("Look at the edge node")
         connections = self.lab.exec(node, f"ss -Htnp state established dport = {PROXY_PORT}")
         if '"kubelet"' not in connections:
             raise LabError(f"The kubelet of {node} is not connected to the hub.")
         print(f"The kubelet of {node} is connected to the hub, at 127.0.0.1:{PROXY_PORT}.")
 
     def second_run(self) -> None:
-        self.heading("Run everything again")
+        self.heading("Run it again")
         if f"complete: {len(self.lab.nodes)} unchanged" not in self.playbook("site"):
             raise LabError("The second run changed something.")
         print("Nothing changed.")
@@ -121,10 +131,6 @@ class Demo:
     def heading(self, title: str) -> None:
         print(f"\n== [{time.monotonic() - self.started:3.0f} s] {title}")
 
-    def module(self, module: str, /, **arguments: Any) -> None:
-        print(f"$ nodesmith.kube.{module}: {json.dumps(arguments)}")
-        run("ansible", "localhost", "--module-name", f"nodesmith.kube.{module}", "--args", json.dumps(arguments))
-
     def playbook(self, name: str, should_fail: bool = False, **more: Any) -> str:
         print(f"$ ansible-playbook nodesmith.kube.{name}")
         command = ["ansible-playbook", f"nodesmith.kube.{name}", "--extra-vars", json.dumps({**self.variables, **more})]
@@ -139,11 +145,11 @@ class Demo:
             raise LabError(f"The playbook exited with {process.returncode}.")
         return "".join(lines)
 
-    def groups(self, when: str, *prefixes: str) -> None:
+    def groups(self, when: str) -> None:
         listed = json.loads(run("ansible-inventory", "--list"))
         print(f"{when}, the inventory's groups:")
         for group, content in listed.items():
-            if group.startswith(prefixes or ("kata_", "network_", "zone_")):
+            if group.startswith(("kata_", "network_", "yurt_", "pool_", "zone_")):
                 print(f"  {group}: {' '.join(content['hosts'])}")
 
     @contextmanager
@@ -178,7 +184,7 @@ def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     os.environ["ANSIBLE_STDOUT_CALLBACK"] = "nodesmith.kube.progress"
     demo = Demo(Lab.attach())
-    for chapter in (demo.network, demo.kata, demo.edge, demo.second_run, demo.bad_change):
+    for chapter in (demo.declare, demo.roll_out, demo.network, demo.kata, demo.edge, demo.second_run, demo.bad_change):
         chapter()
     demo.heading("Done")
     print(NEXT)
