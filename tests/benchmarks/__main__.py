@@ -19,6 +19,11 @@ PARTS = {
 }
 
 
+def show(rows):
+    headings = ["WORK", "OURS", "BESIDE", "THEIRS", "RATIO", "TARGET"]
+    print("\n".join(table(headings, [row.cells() for row in rows])), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="how often each side runs (default: 3)")
@@ -28,9 +33,11 @@ def main():
         for part in options.only:
             print(f"Measuring {part}", flush=True)
             with Bench(Path(folder) / part, options.runs) as bench:
-                rows += PARTS[part](bench)
+                measured = PARTS[part](bench)
+            show(measured)  # now as well, so that a later part's failure does not lose it
+            rows += measured
     print(f"\nMedians of {options.runs} runs (least-most)")
-    print("\n".join(table(["WORK", "OURS", "BESIDE", "THEIRS", "RATIO", "TARGET"], [row.cells() for row in rows])))
+    show(rows)
 
 
 main()
