@@ -46,6 +46,8 @@ def test_a_member_may_go_only_while_the_others_have_a_quorum(server, tmp_path):
 
         members["c"].kill()
         members["c"].wait()
+        # If it was the leader, reads fail until the others have elected a new one.
+        eventually(lambda: [name for name, why in etcd.look(machine, clients["a"])["voters"].items() if why] == ["c"])
         assert "would lose its quorum without this member. Bring back c (" in check.admit(view("a"), "a").reason
         assert check.admit(view("c"), "c").reason == "", "the one that is down may be repaired"
         assert check.judge(view("c"), "c", before).reason == "it does not listen."
