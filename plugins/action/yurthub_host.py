@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 
+from ..module_utils.api.client import Client
 from ..module_utils.api.module import Task
 from ..module_utils.api.resources import NODES
 from ..module_utils.cluster import checks
@@ -13,10 +15,10 @@ from ..module_utils.cluster.nodes import cordon_writers
 from ..module_utils.errors import Failure
 from ..module_utils.host.downloads import fetch
 from ..module_utils.schema import Json
-from ..module_utils.yurt import delegate_mode
+from ..module_utils.yurt import certificates, delegate_mode
 from ..module_utils.yurt.cluster import View, survey, survey_as_node
 from ..module_utils.yurt.delegate_mode import DelegateMode
-from ..module_utils.yurt.host_mode import HostMode
+from ..module_utils.yurt.host_mode import POLL_SECONDS, HostMode
 from ..module_utils.yurt.node_client import through_host
 from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import Settings, parse
@@ -25,7 +27,9 @@ from ..plugin_utils import plain_play
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.internals import playbook_folder
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
+from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.steps.judging import await_check
 
 
@@ -123,7 +127,7 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
     def _mode(self, mode: str = "") -> HostMode | DelegateMode:
         if (mode or self.args["found"]["mode"]) == "delegate":
             return DelegateMode(self.task, self.settings, self.args["node"], self.keeps_cordon)
-        return HostMode(self.task, self.settings, self.args["node"], self.on_host, self._send)
+        return HostMode(self.task, self.settings, self.args["node"], self.on_host, self._send, _pending_requests)
 
     def _mode_of_change(self) -> HostMode | DelegateMode:
         """Also in a later run, which has inspected nothing."""
@@ -134,3 +138,11 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
             return {"source": source, "sha256": sha256}
         local = fetch(source, sha256, Path(self.settings.cache_dir).expanduser())
         return {"source": self.copy_out(local, "yurthub"), "sha256": sha256}
+
+
+def _pending_requests(client: Client) -> dict[str, list[Json]]:
+    """One list for all the hosts that wait. A host that asks with its own credential names no cluster."""
+    if not client.cluster_id:
+        return certificates.pending(client)
+    kind, read = f"nodesmith-requests-{client.cluster_id}", partial(certificates.pending, client)
+    return Drawer(playbook_folder()).shared(kind, POLL_SECONDS, read) or {}

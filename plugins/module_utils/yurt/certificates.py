@@ -12,6 +12,7 @@ from typing import Any
 from ..api.client import Client
 from ..api.resources import Resource, name_of
 from ..schema import Json
+from ..text import grouped
 
 REQUESTS = Resource("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
 SERVICES = Resource("", "v1", "services", "Service")
@@ -35,13 +36,13 @@ class Request:
         return name_of(self.item)
 
 
-def pending(client: Client) -> list[Request]:
-    """The undecided requests that look like some hub's. kubelet's own have other names or other groups."""
-    return [
-        request
+def pending(client: Client) -> dict[str, list[Json]]:
+    """By node, the undecided requests that look like its hub's. kubelet's own have other names or other groups."""
+    return grouped(
+        (request.node, request.item)
         for signer in (SERVING, CLIENT)
         for request in client.list(REQUESTS, field_selector=f"spec.signerName={signer}", keep=of_a_hub)
-    ]
+    )
 
 
 def objection(request: Request, node: str, addresses: Collection[str], token: str = "") -> str:

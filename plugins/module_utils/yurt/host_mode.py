@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
+from ..api.client import Client
 from ..api.errors import Unavailable
 from ..api.module import Task
 from ..api.resources import NODES
@@ -23,6 +24,7 @@ from .states import POOL_LABEL
 
 PREFIX = "host:"  # of a change's hash, by which a later rollback knows the mode
 POLL_SECONDS = 1
+Listing = Callable[[Client], Mapping[str, list[Json]]]  # of the pending certificate requests, by node
 MESSAGES = {
     "Converting": "nodesmith.kube is installing yurthub.",
     "Converted": "kubelet works through yurthub.",
@@ -38,6 +40,7 @@ class HostMode:
     name: str
     host: Callable[..., Json]  # runs a step of host.py
     send: Callable[[str, str], Json]  # from a source and its checksum, the arguments with which `stage` finds the file
+    poll: Listing = certificates.pending  # for a wait, so it may be a moment old
 
     def inspect(self, goal: Goal, view: View, pool_types: Mapping[str, str]) -> Json:
         if view.job:
@@ -140,7 +143,7 @@ class HostMode:
             work = {"state": made.state, "arguments": made.arguments, "staged": bool(made.release), "fresh": made.fresh}
             self._start(partial(self.host, "install", **work), made.state, view, made.needs_token)
         else:
-            self._approve(made.state, view)
+            self._approve(certificates.pending, made.state, view)
         if made.rewire:
             self._switch(to_hub=True, restart=True)
 
@@ -162,7 +165,7 @@ class HostMode:
             step(token=token)
             deadline = time.monotonic() + settings.timeout
             while True:
-                waiting = self._approve(state, view, token)
+                waiting = self._approve(self.poll, state, view, token)
                 found = self.host("await_hub", seconds=POLL_SECONDS, namespace=settings.namespace)
                 if not found["trouble"]:
                     return
@@ -187,10 +190,10 @@ class HostMode:
         finally:
             bootstrap_tokens.delete(self.task.client, token.id)
 
-    def _approve(self, state: Json, view: View, token: str = "") -> list[str]:
+    def _approve(self, pending: Listing, state: Json, view: View, token: str = "") -> list[str]:
         """Returns a sentence on each request that stays pending."""
         refused = []
-        for request in self._requests() if self.settings.approve_certificates else ():
+        for request in self._requests(pending) if self.settings.approve_certificates else ():
             if objection := self._objection(request, view, state, token):
                 refused.append(f"The certificate request {request.name} was not approved: {objection}.")
             else:
@@ -199,13 +202,13 @@ class HostMode:
 
     def _pending_hint(self) -> str:
         try:
-            names = listing((request.name for request in self._requests()), 3)
+            names = listing((request.name for request in self._requests(certificates.pending)), 3)
         except Failure as failure:
             return f"Its certificate request may be pending, but those cannot be read: {failure}"
         return names and f"Its certificate request {names} is pending. Approve it, or set yurthub_approve_certificates."
 
-    def _requests(self) -> list[certificates.Request]:
-        return [request for request in certificates.pending(self.task.client) if request.node == self.name]
+    def _requests(self, pending: Listing) -> Iterator[certificates.Request]:
+        return filter(None, map(certificates.of_a_hub, pending(self.task.client).get(self.name, ())))
 
     def _objection(self, request: certificates.Request, view: View, state: Json, token: str = "") -> str:
         own = state.get("addresses") or ["127.0.0.1", layout.DUMMY_ADDRESS]  # an adopted hub has no record

@@ -391,7 +391,7 @@ def test_a_later_certificate_request_is_approved_without_a_drain(story):
     story.on_third(f"rm {layout.DATA}/pki/yurthub-server*; systemctl restart yurthub")
     eventually(lambda: certificates.pending(story.admin))
     change = story.change().apply()
-    assert (change.plan["needed"], change.plan["drain"], certificates.pending(story.admin)) == (True, False, [])
+    assert (change.plan["needed"], change.plan["drain"], certificates.pending(story.admin)) == (True, False, {})
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@ import fcntl
 import hashlib
 import pickle
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,24 @@ class Drawer:
     @contextmanager
     def turn(self, kind: str) -> Iterator[None]:
         """For a value that several processes update."""
+        (self.path / kind).mkdir(parents=True, exist_ok=True)
         with (self.path / kind / ".turn").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    def shared(self, kind: str, seconds: float, read: Callable[[], Any]) -> Any:
+        """For processes that poll the same thing: one reads it every so many seconds. None before the first answer.
+
+        Nobody waits for another's read, since in an outage each would then sit out its patience in turn.
+        """
+        with self.turn(kind):
+            if due := time.monotonic() >= (self.get(kind, "due") or 0):
+                self.put(kind, time.monotonic() + seconds, "due")
+        if due:
+            value = read()
+            with self.turn(kind):
+                self.put(kind, value)
+        return self.get(kind)
 
     def drop(self, kind: str, host: str = "") -> None:
         self._file(kind, host).unlink(missing_ok=True)
