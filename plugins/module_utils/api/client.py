@@ -244,12 +244,17 @@ class Client:
         return {"fieldManager": self.field_manager, "fieldValidation": "Strict", "dryRun": dry_run and "All"}
 
     def _pages(self, resource: Resource, namespace: str, query: Json, keep: Callable[[Json], Any]) -> Any:
-        items, token = [], ""
-        while True:
-            page = self.request("list", resource, "", namespace, query={**query, "continue": token})
-            items += [kept for kept in map(keep, page["items"] or []) if kept is not None]
-            if not (token := page["metadata"].get("continue", "")):
-                return items
+        def read(token: str) -> Json:
+            return self.request("list", resource, "", namespace, query={**query, "continue": token})
+
+        items, page = [], read("")
+        with ThreadPoolExecutor(1) as ahead:  # the server makes the next page while this one is cut down
+            while True:
+                following = (token := page["metadata"].get("continue")) and ahead.submit(read, token)
+                items += [kept for kept in map(keep, page["items"] or []) if kept is not None]
+                if not following:
+                    return items
+                page = following.result()
 
     def _send(self, method: str, path: str, payload: bytes | None = None) -> Any:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
