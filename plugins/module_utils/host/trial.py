@@ -64,8 +64,7 @@ def arm(subject: Subject, seconds: int) -> None:
     machine.remove(UNDONE)
     machine.remove(GIVEN_UP)
     machine.write(UNIT, _UNIT.format(record=RECORD, python=sys.executable, program=_program(subject.name)))
-    daemon_reload(machine)
-    Unit(machine, SERVICE).must("enable")
+    Unit(machine, SERVICE).must("enable")  # which also reloads systemd
     Unit(machine, SERVICE).restart()
 
 
@@ -75,7 +74,7 @@ def disarm(machine: Machine) -> str:
     machine.remove(RECORD)  # that is enough, and works on a full disk
     if machine.path(UNIT).exists():
         Unit(machine, SERVICE).stop()
-        Unit(machine, SERVICE).attempt("disable")
+        machine.run(["systemctl", "disable", "--no-reload", SERVICE])
         machine.remove(UNIT)
         daemon_reload(machine)
     machine.remove(HOME)
