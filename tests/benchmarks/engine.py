@@ -13,7 +13,7 @@ from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
 from tests.benchmarks import fleet
 from tests.benchmarks.measuring import Row, in_turns, memory_row, seconds, timed
 from tests.support.heartbeats import HeartbeatStandIn
-from tests.support.watching import NodeWatcher, phase_of
+from tests.support.watching import NodeWatcher, eventually, phase_of
 
 _IDS = (f"bench-{number}" for number in itertools.count())
 
@@ -49,6 +49,7 @@ def _kubelets(bench, size):
     bench.client(size).request("delete", LEASES, "", HEARTBEAT_NAMESPACE)
     kubelets = Kubelets(bench.server(size))
     with kubelets, kubelets.heartbeats:
+        eventually(lambda: len(kubelets.objects) == size)  # a watch begins with every Node, which takes both cores
         yield
 
 
