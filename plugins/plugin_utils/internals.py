@@ -19,6 +19,7 @@ from ansible.release import __version__
 
 from ..module_utils.errors import Failure, listing
 from ..module_utils.schema import Json
+from ..module_utils.stored import digest
 
 with suppress(ImportError):  # require_known names what is missing
     from ansible import constants, context
@@ -50,8 +51,8 @@ _USED = {
 }
 # ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
 _NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
-# What every module needs before its own code runs. gettempdir writes a file, so it also notices a full disk.
-_PROBE = b"import tempfile; tempfile.gettempdir()"
+# What every module needs before its own code runs: a Python, and room for a file. Any import would double its time.
+_PROBE = b"import posix; posix.write(posix.open('/tmp', posix.O_TMPFILE | posix.O_WRONLY), b'x')"
 
 
 def require_known(plugin: object, *attributes: str) -> None:
@@ -139,6 +140,7 @@ class Playbook:
         self.named = [Path(name).absolute() for name in self.arguments]
         self.role_folders: list[str] = constants.DEFAULT_ROLES_PATH  # Ansible's own list, which may be changed
         self.variables_root: str = constants.PLAYBOOK_VARS_ROOT
+        self._matches: dict[tuple[str, str, str | None], list[str]] = {}
 
     def extra_variables(self) -> set[str]:
         return set(load_extra_vars(self._loader))
@@ -155,13 +157,18 @@ class Playbook:
         self._loader.set_basedir(str(folder))
 
     def matching_hosts(self, groups: Mapping[str, Sequence[str]], pattern: str, limit: str | None = None) -> list[str]:
-        inventory = InventoryManager(self._loader, parse=False)
-        for group, hosts in groups.items():
-            inventory.add_group(group)
-            for host in hosts:
-                inventory.add_host(host, group=group)
-        inventory.subset(limit)
-        return [str(host.name) for host in inventory.get_hosts(pattern)]
+        """Each play asks again, and a large inventory is slow to build. A play may also have changed the groups."""
+        members = {str(group): list(map(str, hosts)) for group, hosts in groups.items()}
+        asked = (digest(list(members.items())), pattern, limit)
+        if asked not in self._matches:
+            inventory = InventoryManager(self._loader, parse=False)
+            for group, hosts in members.items():
+                inventory.add_group(group)
+                for host in hosts:
+                    inventory.add_host(host, group=group)
+            inventory.subset(limit)
+            self._matches[asked] = [str(host.name) for host in inventory.get_hosts(pattern)]
+        return list(self._matches[asked])
 
 
 class Action(ActionBase):
@@ -225,10 +232,9 @@ class Action(ActionBase):
         python = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self.variables)
         if not (python := self._templar.template(python)) or python.startswith("auto"):
             python = self.variables["ansible_facts"].get("discovered_interpreter_python")
-        if not (python and self._is_pipelining_enabled("new")):
-            return self.run_module("ping", {}, "ansible.legacy")
-        ran = self.run_shell(f"{python} -S", _PROBE)
-        return {"failed": ran["rc"] != 0, "stderr": ran["stderr"] or ran["stdout"]}
+        if python and self._is_pipelining_enabled("new") and not self.run_shell(f"{python} -IS", _PROBE)["rc"]:
+            return {"failed": False}
+        return self.run_module("ping", {}, "ansible.legacy")  # it also has other folders to try
 
 
 class Lookup(LookupBase):

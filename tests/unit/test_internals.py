@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from ansible.parsing.dataloader import DataLoader
 
 from plugins.plugin_utils import internals
 from tests.support.commands import ROOT
@@ -48,3 +49,13 @@ print(object.__new__(ActionModule).run(task_vars={{}})["msg"])
     assert said.startswith(f"ansible-core {internals.__version__} has changed ")
     assert named in said
     assert "Upgrade the collection" in said
+
+
+def test_a_pattern_is_matched_anew_when_the_groups_or_the_limit_differ():
+    playbook, groups = internals.Playbook(DataLoader()), {"all": ["a", "b"], "workers": ["a"]}
+    playbook.matching_hosts(groups, "workers").clear()
+    assert playbook.matching_hosts(groups, "workers") == ["a"]
+    groups["workers"].append("b")
+    assert playbook.matching_hosts(groups, "workers") == ["a", "b"]
+    assert playbook.matching_hosts(groups, "workers", "b") == ["b"]
+    assert playbook.matching_hosts(groups, "workers:!b") == ["a"]

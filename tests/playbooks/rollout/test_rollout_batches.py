@@ -1,5 +1,7 @@
 """Limits, failures and rollback."""
 
+import sys
+
 import pytest
 
 from plugins.module_utils.api.resources import EVENTS, NODES
@@ -132,6 +134,14 @@ def test_a_role_that_needs_no_heartbeat_is_verified_at_once_but_the_soak_still_w
     run = rollouts.run(marker_heartbeat=False, rollout_soak_seconds=1, rollout_ready_timeout=1)
     run.failed("Its kubelet has sent no heartbeat")
     assert rollouts.steps("a") == ["stage", "main", "handler", "verify", "rollback"]
+
+
+def test_a_host_that_fails_the_quick_probe_but_runs_modules_is_planned(rollouts, cluster):
+    cluster.add_node("a")
+    python = rollouts.project.write("python", f'#!/bin/sh\ntest "$1" != -IS && exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    run = rollouts.run("--check", ansible_python_interpreter=str(python), ansible_pipelining=True).ok()
+    assert "1 of 1 nodes to change" in run.text
 
 
 @pytest.mark.parametrize("pipelining", [True, False])
