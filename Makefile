@@ -41,7 +41,7 @@ help:
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
 	@echo "make chaos          kill real rollouts at random instants; CHAOS='--seed 7 --faults 20' (root)"
 	@echo "make test-slow      all of tests/e2e, with the slow tests that make test-all leaves out (root)"
-	@echo "make bench          the benchmarks, beside the peers (root; over an hour)"
+	@echo "make bench          the benchmarks, beside the peers (root; about an hour)"
 	@echo "make lab-up, lab-shell, lab-down   a lab for your own playbooks"
 
 demo: tools
