@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 from datetime import timedelta
+from itertools import chain
 
 import pytest
 from cryptography import x509
@@ -105,7 +106,7 @@ BY_TOKEN = {"user": "system:bootstrap:abcdef", "signer": CLIENT, "subject": HUB_
 )
 def test_only_exactly_this_nodes_request_passes(client, ask, differences, objection):
     ask(**differences)
-    ((request,),) = certificates.pending(client).values()
+    (request,) = chain.from_iterable(certificates.pending(client).values())
     found = certificates.objection(certificates.of_a_hub(request), "a", ["10.0.0.1"], "abcdef.0123456789abcdef")
     assert objection in found and bool(found) == bool(objection)
 
