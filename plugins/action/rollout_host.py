@@ -74,7 +74,7 @@ class ActionModule(HostAction):
 
     def confirm(self) -> Json:
         """A connection from before the change would prove nothing."""
-        if not lifeline.is_held(self._folder, self._host):
+        if not lifeline.is_held(self._folder, self._host) or "stays_on_trial" in self._work:
             return {}
         self.connect_anew()
         try:

@@ -35,7 +35,7 @@ from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
-from ..plugin_utils.rollout.steps import access, batch, closing, gate, hooks, planning
+from ..plugin_utils.rollout.steps import access, batch, closing, gate, hooks, late_drain, planning
 from ..plugin_utils.rollout.steps.step import Step
 
 CHECKS = (
@@ -63,7 +63,9 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "drain": batch.drain,
     "applied": batch.applied,
     "verified": batch.verified,
+    "late_drain": late_drain.drain,
     "soak": batch.soak,
+    "soaked": batch.soaked,
     "committed": batch.committed,
     "undo": batch.undo,
     "restored": batch.restored,
@@ -72,7 +74,7 @@ STEPS: dict[str, Callable[[Step], object]] = {
     "second_round": gate.plan_second_round,
     "review": gate.review,
 }
-BEFORE_HOOKS = ("gate", "verified", "undone")
+BEFORE_HOOKS = ("gate", "verified", "soaked", "undone")
 LOCK_WAIT_SECONDS = 86400  # nobody would start an unattended run again
 ARTIFACT = "nodesmith_rollout"
 STOP = "nodesmith-stop"  # a request to stop also holds for the playbook's later rollouts
@@ -207,7 +209,7 @@ def _outline(step: Step, backwards: bool) -> Json:
     return {
         "stopped": run.halted,
         "undo_is_due": bool(run.in_phase(journal.ROLLBACK)),
-        "soaks": bool(run.in_phase(journal.SOAK)),
+        "then": _after_verify(run),
         "hooks": [
             {"moment": at, "file": file}
             for at, files in (run.settings.hooks or {}).items()
@@ -224,6 +226,13 @@ def _outline(step: Step, backwards: bool) -> Json:
         "once": {file: _roles(run, [one for one in run.in_use if file in one.files]) for file in ("load", "publish")},
         "stage_concurrency": run.settings.stage_concurrency,
     }
+
+
+def _after_verify(run: Run) -> str:
+    """The task file with which a batch goes on, if any. One include serves both, since a skipped task takes time."""
+    if run.awaiting_drain:
+        return "late_drain.yml"
+    return "soak.yml" if run.in_phase(journal.SOAK) else ""
 
 
 def _roles(run: Run, components: Iterable[Component]) -> list[Json]:

@@ -122,6 +122,9 @@ class Check:
         """Before the change. It is kept in the journal, which every watcher of Nodes receives: keep it small."""
         return {}
 
+    def draining(self, view: View) -> None:
+        """The pods of those of these nodes whose terms say so are about to go."""
+
     def drained(self, view: View) -> None:
         """The pods of these nodes have just gone."""
 

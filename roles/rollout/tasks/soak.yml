@@ -15,7 +15,7 @@
 
 - name: Finish the nodes that passed
   nodesmith.kube.rollout_step:
-    step: verified
+    step: soaked
   run_once: true
   register: _rollout_step
 

@@ -24,10 +24,12 @@ class Workloads(Check):
         self._ran: set[tuple[str, str]] = set()  # of those workloads, with the revision
 
     def baseline(self, view: View, node: str) -> Json:
-        for key, ready in view.once(_about_to_be_evicted).items():
+        return {"since": view.client.timestamp()}
+
+    def draining(self, view: View) -> None:
+        for key, ready in _about_to_be_evicted(view).items():
             self._evicted.setdefault(key, len(ready))
             self._ran.update((pod.workload, pod.revision) for pod in ready)
-        return {"since": view.client.timestamp()}
 
     def clear(self, view: View) -> Verdict:
         found, causes = _by_workload(view.client, (namespace for namespace, _workload in self._evicted)), []

@@ -138,6 +138,11 @@ def read_change(component: Component, told: Any) -> Change:
     return Change(domains=tuple(domains), **values)
 
 
+def asks_for_drain(told: Any) -> bool:
+    """`told` is <role>_applied, after main.yml."""
+    return isinstance(told, dict) and told.get("drain") is True
+
+
 def read_wanted(component: Component, told: Any) -> Wanted:
     values = _known(told or {}, _WANTED, f"{component.name}_wanted")
     # As custom kinds, which a cluster may lack.

@@ -73,6 +73,7 @@ class NodeRecord:
     journal: Journal = UNADMITTED
     found_in: str = ""  # the journal's phase when the gate admitted the node
     to_evict: bool = False
+    awaits_drain: str = ""  # the component whose main.yml has stopped short, until the node is drained for it
     last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
@@ -266,6 +267,10 @@ class Run:
     def in_phase(self, *phases: str) -> list[NodeRecord]:
         return [node for node in self.having(IN_PROGRESS) if node.phase in phases]
 
+    @property
+    def awaiting_drain(self) -> list[NodeRecord]:
+        return [node for node in self.in_phase(journal.APPLY) if node.awaits_drain]
+
     def tell(self, kind: Happened, text: str = "", node: NodeRecord | None = None, more: str = "") -> None:
         self.hear(Event(time.time(), kind, text, node.name if node else "", more))
 
@@ -288,7 +293,7 @@ class Run:
             self.tell(Happened.WARNING, text)
 
     def start_anew(self, node: NodeRecord) -> None:
-        node.work, node.last_begun = None, ""
+        node.work, node.last_begun, node.awaits_drain = None, "", ""
         if node.outcome != PENDING:
             self.tell(Happened.RENEWED, node=node)
 

@@ -30,6 +30,10 @@ class Work:
     def parks(self) -> bool:
         return self.start == journal.APPLY and direction(self.entries) == maintenance.OUT
 
+    def with_entry_drain(self, component: str, drain: bool) -> Work:
+        entries = (replace(entry, drain=drain) if entry.name == component else entry for entry in self.entries)
+        return replace(self, entries=tuple(entries))
+
     @property
     def returns(self) -> bool:
         return direction(self.entries) == maintenance.IN

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ....module_utils.api.resources import NODES
@@ -13,7 +13,7 @@ from ....module_utils.cluster.nodes import is_cordoned, slim
 from ..output import report
 from ..plan.run import FAILED, IN_PROGRESS, HostFailure, NodeRecord
 from ..plan.settings import drain_rules
-from . import read_back, transition
+from . import drain_requests, read_back, transition
 from .judging import await_check
 from .moves import fail, move
 from .step import LEFT_THE_PLAY, Step
@@ -24,14 +24,8 @@ SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubel
 def drain(step: Step) -> None:
     run = step.run
     _note_hosts(step)
-    nodes = [node for node in run.having(IN_PROGRESS) if node.to_evict]
-    stuck = _evict(step, nodes)
-    drained = {node.name: node for node in nodes if node not in stuck}
-    for name, current in step.client.find_many(NODES, drained, keep=slim).items():
-        if not is_cordoned(current):
-            run.fail(drained[name], "Someone uncordoned the node during its drain, so new pods may run on it.")
-            stuck.append(drained[name])
-    move(step, stuck, transition.NOT_DRAINED)
+    stuck = empty(step, [node for node in run.having(IN_PROGRESS) if node.to_evict])
+    _give_up_drains(step, stuck)
     for node in stuck:
         if run.rolling_back and node.outcome == FAILED:
             run.defer(node, node.reason)
@@ -46,24 +40,31 @@ def applied(step: Step) -> None:
         if failure and failure.component and node.found_in in ("", DRAIN, *CLOSED):  # the later ones never began
             node.last_begun = failure.component
     _take_host_failures(step, APPLY, VERIFY)
+    drain_requests.note(step)
     removed = {node.name: node for node in run.in_phase(APPLY) if node.work and node.work.removes}
     left = step.client.find_many(NODES, removed, keep=slim)
     still_there = HostFailure("The change was to remove the node, but its Node still exists.")
     fail(step, {removed[name]: still_there for name in left})
     move(step, [node for name, node in removed.items() if name not in left], transition.REMOVED)
     move(step, [node for node in run.in_phase(APPLY) if node.parks], transition.PARKED)
-    move(step, run.in_phase(APPLY), transition.APPLIED)
+    move(step, [node for node in run.in_phase(APPLY) if not node.awaits_drain], transition.APPLIED)
     undisturbed = {node.name for node in run.in_phase(VERIFY) if node.work and not node.work.heartbeat}
     _check(step, [VERIFY], before_verify=True, undisturbed=undisturbed)
     _have_verified(step, run.in_phase(VERIFY))
+    step.keep_on_trial(run.awaiting_drain)
 
 
-def verified(step: Step) -> None:
-    """After each round of verify.yml."""
-    _take_host_failures(step, VERIFY, SOAK)
-    _check(step, [VERIFY, SOAK], before_verify=False)
-    move(step, step.run.in_phase(VERIFY, SOAK), transition.VERIFIED)
+def verified(step: Step, phase: str = VERIFY) -> None:
+    """After verify.yml."""
+    _take_host_failures(step, phase)
+    _check(step, [phase], before_verify=False)
+    move(step, step.run.in_phase(phase), transition.VERIFIED)
     step.assign(step.run.in_phase(COMMIT), "commit")
+
+
+def soaked(step: Step) -> None:
+    """After the second round of verify.yml."""
+    verified(step, SOAK)
 
 
 def soak(step: Step) -> None:
@@ -89,11 +90,12 @@ def undo(step: Step) -> None:
     """Before rollback.yml."""
     run, lost = step.run, HostFailure("Ansible lost the host before its rollback.", unreachable=True)
     fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
-    move(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]), transition.NOT_DRAINED)
+    _give_up_drains(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]))
     step.assign(run.in_phase(ROLLBACK), "rollback")
     for assignment in step.assignments.values():
         assignment["patience"] = run.settings.confirm_seconds + run.settings.ready_timeout
     read_back.ask(step, run.in_phase(ROLLBACK))
+    step.keep_on_trial(run.awaiting_drain)
 
 
 def restored(step: Step) -> None:
@@ -119,6 +121,22 @@ def strand_leftovers(step: Step) -> None:
     )
 
 
+def empty(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
+    """Drain these cordoned nodes for their change. Returns why, for those on which pods may still run."""
+    stuck = _evict(step, nodes)
+    drained = {node.name: node for node in nodes if node not in stuck}
+    for name, current in step.client.find_many(NODES, drained, keep=slim).items():
+        if not is_cordoned(current):
+            stuck[drained[name]] = "Someone uncordoned the node during its drain, so new pods may run on it."
+    return stuck
+
+
+def _give_up_drains(step: Step, stuck: Mapping[NodeRecord, str]) -> None:
+    for node, why in stuck.items():
+        step.run.fail(node, why)
+    move(step, list(stuck), transition.NOT_DRAINED)
+
+
 def _note_hosts(step: Step) -> None:
     """The baselines that only a host can give. They reach the journal before its change begins."""
     nodes = [node for node in step.run.having(IN_PROGRESS) if node.host in step.seen]
@@ -139,8 +157,8 @@ def _have_verified(step: Step, nodes: Sequence[NodeRecord]) -> None:
     step.examine(nodes)
 
 
-def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
-    """Returns the nodes that could not be drained, marked as failed."""
+def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
+    """Returns why, for the nodes that could not be drained."""
     settings = step.run.settings
     names = [node.name for node in nodes]
     touched = {node.name for node in nodes if node.phase != DRAIN} | step.run.suspects
@@ -149,11 +167,9 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> list[NodeRecord]:
         node.to_evict = False
         if result.warning:
             step.run.warn(result.warning, about="volumes")
-        if result.failure:
-            step.run.fail(node, result.failure)
     for check in step.run.checks if nodes else ():
         check.drained(step.view_of(nodes))
-    return [node for node, result in zip(nodes, drains) if result.failure]
+    return {node: result.failure for node, result in zip(nodes, drains) if result.failure}
 
 
 def _take_host_failures(step: Step, *phases: str) -> None:

@@ -239,6 +239,7 @@ def _note_baselines(step: Step, nodes: Sequence[NodeRecord]) -> None:
     view, found = step.view_of(nodes), {node.name: dict[str, Json]() for node in nodes}
     for check in (check for check in step.run.checks if not isinstance(check, HostCheck)):
         with step.if_allowed(check):
+            check.draining(view)
             for name, baselines in found.items():
                 baselines.update({check.name: one} if (one := check.baseline(view, name)) else {})
     for node in nodes:

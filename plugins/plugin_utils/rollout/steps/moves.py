@@ -47,7 +47,7 @@ def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
         step.run.fail(node, cause.message, cause.public)
         node.blames_change |= not cause.unreachable
         without = [] if _is_still_out(node) else step.run.cannot_undo(node.begun)
-        if without and _may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
+        if without and may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
             step.run.fail(node, f"{listing(without)} has no rollback.yml.")
     if causes:
         note_debt(step.run, step.client)
@@ -141,13 +141,13 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         drains=node.drains if kind in ADMISSIONS else needs_drain(node.entries, run.settings),
         soaks=bool(run.settings.soak_seconds or run.settings.gates),
         commits=any("commit" in one.files for one in components),
-        undoable=_may_go_back(step, node) and not run.cannot_undo(node.begun),
+        undoable=may_go_back(step, node) and not run.cannot_undo(node.begun),
         works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,
         marks=tuple(filter(None, marks)),
     )
 
 
-def _may_go_back(step: Step, node: NodeRecord) -> bool:
+def may_go_back(step: Step, node: NodeRecord) -> bool:
     return node.host in step.hosts and step.run.settings.on_failure != "leave"
 
 

@@ -16,7 +16,7 @@ from ..checks.node_pods import own_pods
 from ..plan.rehearsal.nodes import Machine
 from ..plan.rehearsal.rehearsal import BLOCKED, Rehearsal
 from ..plan.rehearsal.scene import Scene, reach_of
-from ..plan.run import PENDING, NodeRecord, Run
+from ..plan.run import IN_PROGRESS, PENDING, NodeRecord, Run
 from ..plan.settings import drain_rules
 from .step import Step
 
@@ -36,7 +36,7 @@ def read(step: Step, view: View) -> Scene | None:
 
 
 def prepare(run: Run, view: View, scene: Scene | None) -> Rehearsal | None:
-    drained = {node.name: node.work for node in run.having(PENDING) if _is_rehearsed(node, view)}
+    drained = {node.name: node.work for node in run.having(PENDING, IN_PROGRESS) if _is_rehearsed(node, view)}
     leaving = {name for name, work in drained.items() if work and (work.removes or work.parks)}
     return (
         Rehearsal(scene, drained, leaving, drain_rules(run.settings), steers=bool(run.with_change)) if scene else None

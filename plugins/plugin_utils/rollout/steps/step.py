@@ -21,7 +21,7 @@ from ..plan.limits import Room
 from ..plan.rehearsal.rehearsal import Rehearsal
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.settings import SKIPPABLE
-from ..plan.work import Work
+from ..plan.work import Work, needs_drain
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
 
@@ -139,17 +139,19 @@ class Step:
         lost = None if node.host in self.hosts else HostFailure(LEFT_THE_PLAY, unreachable=True)
         return self.failures.get(node.host) or lost
 
-    def assign(self, nodes: Iterable[NodeRecord], task_file: str) -> None:
-        """Have each host run this file of its node's components."""
+    def assign(self, nodes: Iterable[NodeRecord], task_file: str, first: str = "") -> None:
+        """Have each host run this file of its node's components, from the one called `first` on."""
         for node in nodes:
+            skipped = [entry.name for entry in node.begun].index(first) if first else 0
             entries = {
                 entry.name: {
                     **{key: value for key, value in asdict(entry).items() if key not in ("unknown", "recorded")},
                     "change": node.journal.change,
+                    "may_disrupt": self._may_disrupt(node, task_file),
                     **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry.name) else {}),
                     **self.run.wanted[entry.name].of(node.name),
                 }
-                for entry in node.begun
+                for entry in node.begun[skipped:]
                 if task_file in self.run.components[entry.name].files
             }
             if entries:
@@ -170,6 +172,18 @@ class Step:
         if any(self._on_trial(entry.name) for entry in entries):
             self.assignments.setdefault(node.host, {})["trial_seconds"] = self.run.settings.confirm_seconds
             self.run.on_trial = True
+
+    def keep_on_trial(self, nodes: Iterable[NodeRecord]) -> None:
+        """The rest of their batch is about to be confirmed, and their own change has not ended."""
+        for node in nodes:
+            self.assignments.setdefault(node.host, {})["stays_on_trial"] = True
+
+    def _may_disrupt(self, node: NodeRecord, task_file: str) -> bool:
+        if self.run.settings.drain == "never":
+            return True
+        if task_file == "rollback":  # a node that was only to be verified is drained for its rollback
+            return needs_drain(node.entries, self.run.settings)
+        return node.drains and node.phase in (journal.APPLY, journal.VERIFY)
 
     def _on_trial(self, component: str) -> bool:
         one = self.run.components.get(component)

@@ -1,0 +1,99 @@
+"""A role of the collection finds out in its main.yml that it needs a drain."""
+
+import shutil
+
+import pytest
+import yaml
+
+from plugins.module_utils.cluster import journal
+from plugins.module_utils.cluster.nodes import is_cordoned
+from tests.support.commands import ROOT
+from tests.support.watching import assert_nothing_left_over
+
+STEP = "step.sh {} {{{{ marker_folder }}}} {{{{ rollout_node }}}}"
+ASKING = [
+    {"ansible.builtin.set_fact": {"marker_applied": {"drain": "{{ not rollout_component.may_disrupt }}"}}},
+    {"ansible.builtin.script": STEP.format("disrupt"), "when": "rollout_component.may_disrupt"},
+]
+WIDE = {"rollout_serial": "100%", "rollout_max_unavailable": "100%"}
+
+
+def make_it_ask(role):
+    main, rollback = role / "tasks/main.yml", role / "tasks/rollback.yml"
+    main.write_text(main.read_text() + yaml.safe_dump(ASKING))
+    rollback.write_text(rollback.read_text() + yaml.safe_dump(ASKING[1:]))
+
+
+@pytest.fixture(scope="module")
+def collections(tmp_path_factory):
+    """A copy of the collection, with `marker` among its own roles."""
+    folder = tmp_path_factory.mktemp("collections")
+    copy = folder / "ansible_collections/nodesmith/kube"
+    for part in ("meta", "playbooks", "plugins", "roles"):
+        shutil.copytree(ROOT / part, copy / part)
+    role = shutil.copytree(ROOT / "tests/support/roles/marker", copy / "roles/marker")
+    make_it_ask(role)
+    # Otherwise the engine would put this machine on trial.
+    wanted = {"ansible.builtin.set_fact": {"marker_wanted": {"needs_hosts": False}}}
+    (role / "tasks/load.yml").write_text(yaml.safe_dump([wanted]))
+    return folder
+
+
+@pytest.fixture
+def asking(rollouts, collections):
+    rollouts.project.environment["ANSIBLE_COLLECTIONS_PATH"] = str(collections)
+    del rollouts.usual["rollout_role"]
+    rollouts.usual.update(rollout_components=["nodesmith.kube.marker"], marker_drain=False, marker_heartbeat=False)
+    return rollouts
+
+
+def test_the_node_is_drained_before_it_goes_on_and_later_ones_from_the_start(asking, cluster, client):
+    cluster.add_nodes("ab")
+    for node in "ab":
+        cluster.add_pod(f"on-{node}", node)
+    process = asking.start_until("a", "disrupt")
+    assert (cluster.pod_names(), is_cordoned(cluster.node("a"))) == ({"on-b"}, True)
+    assert journal.read(cluster.node("a")).entry("marker").drain
+    asking.stop_steering()
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert (asking.order("main"), asking.order("disrupt"), cluster.pod_names()) == (["a", "a", "b"], ["a", "b"], set())
+    assert any("So b will be drained from the start" in warning for warning in asking.report()["warnings"])
+    assert_nothing_left_over(client)
+
+
+def test_nodes_that_share_a_budget_take_turns_and_one_with_a_protected_pod_goes_back(asking, cluster, client):
+    cluster.add_nodes("abc")
+    for node in "ab":
+        claim = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": node}}]}
+        cluster.add_pod(f"db-{node}", node, owner="StatefulSet", metadata={"labels": {"app": "db"}}, spec=claim)
+    cluster.add_pod("job", "c", metadata={"annotations": {"karpenter.sh/do-not-disrupt": "true"}})
+    cluster.add_budget("db", {"app": "db"}, 1)
+    process = asking.start_until("a", "disrupt", rollout_drain_heed_requests=True, rollout_soak_seconds=1, **WIDE)
+    assert [node for node in "abc" if is_cordoned(cluster.node(node))] == ["a"]
+    assert journal.read(cluster.node("b")).entry("marker").drain
+    cluster.allow_disruptions("db", 1)
+    asking.stop_steering()
+    process.communicate()
+    assert asking.outcomes() == {"a": "changed", "b": "changed", "c": "rolled_back"}
+    assert "protected pod default/job" in asking.node("c")["reason"]
+    assert (asking.order("disrupt"), cluster.pod_names()) == (["a", "b"], {"job"})
+    assert asking.order("verify")[:2] == ["a", "b"], "a soaks only once b has had its turn"
+    assert sorted(asking.order("verify")) == ["a", "a", "b", "b"]
+    assert_nothing_left_over(client)
+
+
+def test_a_drain_that_fails_means_a_rollback_that_disturbs_no_pod(asking, cluster, client):
+    cluster.add_nodes("a")
+    cluster.add_pod("bare", "a", owner=None)
+    asking.run().failed("marker needs a drain to go on", "default/bare")
+    assert (asking.outcomes(), asking.order("disrupt"), asking.upgraded()) == ({"a": "rolled_back"}, [], [])
+    assert_nothing_left_over(client)
+
+
+def test_a_users_variable_of_that_name_asks_for_nothing(rollouts, cluster):
+    cluster.add_nodes("a")
+    cluster.add_pod("stays", "a")
+    make_it_ask(rollouts.project.folder / "roles/marker")
+    rollouts.run(marker_drain=False).ok()
+    assert (rollouts.order("main"), cluster.pod_names()) == (["a"], {"stays"})
