@@ -36,7 +36,9 @@ class ActionModule(HostAction):
         try:
             return super().act()
         except Failure as failure:
-            return {"failed": True, "msg": str(failure), "invalid": isinstance(failure, worker.Rejected)}
+            invalid = isinstance(failure, worker.Rejected)
+            public = f"{failure.public} The output of nodesmith.kube has the cause."
+            return {"failed": True, "msg": str(failure), "invalid": invalid, "public": public}
 
     def plan(self) -> Json:
         """In place of the role's load.yml, for a play without API access."""

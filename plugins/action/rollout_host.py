@@ -26,6 +26,7 @@ from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
 RETRY_SECONDS = 2
 RECOVERY_SECONDS = 30  # for a runtime, a network or a unit that is slow to come back
 MOST_MESSAGE = 1500
+UNREACHABLE = "The host is unreachable"
 CHECK_LOGIN = "(Check that it is up, and its ansible_host, ansible_user, SSH key and host key.)"
 CHECK_MODULES = "(It needs Python 3.9 or newer, free disk space, and root through become; -K asks for sudo's password.)"
 
@@ -60,7 +61,7 @@ class ActionModule(HostAction):
         try:
             self._outlast(admission["seconds"], objection)
         except AnsibleConnectionFailure as error:
-            return self._record(self._host, HostFailure(_shortened(f"The host is unreachable: {error}"), "", True))
+            return self._record(self._host, HostFailure.quoting(UNREACHABLE, _shortened(error), unreachable=True))
         except (AnsibleError, Failure):  # such as without root, of which its examination will warn
             return {}
         self._folder.put("seen", (self._host, seen), self._host)
@@ -80,10 +81,10 @@ class ActionModule(HostAction):
         try:
             undone = self.on_host("confirm")["undone"]
         except (AnsibleError, Failure) as error:
-            said = f"No new connection to the host can confirm its change, which it will undo by itself: {error}"
-            return self._record(self._host, HostFailure(_shortened(said)), unless_failed=True)
+            said = "No new connection to the host can confirm its change, which it will undo by itself"
+            return self._record(self._host, HostFailure.quoting(said, _shortened(error)), unless_failed=True)
         lifeline.release(self._folder, self._host)
-        failure = HostFailure(f"The host has gone back by itself. {undone}")
+        failure = HostFailure(f"The host has gone back by itself. {undone}", public="The host has gone back by itself.")
         return self._record(
             self._host, failure if undone and self.args["after"] == "verify" else None, unless_failed=True
         )
@@ -112,10 +113,9 @@ class ActionModule(HostAction):
         except (AnsibleError, Failure) as error:
             if self._work["examine"] != "before":
                 lost = isinstance(error, AnsibleConnectionFailure)
-                return self._record(
-                    self._host, HostFailure(_shortened(f"The host cannot be examined: {error}"), "", lost)
-                )
-            seen = {"unseen": _shortened(str(error))}
+                failure = HostFailure.quoting("The host cannot be examined", _shortened(error), unreachable=lost)
+                return self._record(self._host, failure)
+            seen = {"unseen": _shortened(error)}
         self._folder.put("seen", (self._host, seen), self._host)
         return {}
 
@@ -125,9 +125,7 @@ class ActionModule(HostAction):
         )
         with suppress(AnsibleError, Failure):  # a task seldom says why a unit did not start
             if causes := self._causes([check for check in self._folder.get("checks") if check.name == "units"], {}):
-                failure = replace(
-                    failure, message=f"{failure.message} {causes}", public=failure.public or failure.message
-                )
+                failure = replace(failure, message=f"{failure.message} {causes}")
         return self._record(self._host, failure)
 
     def hook_failed(self) -> Json:
@@ -179,27 +177,29 @@ class ActionModule(HostAction):
                 answer.update(self.probe())
             except AnsibleConnectionFailure as error:
                 reminder.waiting(lambda: f"{self._host} does not answer SSH.")
-                return _shortened(f"The host is unreachable: {error}")
+                return _shortened(error) or "no cause is given"
             except AnsibleError as error:
                 answer.update(failed=True, msg=str(error))
             return "no module runs" * bool(for_modules and answer.get("failed"))
 
         if (said := outlasting(patience, unreachable, RETRY_SECONDS)) and not answer:
-            return HostFailure(f"{said} {CHECK_LOGIN}", unreachable=True)
+            return HostFailure.quoting(UNREACHABLE, f"{said} {CHECK_LOGIN}", unreachable=True)
         if answer.get("failed"):
-            return HostFailure(f"Ansible cannot run a module on the host: {_said(answer)} {CHECK_MODULES}")
+            return HostFailure.quoting("Ansible cannot run a module on the host", f"{_said(answer)} {CHECK_MODULES}")
         return None
 
 
 def _describe(component: str, file: str, task: Mapping[str, Any], result: Mapping[str, Any]) -> HostFailure:
-    where = f"{component}: {file}.yml failed" + (f' at "{one_line(task["name"])}"' if task.get("name") else "")
+    """The cluster is not told the task's name, since a template may have put a secret into it."""
+    where = f"{component}: {file}.yml failed"
+    public = f"{where}; see the run's report."
+    if task.get("name"):
+        where += f' at "{one_line(task["name"])}"'
     if not task:  # Ansible gives a rescue nothing about an include that cannot be loaded
-        return HostFailure(f"{where}: a file or role that it includes is missing or broken.", component)
+        return HostFailure(f"{where}: a file or role that it includes is missing or broken.", component, public=public)
     if task.get("no_log"):
-        return HostFailure(f"{where}; no_log hides the cause.", component)
-    # Only the collection's own modules are known to keep secrets out of what they say.
-    own = str(task.get("action")).startswith("nodesmith.kube.")
-    return HostFailure(f"{where}: {_said(result)}", component, public="" if own else f"{where}; see the run's report.")
+        return HostFailure(f"{where}; no_log hides the cause.", component, public=public)
+    return HostFailure(f"{where}: {_said(result)}", component, public=public)
 
 
 def _said(result: Mapping[str, Any]) -> str:
@@ -210,6 +210,6 @@ def _said(result: Mapping[str, Any]) -> str:
     return _shortened(" ".join(str(part) for part in parts if part) or "see the task's output.")
 
 
-def _shortened(message: str) -> str:
-    message, half = one_line(message), MOST_MESSAGE // 2
+def _shortened(said: object) -> str:
+    message, half = one_line(said), MOST_MESSAGE // 2
     return message if len(message) <= MOST_MESSAGE else f"{message[:half]} ... {message[-half:]}"

@@ -6,7 +6,16 @@ from collections.abc import Iterable
 
 
 class Failure(Exception):
-    """The message names the object, the cause and the remedy."""
+    """The message names the object, the cause and the remedy.
+
+    It may quote a host, so it never goes into an object of the cluster. `public` may: it has our own words only.
+    """
+
+    public = ""
+
+    def __init__(self, *message: object, public: str = "") -> None:
+        super().__init__(*message)
+        self.public = public
 
 
 class Interrupted(Failure):

@@ -37,8 +37,8 @@ options:
   installed:
     description: What the host has, as M(nodesmith.kube.kata_host) reports it.
     type: dict
-  reason:
-    description: Why the play failed.
+  failed_task:
+    description: The name of the role's task that failed. What it printed stays out of the cluster.
     type: str
 """
 
@@ -67,7 +67,7 @@ def run(task: Task) -> Json:
     if step == "publish":
         return {} if task.check_mode else cluster.publish(task, settings, params["wanted"])
     if step == "failed":
-        return cluster.note_failure(task, settings, params["node"], params["reason"])
+        return cluster.note_failure(task, settings, params["node"], params["failed_task"])
     if step == "verify":
         return cluster.verify(task, settings, params["node"], params["installed"], params["plain"])
     return cluster.record(task, params["node"], params["installed"])

@@ -27,7 +27,7 @@ options:
     description: In place of O(status), the rollout's C(rollout_inspected). Nodes that it lacks are left alone.
     type: dict
   reason:
-    description: Why the config is invalid.
+    description: Why the config is invalid. It goes into the cluster, so it must quote nothing that a host has printed.
     type: str
     default: ""
   remove_taints:

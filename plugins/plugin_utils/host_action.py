@@ -37,5 +37,6 @@ class HostAction(Action):
         arguments = {"step": step, "work": base64.b64encode(json.dumps(work).encode()).decode()}
         answer = self.run_module(self.module, arguments)
         if answer.get("failed"):
-            raise Failure(one_line(" ".join(str(answer[key]) for key in ("msg", "module_stderr") if answer.get(key))))
+            said = one_line(" ".join(str(answer[key]) for key in ("msg", "module_stderr") if answer.get(key)))
+            raise Failure(said, public=f"The step {step} failed on the host.")
         return plain(answer["result"])

@@ -1,6 +1,7 @@
 """Roll out the role `marker` from a project's roles/ folder, and steer its steps."""
 
 import json
+import re
 import shutil
 
 from tests.support.commands import ROOT
@@ -12,12 +13,13 @@ class Rollouts:
         """`folder_of` gives the path here of a node's marker_folder."""
         self.project, self.watcher, self._folder_of = project, watcher, folder_of
         self.usual = {"rollout_role": "marker", "rollout_soak_seconds": 0, "rollout_report_dir": "reports"}
-        self._steering = []
+        self._steering, self._given = [], {}
         shutil.copytree(ROOT / "tests/support/roles", project.folder / "roles")
 
     def command(self, *arguments, playbook="rollout", **variables):
         name = playbook if "." in playbook else f"nodesmith.kube.{playbook}"
-        return ["ansible-playbook", name, *arguments, "-e", json.dumps({**self.usual, **variables})]
+        self._given = {**self.usual, **variables}
+        return ["ansible-playbook", name, *arguments, "-e", json.dumps(self._given)]
 
     def run(self, *arguments, **variables):
         return self.project.run(*self.command(*arguments, **variables))
@@ -36,8 +38,11 @@ class Rollouts:
         return self.start(lambda: step in self.steps(node), **variables)
 
     def follow_advice(self, node):
-        """Run the command with which the report's next step for this node ends."""
-        return self.project.run("sh", "-c", self.node(node)["next_step"].partition("Run: ")[2])
+        """Do what the report's next step for this node says."""
+        first, _run, command = self.node(node)["next_step"].partition("Run: ")
+        if left_out := {name: value for name, value in self._given.items() if name in re.findall(r"\w+", first)}:
+            self.project.write("secrets.yml", left_out)
+        return self.project.run("sh", "-c", command)
 
     def kill(self, process):
         process.kill()

@@ -18,7 +18,7 @@ PASS, WAIT, FAIL = "pass", "wait", "fail"
 @dataclass(frozen=True)
 class Verdict:
     state: str = PASS
-    reason: str = ""
+    reason: str = ""  # it may quote a host, so the cluster is told only the check's name and `unmet`
 
 
 @dataclass(frozen=True)

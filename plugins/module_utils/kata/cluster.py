@@ -14,7 +14,6 @@ from ..cluster.nodes import read_nodes
 from ..errors import Failure
 from ..schema import Json
 from ..stored import digest
-from ..text import one_line
 from . import classes, kataconfig, records, states
 from .kataconfig import FINALIZER, KATA_CONFIGS, spec_of
 from .plan import refuse_downgrade
@@ -24,7 +23,6 @@ from .releases import Shim
 from .settings import Settings
 
 CRIO_LEVELS = ("fatal", "panic", "error", "warn", "info", "debug", "trace")
-MOST_REASON = 500
 
 
 def load(task: Task, settings: Settings, plain: bool) -> Json:
@@ -148,10 +146,11 @@ def record(task: Task, name: str, has: Json) -> Json:
     return {"changed": _patch(task, name, records.node_patch(task.client.get(NODES, name), has))}
 
 
-def note_failure(task: Task, settings: Settings, name: str, reason: str) -> Json:
+def note_failure(task: Task, settings: Settings, name: str, failed_task: str) -> Json:
     client, node = task.client, task.client.get(NODES, name)
     failed = "install" if settings.state == "present" else "uninstall"
-    noted = records.Plain(records.plain(node).installed, failed, one_line(reason)[:MOST_REASON])
+    reason = f'A play failed at "{failed_task}"; its output has the cause.'
+    noted = records.Plain(records.plain(node).installed, failed, reason)
     _patch(task, name, records.plain_patch(node, noted))
     if config := kataconfig.read_config(client):
         write_status(client, config, read_nodes(client), classes.ours(classes.read_classes(client)))

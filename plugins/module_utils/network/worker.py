@@ -22,6 +22,7 @@ RESTORE_SECONDS = 180
 POLL_SECONDS = 2
 # These checks also fail when the other end is down.
 REMOTE_CHECKS = ("api_server", "target")
+CHECK_NAMES = ("agent", "frr", "bgp", "interface", *REMOTE_CHECKS)
 
 _CHECKS: Json = {
     "interfaces": list_of(TEXT),
@@ -136,7 +137,10 @@ class Trial:
                 cause = f"The host stopped answering over SSH during {step} ({error})"
                 state = self._await_host(cause, confirm_seconds)
                 if state["restored"] and state["restored"]["hash"] == self.hash:
-                    raise Rejected(f"{cause}, and undid the config itself: {state['restored']['reason']}") from None
+                    raise Rejected(
+                        f"{cause}, and undid the config itself: {state['restored']['reason']}",
+                        public=f"The host stopped answering over SSH during {step}, and undid the config itself.",
+                    ) from None
                 if (state["pending"] or state)["hash"] != self.hash:
                     raise Failure(f"{cause}. The config had not reached it: run again.") from None
         return {key: applied[key] for key in ("changed", "changes", "diff") if key in applied}
@@ -149,7 +153,7 @@ class Trial:
         if result.get("failed"):
             if _only(result, "api_server") and not self.api_answers():
                 raise _not_the_config(result)
-            raise (Rejected if result.get("failures") else Failure)(result["msg"])
+            raise (Rejected if result.get("failures") else Failure)(result["msg"], public=_failed_checks(result))
 
     def _check(self, old_hash: str) -> None:
         result = self.call("host_agent_check", **self.checks)
@@ -161,7 +165,7 @@ class Trial:
             raise Failure(result["msg"])
         if api_was_down or (_only(result, *REMOTE_CHECKS) and self._still_fails(result)):
             raise _not_the_config(result)
-        raise Rejected(f"{result['msg']}. The config was undone.")
+        raise Rejected(f"{result['msg']}. The config was undone.", public=_failed_checks(result))
 
     def _still_fails(self, result: Json) -> bool:
         again = self.call("host_agent_check", **self.checks).get("failures") or []
@@ -180,14 +184,25 @@ class Trial:
             return not state.get("running")
 
         if outlasting(patience, away, POLL_SECONDS):
-            raise Rejected(f"{cause}, and its agent was not back after {patience} s. Look at the host's console.")
+            raise Rejected(
+                f"{cause}, and its agent was not back after {patience} s. Look at the host's console.",
+                public=f"The host stopped answering over SSH, and its agent was not back after {patience} s.",
+            )
         return state
 
 
 def _succeeded(result: Json) -> Json:
     if result.get("failed"):
-        raise (Rejected if result.get("invalid") else Failure)(result.get("msg") or "The module failed.")
+        said = result.get("msg") or "The module failed."
+        if result.get("invalid"):
+            raise Rejected(said, public="The host's agent could not apply the config.")
+        raise Failure(said)
     return result
+
+
+def _failed_checks(result: Json) -> str:
+    failed = {problem["check"] for problem in result.get("failures") or ()}
+    return f"The config failed the check {listing(name for name in CHECK_NAMES if name in failed)}."
 
 
 def _only(result: Json, *checks: str) -> bool:

@@ -126,7 +126,8 @@ class HostMode:
             yield
         except Failure as failure:
             with suppress(Failure):
-                self._condition("ConvertFailed" if goal.pool else "RevertFailed", str(failure))
+                cause = f"{failure.public or 'It failed.'} The output of nodesmith.kube has the cause."
+                self._condition("ConvertFailed" if goal.pool else "RevertFailed", cause)
             raise
 
     def _revert(self, goal: Goal) -> None:
@@ -175,7 +176,8 @@ class HostMode:
         causes = [*waiting, *[plan.lacking_rights(found["missing_rights"])] * bool(found["missing_rights"])]
         raise Failure(
             f"yurthub was not ready within {settings.timeout} s: {found['trouble']}. "
-            + (" ".join(causes) or self._pending_hint() or "Look at: journalctl --unit=yurthub")
+            + (" ".join(causes) or self._pending_hint() or "Look at: journalctl --unit=yurthub"),
+            public=f"yurthub was not ready within {settings.timeout} s.",
         )
 
     @contextmanager

@@ -17,5 +17,5 @@
       ansible.builtin.import_tasks: record.yml
       vars:
         _host_agent_status: invalid
-        _host_agent_reason: "{{ __host_agent_trial.msg }}"
+        _host_agent_reason: "{{ __host_agent_trial.public }}"
       when: __host_agent_trial.invalid | default(false)

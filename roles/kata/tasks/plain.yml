@@ -47,7 +47,7 @@
         step: failed
         settings: "{{ _kata_settings }}"
         node: "{{ _kata_node }}"
-        reason: "{{ ansible_failed_result.msg }}"
+        failed_task: "{{ ansible_failed_task.name }}"
       failed_when: false  # the rollback comes in any case
       when: _kata_in_cluster
 

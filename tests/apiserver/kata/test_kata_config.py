@@ -276,9 +276,9 @@ def test_a_plain_play_and_the_kataconfig_warn_of_each_other(kata):
 def test_a_plain_plays_failure_stands_until_a_run_has_verified_the_node(kata):
     kata.configure()
     kata.install("a", "b")
-    kata.step("failed", node="a", reason="No room.")
+    kata.step("failed", node="a", failed_task="Unpack")
     assert kata.states["failed_to_install"] == ["a"]
-    assert kata.config["status"]["conditions"][0]["message"] == "Failed on a. a: No room."
+    assert kata.config["status"]["conditions"][0]["message"].startswith('Failed on a. a: A play failed at "Unpack"')
     assert not kata.step("inspect", wanted=kata.step("load"), node="a")["recorded"]
     kata.step("verify", node="a", installed=HAS)
     assert kata.states["installed"] == ["a", "b"]

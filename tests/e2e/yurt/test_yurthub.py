@@ -308,7 +308,7 @@ def test_a_kubelet_that_fails_on_the_hub_goes_back_and_is_uncordoned(story, mixe
     mixed.run.failed("kubelet does not run")
     node = story.node(THIRD)
     assert is_ready(node) and not is_cordoned(node)
-    assert "kubelet does not run" in condition_of(node, CONDITION)["message"]
+    assert "The step switch failed on the host." in condition_of(node, CONDITION)["message"]
     assert mixed.states[2] == "pool_north yurt_convert_failed"
     assert (story.on_third(KUBELET_FILES), story.on_third(TRACES)) == (mixed.files, "")
 

@@ -33,8 +33,8 @@ def test_each_next_step_is_a_command_that_works(rollouts, cluster, client, proje
         rollouts.steer("a", f"fail-{step}")
     rollouts.run("-e", "marker_version='v 2' db_password=hunter2", playbook="mine.yml").failed()
     assert "hunter2" not in str(rollouts.report())
-    assert "Put db_password into secrets.yml." in rollouts.node("a")["next_step"]
-    project.write("secrets.yml", {"db_password": "hunter2"})
+    assert "Put marker_version, db_password into secrets.yml." in rollouts.node("a")["next_step"]
+    project.write("secrets.yml", {"marker_version": "v 2", "db_password": "hunter2"})
     rollouts.stop_steering()
     deferred = rollouts.node("b")["next_step"].partition("Run: ")[2]
     rollouts.follow_advice("a").ok()

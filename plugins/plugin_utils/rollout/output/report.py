@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tempfile
 import time
 from bisect import bisect
 from collections import Counter
@@ -69,10 +70,20 @@ def write_files(run: Run) -> list[Path]:
     written = []
     for suffix, content in (("json", json.dumps(whole, indent=1) + "\n"), ("html", page(whole))):
         path = Path(run.settings.report_dir, f"rollout-{run.id}.{suffix}")
-        draft = path.with_name(f".{path.name}")
-        draft.write_text(content, encoding="utf-8", errors="replace")
-        written.append(draft.replace(path))
+        _write_privately(path, content)
+        written.append(path)
     return written
+
+
+def _write_privately(path: Path, content: str) -> None:
+    """A report has what hosts have printed. mkstemp makes a new file that only its owner can read."""
+    descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", suffix=".draft", dir=path.parent)
+    try:
+        with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(content)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def write_progress(run: Run) -> None:

@@ -26,6 +26,7 @@ from .work import DEFERRED, SKIPPED, Pass, Work
 
 PENDING, IN_PROGRESS, CHANGED, ROLLED_BACK = "pending", "in_progress", "changed", "rolled_back"
 FAILED, STRANDED = "failed", "stranded"  # before the host was touched, and after
+CAUSE_IS_PRIVATE = "It failed; the run's report has the cause."
 UNADMITTED = Journal("", "", "", ())
 
 
@@ -43,7 +44,7 @@ class Happened(Enum):
     PHASE = auto()  # as the journal now has it
     CORDONED = auto()
     UNCORDONED = auto()
-    FAULT = auto()  # the cause; `more` is the same without what a task printed
+    FAULT = auto()  # the cause; `more` is what may be said of it in the cluster
     CLOSED = auto()  # the outcome of an admitted node
     PASSED_OVER = auto()  # the outcome of another; `more` is the reason
     RENEWED = auto()  # after an earlier change was taken back, it is planned like any other
@@ -129,7 +130,7 @@ class NodeRecord:
             self.cordoned_since = None
         elif event.kind == Happened.FAULT:
             self.reason = f"{self.reason} Then: {event.text}" if self.failed else event.text
-            self.public_reason = " Then: ".join(filter(None, [self.public_reason, event.more or event.text]))
+            self.public_reason = " Then: ".join(filter(None, [self.public_reason, event.more or CAUSE_IS_PRIVATE]))
             self.failed, self.outcome = True, self.outcome if self.outcome in (IN_PROGRESS, CHANGED) else FAILED
         elif event.kind == Happened.CLOSED:
             self.outcome = event.text
@@ -142,11 +143,22 @@ class NodeRecord:
 
 @dataclass(frozen=True)
 class HostFailure:
+    """`message` may quote a host, a task or a server, so only the terminal and the report get it."""
+
     message: str
     component: str = ""
     unreachable: bool = False
-    public: str = ""  # the message without what a task printed
+    public: str = ""  # for the journal and Events: our own words, and the names of components, files and checks
     reading_back: bool = False  # only a further inspection has failed
+
+    @classmethod
+    def in_own_words(cls, message: str, *, unreachable: bool = False) -> HostFailure:
+        """For a message that quotes nothing."""
+        return cls(message, unreachable=unreachable, public=message)
+
+    @classmethod
+    def quoting(cls, public: str, quoted: str, *, unreachable: bool = False) -> HostFailure:
+        return cls(f"{public}: {quoted}", unreachable=unreachable, public=f"{public}.")
 
 
 @dataclass
@@ -290,7 +302,7 @@ class Run:
     def warn(self, text: str, *, about: str = "") -> None:
         if (about or text) not in self.warned_about:
             self.warned_about.add(about or text)
-            self.tell(Happened.WARNING, text)
+            self.tell(Happened.WARNING, self.command.masked(text))
 
     def start_anew(self, node: NodeRecord) -> None:
         node.work, node.last_begun, node.awaits_drain = None, "", ""
@@ -298,22 +310,26 @@ class Run:
             self.tell(Happened.RENEWED, node=node)
 
     def fail(self, node: NodeRecord | None, reason: str, public: str = "") -> None:
-        """Without a node it is the run's failure."""
-        self.tell(Happened.FAULT if node else Happened.ERROR, reason, node, public)
+        """Without a node it is the run's failure. The cluster never gets `reason`, only `public`."""
+        self.tell(Happened.FAULT if node else Happened.ERROR, self.command.masked(reason), node, public)
+
+    def fail_in_own_words(self, node: NodeRecord, reason: str) -> None:
+        """For a reason that quotes nothing."""
+        self.fail(node, reason, public=reason)
 
     def note_cordon(self, node: NodeRecord, ours: bool) -> None:
         if ours == (node.cordoned_since is None):
             self.tell(Happened.CORDONED if ours else Happened.UNCORDONED, node=node)
 
     def pass_over(self, node: NodeRecord, passed: Pass) -> None:
-        self.tell(Happened.PASSED_OVER, passed.outcome, node, passed.reason)
+        self.tell(Happened.PASSED_OVER, passed.outcome, node, self.command.masked(passed.reason))
 
     def end(self, error: str = "") -> None:
         self.tell(Happened.ENDED)
         if error:
             self.fail(None, error)
         for node in self.having(IN_PROGRESS):
-            self.fail(node, f"The run ended in the phase {node.phase or 'gate'}.")
+            self.fail_in_own_words(node, f"The run ended in the phase {node.phase or 'gate'}.")
             self.tell(Happened.CLOSED, STRANDED, node)
         if not self.check_mode:
             self.defer_pending()

@@ -20,7 +20,7 @@ from ....module_utils.errors import Failure, listing
 from ....module_utils.stored import digest
 from ...controller import client_of_hosts
 from ...internals import Action, plain, written_variables
-from ..plan.commands import read_command
+from ..plan.commands import Specs, read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
 from .inputs import Inputs
@@ -79,9 +79,11 @@ def open_run(action: Action, project: Project) -> Run:
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
     run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in covered if given}
-    secret = [name for one in components for name, spec in project.argument_spec(one).items() if "no_log" in str(spec)]
-    secret += ["rollout_gates"] * (list(settings.gates) != settings.shown()["rollout_gates"])
-    run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), secret)
+    specs = Specs(
+        own={name: spec for one in components if not one.is_users for name, spec in project.argument_spec(one).items()},
+        users={name: spec for one in components if one.is_users for name, spec in project.argument_spec(one).items()},
+    )
+    run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), specs)
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
     return run
@@ -95,7 +97,8 @@ def _configured(role: str, variables: set[str]) -> bool:
 def _writable(folder: str) -> str:
     path = Path(folder).expanduser().absolute()
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        for missing in reversed([one for one in (path, *path.parents) if not one.exists()]):
+            missing.mkdir(mode=0o700, exist_ok=True)  # a report has what hosts have printed
         tempfile.TemporaryFile(dir=path).close()
     except OSError as error:
         raise Failure(

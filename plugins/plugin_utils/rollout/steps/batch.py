@@ -43,7 +43,7 @@ def applied(step: Step) -> None:
     drain_requests.note(step)
     removed = {node.name: node for node in run.in_phase(APPLY) if node.work and node.work.removes}
     left = step.client.find_many(NODES, removed, keep=slim)
-    still_there = HostFailure("The change was to remove the node, but its Node still exists.")
+    still_there = HostFailure.in_own_words("The change was to remove the node, but its Node still exists.")
     fail(step, {removed[name]: still_there for name in left})
     move(step, [node for name, node in removed.items() if name not in left], transition.REMOVED)
     move(step, [node for node in run.in_phase(APPLY) if node.parks], transition.PARKED)
@@ -88,7 +88,7 @@ def ended(step: Step) -> None:
 
 def undo(step: Step) -> None:
     """Before rollback.yml."""
-    run, lost = step.run, HostFailure("Ansible lost the host before its rollback.", unreachable=True)
+    run, lost = step.run, HostFailure.in_own_words("Ansible lost the host before its rollback.", unreachable=True)
     fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
     _give_up_drains(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]))
     step.assign(run.in_phase(ROLLBACK), "rollback")
@@ -117,7 +117,7 @@ def strand_leftovers(step: Step) -> None:
     """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
     fail(
         replace(step, hosts=()),
-        dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure(LEFT_THE_PLAY, unreachable=True)),
+        dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure.in_own_words(LEFT_THE_PLAY, unreachable=True)),
     )
 
 
@@ -133,7 +133,7 @@ def empty(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
 
 def _give_up_drains(step: Step, stuck: Mapping[NodeRecord, str]) -> None:
     for node, why in stuck.items():
-        step.run.fail(node, why)
+        step.run.fail(node, why, "It could not be drained.")
     move(step, list(stuck), transition.NOT_DRAINED)
 
 
@@ -192,10 +192,9 @@ def _check(
             causes = await_check(
                 replace(step.view_of(nodes), undisturbed=undisturbed), check, baselines, soaking, step.waiting
             )
-            # A host's log stays out of the journal.
-            told = {
-                name: HostFailure(when + cause, public=when + cause.partition(" Its log says")[0])
+            failures = {
+                run.nodes[name]: HostFailure(when + cause, public=f"{when}{check.unmet} (the check {check.name}).")
                 for name, cause in causes.items()
             }
-            fail(step, {run.nodes[name]: failure for name, failure in told.items()})
+            fail(step, failures)
         soaking = 0

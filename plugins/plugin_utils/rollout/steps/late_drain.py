@@ -29,7 +29,7 @@ def drain(step: Step) -> None:
         return
     if run.over_budget:
         failed = listing(node.name for node in run.failed_nodes)
-        _give_up(step, dict.fromkeys(waiting, f"No further drain begins, since {failed} failed."))
+        _give_up(step, dict.fromkeys(waiting, f"{failed} failed, so no further drain begins."))
         return
     _set_drains(waiting, drain=True)
     view, admission = _await_admission(step, waiting)
@@ -37,7 +37,7 @@ def drain(step: Step) -> None:
     starting = [node for node in admission.admitted if node.name not in admission.refused]
     _set_drains([node for node in waiting if node not in starting], drain=False)
     if not starting:
-        _give_up(step, {node: f"It cannot be drained now: {admission.refused[node.name]}." for node in waiting})
+        _give_up(step, {node: f"{admission.refused[node.name]}." for node in waiting})
         return
     step.waiting(f"Draining {listing(node.name for node in starting)}, whose change has turned out to need it")
     for check in run.checks:
@@ -94,6 +94,8 @@ def _give_up(step: Step, causes: Mapping[NodeRecord, str]) -> None:
         if may_go_back(step, node) and not run.cannot_undo(node.begun):
             for entry in node.entries:
                 set_entry_drain(node, entry.name, drain=False)
-    fail(
-        step, {node: HostFailure(f"{node.awaits_drain} needs a drain to go on. {why}") for node, why in causes.items()}
-    )
+    failures = {
+        node: HostFailure.quoting(f"{node.awaits_drain} needs a drain to go on, and cannot have one", why)
+        for node, why in causes.items()
+    }
+    fail(step, failures)

@@ -48,7 +48,7 @@ def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
         node.blames_change |= not cause.unreachable
         without = [] if _is_still_out(node) else step.run.cannot_undo(node.begun)
         if without and may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
-            step.run.fail(node, f"{listing(without)} has no rollback.yml.")
+            step.run.fail_in_own_words(node, f"{listing(without)} has no rollback.yml.")
     if causes:
         note_debt(step.run, step.client)
     still_out = [node for node in causes if _is_still_out(node)]
@@ -93,10 +93,10 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
                 written = client.update(NODES, node.name, decide)
                 run.warn(f"Autoscalers and load balancers are not told of the change. {refusal}", about="marks")
         except NotFound:
-            run.fail(node, "Its Node was deleted during the change.")
+            run.fail_in_own_words(node, "Its Node was deleted during the change.")
             record, effects = advance(node.journal, Event(DELETED))
         except (Refused, Forbidden, Conflict) as refusal:
-            run.fail(node, f"Its Node cannot be written. {refusal}")
+            run.fail(node, f"Its Node cannot be written. {refusal}", "Its Node cannot be written.")
             record, effects = advance(node.journal, Event(REFUSED))
         else:
             if lifted:

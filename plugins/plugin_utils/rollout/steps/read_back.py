@@ -35,12 +35,15 @@ def judge_changed(step: Step) -> None:
                     run.warn(f"{node.name}: {said}")
                 else:
                     run.pass_over(node, Pass(FAILED))
-                    run.fail(node, said)
+                    run.fail(node, said, f"{entry.name} has run, but its inspect.yml still finds the earlier state.")
 
 
 def not_restored(step: Step, nodes: Iterable[NodeRecord]) -> dict[NodeRecord, HostFailure]:
     return {
-        node: HostFailure(f"rollback.yml of {entry.name} has run, but its inspect.yml finds {has}, not {entry.before}.")
+        node: HostFailure(
+            f"rollback.yml of {entry.name} has run, but its inspect.yml finds {has}, not {entry.before}.",
+            public=f"rollback.yml of {entry.name} has run, but its inspect.yml still finds the change.",
+        )
         for node in nodes
         for entry, has, _needed in _shown(step, node)
         if has == entry.after

@@ -54,5 +54,5 @@ def relapsed(run: Run, fleet: Mapping[str, NodeState]) -> list[NodeRecord]:
 
 def blame(run: Run, node: NodeRecord) -> None:
     run.pass_over(node, Pass(CHANGED))
-    run.fail(node, "It had passed this change, and is NotReady now.")
+    run.fail_in_own_words(node, "It had passed this change, and is NotReady now.")
     node.blames_change = True

@@ -136,7 +136,7 @@ class Step:
         events.publish(self.run, self.client, self.show)
 
     def failure_of(self, node: NodeRecord) -> HostFailure | None:
-        lost = None if node.host in self.hosts else HostFailure(LEFT_THE_PLAY, unreachable=True)
+        lost = None if node.host in self.hosts else HostFailure.in_own_words(LEFT_THE_PLAY, unreachable=True)
         return self.failures.get(node.host) or lost
 
     def assign(self, nodes: Iterable[NodeRecord], task_file: str, first: str = "") -> None:

@@ -5,7 +5,7 @@ from plugins.module_utils.cluster.lock import Lock
 from plugins.plugin_utils.rollout.output import events, report
 from plugins.plugin_utils.rollout.output.page import page
 from plugins.plugin_utils.rollout.plan.contract import Component
-from plugins.plugin_utils.rollout.plan.run import Happened, NodeRecord, Run
+from plugins.plugin_utils.rollout.plan.run import CAUSE_IS_PRIVATE, Happened, NodeRecord, Run
 from plugins.plugin_utils.rollout.plan.settings import Settings
 from plugins.plugin_utils.rollout.plan.work import Work
 
@@ -30,6 +30,7 @@ def test_every_output_is_made_from_the_events_alone():
     run.note_cordon(node, True)
     run.tell(Happened.PHASE, "apply", node)
     run.fail(node, "It printed a secret.", "It failed.")
+    run.fail(node, "So did this.")
     run.warn("Mind this.")
     run.end("The run died.")
 
@@ -44,8 +45,13 @@ def test_every_output_is_made_from_the_events_alone():
     cluster, terminal = Cluster(), []
     for _twice in range(2):
         events.publish(listener, cluster, terminal.append)
-    assert terminal == ["\nBatch 1: a", "  0:00  a: apply", "  0:00  a: FAILED: It printed a secret."]
+    assert terminal == [
+        "\nBatch 1: a",
+        "  0:00  a: apply",
+        "  0:00  a: FAILED: It printed a secret.",
+        "  0:00  a: FAILED: So did this.",
+    ]
     assert cluster.events == [
         ("RolloutStarted", "Changing own (run r)"),
-        ("RolloutStranded", "It failed. Then: The run ended in the phase apply. (run r)"),
+        ("RolloutStranded", f"It failed. Then: {CAUSE_IS_PRIVATE} Then: The run ended in the phase apply. (run r)"),
     ]

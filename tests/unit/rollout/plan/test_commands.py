@@ -3,7 +3,16 @@ import shlex
 
 import pytest
 
-from plugins.plugin_utils.rollout.plan.commands import read_command
+from plugins.plugin_utils.rollout.plan.commands import Specs, read_command
+
+SPECS = Specs(
+    own={"kata_source": {"type": "str"}, "patch_packages": {"type": "raw"}},
+    users={"plain": {"no_log": True}, "flavour": {"choices": ["mint"]}},
+)
+
+
+def command(*words, **given):
+    return read_command([*words, "-e", json.dumps(given)], [], {json.dumps(given): given}, SPECS)
 
 
 @pytest.mark.parametrize("form", [["-e", "{}"], ["-e{}"], ["--extra-vars={}"], ["-Ke", "{}"]])
@@ -13,11 +22,20 @@ from plugins.plugin_utils.rollout.plan.commands import read_command
         {"yurthub_token": "hunter2"},
         {"peers": [{"password": "hunter2"}]},
         {"source": "https://me:hunter2@a/"},
-        {"plain": "hunter2"},
+        {"plain": 123},
+        {"chat_webhook": "https://hooks.example.com/services/T0/B0/hunter2"},
+        {"dsn": "hunter2"},
+        {"motd": {"text": "hunter2"}},
+        {"card": 4111111111111111},
+        {"sim_pin": 1234},
+        {"kata_source": "https://mirror.example.com/hunter2/{file}"},
+        {"rollout_probe_pod": {"containers": [{"args": ["hunter2"]}]}},
+        {"rollout_gates": [{"alerts": {"url": "https://a", "token": "hunter2"}}]},
+        {"rollout_gates": "[{alerts: {url: 'https://a', token: hunter2}}]"},
     ],
 )
 def test_a_next_step_keeps_all_but_the_secrets(form, secret):
-    given = {"pods": "it's 200", "rollout_topology_key": "rack", **secret}
+    given = {"pods": 200, "rollout_topology_key": "rack", **secret}
     words = [
         "-i",
         "my hosts",
@@ -26,10 +44,42 @@ def test_a_next_step_keeps_all_but_the_secrets(form, secret):
         "-e",
         "@vault.yml",
     ]
-    told = read_command(words, ["site.yml"], {json.dumps(given): given}, ["plain"]).told("other", more=1)
-    kept = json.dumps({"pods": "it's 200", "rollout_topology_key": "rack"})
+    told = read_command(words, ["site.yml"], {json.dumps(given): given}, SPECS).told("other", more=1)
+    kept = json.dumps({"pods": 200, "rollout_topology_key": "rack"})
     assert told.startswith(f"Put {min(secret)} into secrets.yml. Run: ")
     assert shlex.split(told.partition("Run: ")[2]) == [
         *("ansible-playbook", "other", "-i", "my hosts", *(word.replace("{}", kept) for word in form)),
         *("-e", "@vault.yml", "-e", "@secrets.yml", "-e", '{"more": 1}'),
     ]
+
+
+def test_ordinary_values_are_repeated():
+    versions = {
+        f"version{n}": it for n, it in enumerate(["v2", "1.34.3", "1:3.0.13-0ubuntu3", "5.15.0-91-generic", 3.2])
+    }
+    own = {"rollout_role": "roles/mine", "rollout_id": "new motd", "patch_packages": ["openssl", "linux-*"]}
+    assert command(**versions, **own, dry="yes", count="5", on=False, flavour="mint", ansible_user="me").hidden == ()
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("a=hunter2 a=1", {"a": "1"}),
+        ("{a: 1}  # hunter2", {"a": 1}),
+        ("https://example.com/hunter2?a=1", {"https://example.com/hunter2?a": "1"}),
+        ("hunter2", {"_raw_params": "hunter2"}),
+    ],
+)
+def test_only_what_was_judged_is_repeated(typed, read):
+    assert "hunter2" not in read_command(["-e", typed], [], {typed: read}, SPECS).told()
+
+
+@pytest.mark.parametrize("words", [["--ssh-common-args", "-o hunter2"], ["--ssh-com=-o hunter2"]])
+def test_the_options_of_ssh_are_left_out(words):
+    told = command(*words, "--skip-tags", "a").told()
+    assert told.startswith("Put ansible_ssh_common_args into secrets.yml. Run: ansible-playbook --skip-tags a -e")
+
+
+def test_a_message_loses_the_secrets_and_keeps_the_paths():
+    masked = command(hook="https://chat/T0", db={"password": "hunter2"}, folder="/srv/data").masked
+    assert masked("https://chat/T0 hunter2 /srv/data") == "(hidden) (hidden) /srv/data"
