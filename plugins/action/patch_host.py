@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from ..module_utils.cluster.fleet import read_fleet
 from ..module_utils.errors import Failure, listing
-from ..module_utils.host.packages import Versions
+from ..module_utils.host.packages.base import Versions
 from ..module_utils.patching import cluster, plan
 from ..module_utils.patching.cluster import Fixed
 from ..module_utils.patching.settings import Settings

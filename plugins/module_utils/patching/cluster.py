@@ -12,7 +12,7 @@ from ..api.client import Client
 from ..cluster import journal, lock
 from ..cluster.fleet import NodeState
 from ..errors import Failure
-from ..host.packages import Versions
+from ..host.packages.base import Versions
 
 ANNOTATION = "nodesmith.kube/patch"
 FORMAT = 1

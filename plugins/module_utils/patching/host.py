@@ -10,7 +10,8 @@ from typing import Any
 
 from ..errors import Failure, listing
 from ..host import boot
-from ..host.packages import Packages, Versions, packages_of
+from ..host.packages.base import Packages, Versions
+from ..host.packages.manager import packages_of
 from ..host.recorded import Recorded
 from ..host.system import HOME, boot_id, os_release, require_room, require_supported
 from ..host.undo_record import COMMITTED
@@ -32,13 +33,13 @@ class Patching(Recorded):
         machine, packages, release = self.machine, self._packages, os_release(self.machine)
         require_room(machine)
         packages.refresh()
-        installed = packages.newest()
+        installed = self._newest()
         return {
             "system": f"{release.get('ID')} {release.get('VERSION_ID')} {platform.machine()}",
             "installed": installed,
             "names": {package: packages.name(package) for package in installed},
-            "held": sorted(packages.held()),
-            "updates": packages.updates(security),
+            "held": sorted(name for name, entry in packages.read().items() if entry["held"]),
+            "updates": packages.candidates(security),
             "kernel": boot.running(machine),
             "trial_obstacle": boot.grub_of(machine).obstacle(),
             "reboot_reasons": boot.reboot_reasons(machine),
@@ -51,27 +52,27 @@ class Patching(Recorded):
 
     def ahead(self, versions: Versions) -> Json:
         """Those of which the host has a newer one."""
-        installed = self._packages.newest()
+        installed = self._newest()
         return {"ahead": [it for it, version in versions.items() if self._packages.is_newer(installed[it], version)]}
 
     def bring(self, wanted: Versions, fixed: Versions) -> Json:
-        packages, installed = self._packages, self._packages.newest()
-        obtainable = packages.obtainable(wanted)
+        packages, installed = self._packages, self._newest()
+        obtainable = dict(packages.obtainable(wanted.items()))
         if gone := [f"{package} {version}" for package, version in wanted.items() if package not in obtainable]:
             raise Failure(f"No repository has {listing(gone)}. Correct that, or begin anew with patch_refresh=true.")
-        versions = packages.simulate(wanted) if wanted else {}
+        versions = packages.simulate(wanted, (), wanted).versions if wanted else {}
         if newer := {it: fixed[it] for it, version in versions.items() if fixed.get(it, version) != version}:
-            versions = packages.simulate({**wanted, **newer})
+            versions = packages.simulate({**wanted, **newer}, (), wanted).versions
         old = {package: installed[package] for package in versions if package in installed}
-        lost = old.keys() - set(packages.obtainable(old))
+        lost = old.keys() - dict(packages.obtainable(old.items())).keys()
         return {"versions": versions, "names": {it: packages.name(it) for it in versions}, "lost": sorted(lost)}
 
     def download(self, versions: Versions) -> Json:
-        packages, installed = self._packages, self._packages.newest()
+        packages, installed = self._packages, self._newest()
         self.stage()
-        packages.download(versions)
+        packages.download(versions.items())
         old = {package: installed[package] for package in versions if package in installed}
-        packages.download({package: old[package] for package in packages.obtainable(old)}, installed=True)
+        packages.download(packages.obtainable(old.items()))
         return {}
 
     def activate(self, paths: Sequence[str] = (), **work: Any) -> Json:
@@ -88,11 +89,13 @@ class Patching(Recorded):
             self.undo.note(old_kernel=boot.running(machine), kernels=sorted(boot.kernels(machine)))
         if "old_kernel" in notes:
             grub.pin(notes["old_kernel"])
-        if versions and (found := self._packages.simulate(versions)) != versions:
+        if versions and (found := self._packages.rehearse(versions.items(), ()).versions) != versions:
             raise Failure(f"The packages have changed since the plan: now it would install {listing(found)}.")
-        brought = versions.keys() - self._packages.newest().keys()
-        self._packages.change(versions, {})
-        self._packages.mark_as_dependencies(brought)
+        brought = versions.keys() - self._newest().keys()
+        marks = {name: entry for name, entry in self._packages.read().items() if name in versions}
+        if versions:
+            self._packages.change(versions.items(), ())
+        self._packages.mark({**marks, **{name: {"automatic": True} for name in brought}})
         reboots = notes.get("owes_reboot") == boot_id(machine)
         if new := self._new_kernel():
             reboots = reboots or boot.running(machine) != new
@@ -102,7 +105,7 @@ class Patching(Recorded):
         return {"reboot": reboots}
 
     def verify(self) -> Json:
-        installed, notes, new = self._packages.newest(), self.undo.notes, self._new_kernel()
+        installed, notes, new = self._newest(), self.undo.notes, self._new_kernel()
         if new and boot.running(self.machine) != new:
             raise Failure(f"The kernel {new} has failed its trial: the host is back on {boot.running(self.machine)}.")
         if other := [it for it, version in notes.get("versions", {}).items() if installed.get(it) != version]:
@@ -115,7 +118,7 @@ class Patching(Recorded):
         if new := self._new_kernel():
             boot.grub_of(self.machine).release(new)
         altered = self.undo.notes.get("altered", {}).get("packages", {})
-        self._packages.keep_only({name: it for name, (old, _new) in altered.items() if old for it in old["versions"]})
+        self._packages.keep_only({(name, it) for name, (old, _new) in altered.items() if old for it in old["versions"]})
         return {}
 
     def leave_kernel(self) -> Json:
@@ -145,6 +148,9 @@ class Patching(Recorded):
             self.machine.must(["systemctl", "reboot"])
             time.sleep(SHUTDOWN_SECONDS)  # the trial goes on after the boot
         super().undo_alone(**work)
+
+    def _newest(self) -> Versions:
+        return {package: self._packages.newest(found) for package, found in self._packages.installed().items()}
 
     def _new_kernel(self) -> str:
         notes = self.undo.notes

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from ..errors import listing
-from ..host.packages import Versions
+from ..host.packages.base import Versions
 from ..host.state.files import CONTROL_PLANE
 from ..schema import Json
 from ..stored import digest
