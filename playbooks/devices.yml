@@ -16,12 +16,21 @@
       run_once: true
       register: devices_wanted
 
+    - name: Prove the host to be its Node's machine
+      nodesmith.kube.plain_step:
+        step: identify
+        node: "{{ _devices_node }}"
+      become: true
+      when: devices_wanted.udev | length > 0
+      ignore_unreachable: true
+      register: __devices_identified
+
     - name: Discover their devices
       nodesmith.kube.device_discovery:
         node: "{{ _devices_node }}"
         configurations: "{{ devices_wanted.udev }}"
       become: true
-      when: devices_wanted.udev | length > 0
+      when: devices_wanted.udev | length > 0 and __devices_identified is reachable
       ignore_unreachable: true  # the report names such nodes as unchecked
       register: devices_found
 

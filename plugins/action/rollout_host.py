@@ -10,12 +10,15 @@ from typing import Any, cast
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.api.client import Client
+from ..module_utils.cluster import identity
 from ..module_utils.cluster.checks import PASS, HostCheck, View
+from ..module_utils.cluster.identity import Identity
 from ..module_utils.errors import Failure
 from ..module_utils.host import trial
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
 from ..module_utils.waiting import Reminder, outlasting
+from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
@@ -36,10 +39,10 @@ class ActionModule(HostAction):
 
     def prepare(self) -> None:
         self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
-        self._work = self._folder.assignment(self._host)
+        self._work, self._identity = self._folder.assignment(self._host), Identity()
 
     def reach(self) -> Json:
-        failure = self._reach(self._work.get("patience", 0))
+        failure = self._reach(self._work.get("patience", 0)) or self._unproved()
         if not failure and "trial_seconds" in self._work:  # an earlier run has left it unfinished
             self._hold_on_trial()
             with suppress(AnsibleError, Failure):
@@ -56,8 +59,11 @@ class ActionModule(HostAction):
             view = View(cast(Client, None), [self._host], hosts={self._host: seen})
             return "".join(check.admit(view, self._host).reason for check in self._folder.get("checks"))
 
-        if (result := self.reach()) or not admission:
+        if result := self.reach():
             return result
+        self._folder.put("identities", (self._host, self._identity), self._host)
+        if not admission:
+            return {}
         try:
             self._outlast(admission["seconds"], objection)
         except AnsibleConnectionFailure as error:
@@ -88,6 +94,21 @@ class ActionModule(HostAction):
         return self._record(
             self._host, failure if undone and self.args["after"] == "verify" else None, unless_failed=True
         )
+
+    def _unproved(self) -> HostFailure | None:
+        """At first contact, so that no other machine is even inspected. Before a batch the gate decides."""
+        if "identity" not in self._work:
+            return None
+        reported = Identity(**self._work["identity"])
+        if reported.has_same_boot(self._identity):
+            return None
+        run = self._folder.load()
+        try:
+            client = guarded_client({}, run.cluster)
+            cause = identity.objection(client, reported.name, self._identity, recovering=run.goes_back)
+        except Failure as failure:
+            cause = f"the Node cannot be read ({failure})"
+        return HostFailure.unproved(reported.name, self._host, cause) if cause else None
 
     def _hold_on_trial(self) -> None:
         def extend() -> bool:
@@ -167,14 +188,14 @@ class ActionModule(HostAction):
         return {"msg": failure.message} if failure else {}
 
     def _reach(self, patience: int, for_modules: bool = False) -> HostFailure | None:
-        """Not a plain ping task: a batch that Ansible sees as unreachable would end the whole playbook."""
+        """Not a plain task: a batch that Ansible sees as unreachable would end the whole playbook."""
         answer: Json = {}
         reminder = Reminder(progress, patience)
 
         def unreachable() -> str:
             try:
                 answer.clear()
-                answer.update(self.probe())
+                answer.update(self.probe(identity.COMMAND))
             except AnsibleConnectionFailure as error:
                 reminder.waiting(lambda: f"{self._host} does not answer SSH.")
                 return _shortened(error) or "no cause is given"
@@ -186,6 +207,7 @@ class ActionModule(HostAction):
             return HostFailure.quoting(UNREACHABLE, f"{said} {CHECK_LOGIN}", unreachable=True)
         if answer.get("failed"):
             return HostFailure.quoting("Ansible cannot run a module on the host", f"{_said(answer)} {CHECK_MODULES}")
+        self._identity = Identity.of_host(answer["stdout"])
         return None
 
 

@@ -177,7 +177,8 @@ class ActionModule(Action, connects=False):
 
         hosts = dict.fromkeys(self.variables["ansible_play_batch"])
         seen = dict(self._folder.take_all("seen"))
-        return Step(run, client, hosts, failures, variable, show, self.diff, prints_progress(), seen)
+        identities = dict(self._folder.take_all("identities"))
+        return Step(run, client, hosts, failures, variable, show, self.diff, prints_progress(), seen, identities)
 
     def _finish(self, run: Run, client: Client) -> Json:
         step = self._prepare(run, client)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import partial
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
@@ -13,6 +14,7 @@ from ..module_utils.workers import lifecycle, settings
 from ..module_utils.workers.claims import Claim
 from ..module_utils.workers.lifecycle import Worker
 from ..module_utils.workers.plan import AGENT, Report
+from ..plugin_utils import host_identity
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, pool_folder
 from ..plugin_utils.host_action import HostAction
@@ -102,4 +104,7 @@ class ActionModule(HostAction):
         return {"changed": True}
 
     def _worker(self, claim: Claim) -> Worker:
-        return Worker(guarded_client({}, self._folder.get("cluster")), claim, self.on_host, self._settings)
+        client = guarded_client({}, self._folder.get("cluster"))
+        # A join or a reset that was cut off by a reboot leaves no kubelet that could report the new boot id.
+        objection = partial(host_identity.objection, self, client, claim.node, recovering=True)
+        return Worker(client, claim, self.on_host, self._settings, objection)

@@ -23,7 +23,7 @@ from ..module_utils.yurt.node_client import through_host
 from ..module_utils.yurt.plan import Goal, goal_of
 from ..module_utils.yurt.settings import Settings, parse
 from ..module_utils.yurt.states import POOL_LABEL
-from ..plugin_utils import plain_play
+from ..plugin_utils import host_identity, plain_play
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
@@ -90,6 +90,8 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
         found = (survey if client.cluster_id else survey_as_node)(client, self.settings, [name])
         if found.mode == "delegate" and found.views[name].cordoned:
             self.keeps_cordon = min(cordon_writers(client.get(NODES, name)), default=client.field_manager)
+        if found.mode == "host":
+            host_identity.require(self, client, name)
         change = self.args["found"] = self._inspect(found.mode, found.pool_types, found.views[name])
         if change.get("hold"):
             raise Failure(f"Node {name} cannot be changed now: {change['hold']}.")

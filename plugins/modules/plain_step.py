@@ -7,7 +7,8 @@ module: plain_step
 short_description: Private; ask the cluster whether a role in a user's own play may change a host
 description:
   - V(connect) says whether the API server can be used, and warns if not.
-  - V(admit) also fails while a rollout is running, or has been interrupted on the host's Node.
+  - V(identify) also fails unless the host is proved to be its Node's machine.
+  - V(admit) does both, and fails while a rollout is running, or has been interrupted on the host's Node.
 extends_documentation_fragment: nodesmith.kube.host.step
 """
 

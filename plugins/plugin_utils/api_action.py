@@ -9,12 +9,14 @@ files on every import, so with routing in meta/runtime.yml each worker would com
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ..module_utils.api.client import Client
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
+from . import host_identity
 from .controller import display, progress, task_client
 from .internals import Action, playbook_folder
 from .rollout.runner.folder import RunFolder
@@ -33,12 +35,15 @@ class ApiAction(Action, connects=False):
     def act(self) -> Json:
         params = self.validate_argument_spec(self.module.argument_spec, **self.module.constraints)[1]
         client = guarded_client(params, self.variables.get("k8s_cluster"))
-        result = self.module.run(Task(params, client, self.check_mode, display.warning, progress, self._on_host))
+        on_host = partial(self._on_host, client, params.get("node", ""))
+        result = self.module.run(Task(params, client, self.check_mode, display.warning, progress, on_host))
         if not (self.diff and result.get("changed")):
             result.pop("diff", None)
         return result
 
-    def _on_host(self, module: str, arguments: Json) -> Json:
+    def _on_host(self, client: Client, node: str, module: str, arguments: Json) -> Json:
+        """A module that asks its host names that host's Node in the option `node`."""
+        host_identity.require(self, client, node)
         result = self.run_module(module, arguments)
         if result.get("failed"):
             raise Failure(result["msg"])

@@ -227,14 +227,23 @@ class Action(ActionBase):
         self._transfer_file(str(local), remote)
         return remote
 
-    def probe(self) -> Json:
-        """Could a module run? Where they are piped into a known Python, a line of it costs a tenth of a ping."""
+    def probe(self, command: str) -> Json:
+        """Could a module run? If so, `stdout` has what the shell command, which must only read, has printed.
+
+        Where modules are piped into a known Python, a line of it costs a tenth of a module.
+        """
         python = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self.variables)
         if not (python := self._templar.template(python)) or python.startswith("auto"):
             python = self.variables["ansible_facts"].get("discovered_interpreter_python")
-        if python and self._is_pipelining_enabled("new") and not self.run_shell(f"{python} -IS", _PROBE)["rc"]:
-            return {"failed": False}
-        return self.run_module("ping", {}, "ansible.legacy")  # it also has other folders to try
+        if python and self._is_pipelining_enabled("new"):
+            answer = self.run_shell(f"{python} -IS && {command}", _PROBE)
+            if not answer["rc"]:
+                return answer
+        check_mode, self._task.check_mode = self._task.check_mode, False  # in which the module would do nothing
+        try:  # a module also has other folders to try
+            return self.run_module("command", {"argv": ["/bin/sh", "-c", command]}, "ansible.legacy")
+        finally:
+            self._task.check_mode = check_mode
 
 
 class Lookup(LookupBase):

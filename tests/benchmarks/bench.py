@@ -12,6 +12,7 @@ from tests.support.commands import ROOT, Project
 CACHE = ROOT / ".work/bench"
 PLAYBOOKS = Path(__file__).parent / "playbooks"
 LOCAL = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
+LOCAL["rollout_undo"] = "role"  # the automatic undo would record and restore this machine
 
 
 def collections_path():

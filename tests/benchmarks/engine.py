@@ -38,6 +38,7 @@ def _roll_out(project, *arguments, **more):
         "runtime_handlers",
         "units",
         "etcd",
+        "identity",
     ]  # they would examine this machine
     sample = timed(project, "ansible-playbook", "nodesmith.kube.rollout", *arguments, "-e", json.dumps(variables))
     sample.extra["id"] = variables["rollout_id"]

@@ -23,6 +23,8 @@ class LocalRollouts(Rollouts):
             "etcd",
         ]  # they would examine this machine
         local = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
+        # The automatic undo would record and restore this machine. A test may bring an inventory of its own.
+        local["rollout_undo"] = self.usual["rollout_undo"] = "role"
         project.write(
             "inventory/group_vars/all.yml", {**local, "ansible_pipelining": True, "marker_folder": str(self.hosts)}
         )

@@ -1,5 +1,7 @@
 """Put objects on a real API server that has no kubelets and no controllers."""
 
+from pathlib import Path
+
 import pytest
 
 from lab.cache import MINOR
@@ -14,13 +16,22 @@ def needs_kubernetes(minor, reason):
         pytest.skip(f"It takes Kubernetes 1.{minor} {reason}.")
 
 
+def this_machine():
+    """The ids by which a Node says that a local connection leads to its machine."""
+    machine_id = Path("/etc/machine-id")
+    return {
+        "bootID": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+        "machineID": machine_id.read_text().strip() if machine_id.exists() else "",
+    }
+
+
 class Cluster:
     def __init__(self, client):
         self.client = client
 
     def add_node(self, name, labels=None, *, zone=None, ready=True, annotations=None, spec=None, status=None):
         labels = {**(labels or {}), **({ZONE_LABEL: zone} if zone else {})}
-        state = {"conditions": [{"type": "Ready", "status": str(ready)}], **(status or {})}
+        state = {"conditions": [{"type": "Ready", "status": str(ready)}], "nodeInfo": this_machine(), **(status or {})}
         metadata = {"name": name, "labels": labels, "annotations": annotations}
         return self.client.create(NODES, {"metadata": metadata, "spec": spec or {}, "status": state})
 

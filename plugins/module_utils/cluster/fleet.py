@@ -10,6 +10,7 @@ from ..api.client import Client
 from ..api.resources import NODES, condition_of, labels_of, name_of
 from ..schema import Json
 from . import journal, maintenance, marks, neighbours, nodes
+from .identity import Identity
 
 # Not the modules' own, so that a cordon by node_drain counts as an administrator's.
 FIELD_MANAGER = "nodesmith-rollout"
@@ -35,6 +36,7 @@ class NodeState:
     marked: bool = False
     joining: bool = False
     maintenance: maintenance.Maintenance | None = None
+    identity: Identity = field(default_factory=Identity)
     extended: Json = field(default_factory=dict)  # the capacity and allocatable of its extended resources
 
     @classmethod
@@ -59,6 +61,7 @@ class NodeState:
             balanced=marks.NO_BALANCERS not in labels_of(node),
             marked=marks.is_marked(node),
             maintenance=maintenance.read(node),
+            identity=Identity.of_node(node),
             extended={
                 part: {name: count for name, count in (node.get("status", {}).get(part) or {}).items() if "/" in name}
                 for part in ("capacity", "allocatable")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..api import watches
 from ..api.client import Client
 from ..api.resources import NODES, condition_of
-from ..cluster import bootstrap_tokens
+from ..cluster import bootstrap_tokens, identity
 from ..errors import Failure
 from ..schema import Json
 from . import claims, kubeadm, members, storage, templates
@@ -78,11 +78,14 @@ class Worker:
     claim: Claim
     on_host: OnHost
     settings: HostSettings
+    objection: Callable[[], str] = lambda: ""  # why the host is not proved to be the machine of the claim's Node
 
     def join(self, template: Template, target: Json) -> bool:
         member = self._now()
         if member.claim.phase == JOINED and member.node:  # another run has done it
             return False
+        if member.node and (cause := self.objection()):
+            raise Failure(identity.refusal(self.claim.node, self.claim.host, cause))
         token = bootstrap_tokens.Token()
         claims.update(self.client, self.claim, lambda now: replace(now, phase=JOINING, tokens=(*now.tokens, token.id)))
         try:
@@ -209,7 +212,10 @@ class Worker:
 
     def _wipe(self) -> str:
         """The host first: a kubelet that restarts would bring its Node back."""
-        untouched = self.on_host("reset", claim=self.claim.uid, machine_id=self.claim.machine)["untouched"]
+        if members.look_up(self.client, self.claim).node and (cause := self.objection()):
+            untouched = f"it is not proved to be the machine of its Node ({cause})"
+        else:
+            untouched = self.on_host("reset", claim=self.claim.uid, machine_id=self.claim.machine)["untouched"]
         member = members.look_up(self.client, self.claim)
         if untouched and member.ready:
             raise Failure(

@@ -2,7 +2,8 @@
 - name: Inspect
   ansible.builtin.import_tasks: inspect.yml
 
-- name: Keep out of a rollout's way
+- name: Prove the host to be its Node's machine, and keep out of a rollout's way
+  become: true
   nodesmith.kube.plain_step:
     step: admit
     node: "{{ k8s_node_name | default(inventory_hostname) }}"

@@ -4,6 +4,13 @@
     step: connect
   register: __host_agent_access
 
+- name: Prove the host to be its Node's machine
+  become: true
+  nodesmith.kube.plain_step:
+    step: identify
+    node: "{{ _host_agent_node }}"
+  when: __host_agent_access.in_cluster
+
 - name: Read the node's config
   ansible.builtin.include_tasks: load.yml
   vars:

@@ -14,6 +14,7 @@
   when: host_agent_change.needed
 
 - name: Keep out of a rollout's way
+  become: true
   nodesmith.kube.plain_step:
     step: admit
     node: "{{ _host_agent_node }}"

@@ -24,7 +24,8 @@
   changed_when: true
   when: kata_change.needed and ansible_check_mode
 
-- name: Keep out of a rollout's way
+- name: Prove the host to be its Node's machine, and keep out of a rollout's way
+  become: true
   nodesmith.kube.plain_step:
     step: admit
     node: "{{ _kata_node }}"

@@ -161,7 +161,7 @@ argument_specs:
       rollout_skip_checks:
         description: >-
           Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units),
-          V(workloads), V(etcd) and V(volumes).
+          V(workloads), V(etcd), V(volumes) and V(identity).
         type: list
         elements: str
         default: []

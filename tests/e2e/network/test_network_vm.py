@@ -181,6 +181,7 @@ def roll_out(lab, tmp_path):
             manifest = {**found, "apiVersion": dialect.configs.api_version}
             lab.kubectl("apply", "--filename=-", stdin=json.dumps(manifest))
         variables.update(frr_variables(lab), rollout_hosts=VM, rollout_soak_seconds=0, host_agent_confirm_seconds=600)
+        variables["rollout_skip_checks"] = ["identity"]  # no kubelet reports the VM's ids
         variables["host_agent_check_api_server"] = client.session.server
         project.playbook("nodesmith.kube.network", "--inventory", lab.static_inventory, **variables).ok()
 

@@ -9,9 +9,10 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
-from ....module_utils.cluster import journal
+from ....module_utils.cluster import identity, journal
 from ....module_utils.cluster.checks import Check, Domain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.holds import Holds
@@ -157,6 +158,10 @@ class HostFailure:
         return cls(message, unreachable=unreachable, public=message)
 
     @classmethod
+    def unproved(cls, node: str, host: str, cause: str) -> HostFailure:
+        return cls(identity.refusal(node, host, cause), public=f"{identity.UNPROVED}.")
+
+    @classmethod
     def quoting(cls, public: str, quoted: str, *, unreachable: bool = False) -> HostFailure:
         return cls(f"{public}: {quoted}", unreachable=unreachable, public=f"{public}.")
 
@@ -222,7 +227,18 @@ class Run:
 
     @property
     def needs_hosts(self) -> bool:
-        return not self.in_use or any(self.wanted.get(one.name, Wanted()).needs_hosts for one in self.in_use)
+        """A component that is not in use may still have a change to take back."""
+        with_work = (entry.name for node in self.nodes.values() for entry in node.entries)
+        names = chain((one.name for one in self.in_use), with_work)
+        return not self.in_use or any(self.wanted.get(name, Wanted()).needs_hosts for name in names)
+
+    @property
+    def proves_hosts(self) -> bool:
+        return identity.CHECK not in self.settings.skip_checks and self.needs_hosts
+
+    @property
+    def goes_back(self) -> bool:
+        return self.settings.undoing or self.rolling_back
 
     @property
     def is_limited(self) -> bool:

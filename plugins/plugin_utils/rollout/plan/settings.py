@@ -38,7 +38,17 @@ from .windows import read_freeze, read_window
 
 PREFIX = "rollout_"
 POLICIES = ("rollback_node", "rollback_all", "leave")
-SKIPPABLE = ("sandbox", "node_pods", "conditions", "runtime_handlers", "units", "workloads", "etcd", "volumes")
+SKIPPABLE = (
+    "sandbox",
+    "node_pods",
+    "conditions",
+    "runtime_handlers",
+    "units",
+    "workloads",
+    "etcd",
+    "volumes",
+    "identity",
+)
 MOST_ITEMS = 100
 _HOOKS = object_of(**dict.fromkeys(("before_drain", "after_uncordon", "finished"), list_of(TEXT)))
 _SHORT = {**TEXT, "maxLength": 100}

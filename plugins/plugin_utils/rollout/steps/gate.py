@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 
 from ....module_utils.api import watches
-from ....module_utils.cluster import journal, lock
+from ....module_utils.cluster import identity, journal, lock
 from ....module_utils.cluster.checks import PASS, WAIT, Check, HostCheck, View
+from ....module_utils.cluster.fleet import NodeState
+from ....module_utils.cluster.identity import Identity
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.waiting import Reminder
 from ..plan import timing
 from ..plan.limits import IN_THIS_BATCH, Room
-from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, NodeRecord, Run
+from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, Pass
 from . import marking, rehearsing, second_look
 from .backwards import note_debt, plan_rollback
@@ -124,7 +126,7 @@ def gate(step: Step) -> None:
             run.defer(run.nodes[name], why)
             run.nodes[name].waits_for_room = name in view.fleet
     for node in admission.admitted:
-        if failure := step.failure_of(node):
+        if failure := step.failure_of(node) or _unproved(step, node, view.fleet[node.name]):
             fail_untouched(run, node, failure)
         elif why := second_look.relabelled(run, node, view.fleet[node.name]):
             run.defer(node, why)
@@ -195,6 +197,15 @@ def _look_again(step: Step, candidates: Sequence[NodeRecord]) -> None:
     if not client.wait_for(clear, seconds):
         run.fail(None, f"The run stops, since after {seconds} s {'; '.join(causes)}. No node is to blame for that.")
     second_look.stop_if_outdated(step)
+
+
+def _unproved(step: Step, node: NodeRecord, state: NodeState) -> HostFailure | None:
+    """Since the plan, the address may have passed to another machine, or another machine may have become the Node."""
+    host = step.identities.get(node.host, Identity())
+    if state.identity.has_same_boot(host) or not step.run.proves_hosts:
+        return None
+    cause = identity.objection(step.client, node.name, host, recovering=step.run.goes_back)
+    return HostFailure.unproved(node.name, node.host, cause) if cause else None
 
 
 def _blame_relapses(step: Step, view: View) -> None:

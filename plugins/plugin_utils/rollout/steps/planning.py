@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, timezone
 
 from ....module_utils.cluster import holds, journal, lock
@@ -77,6 +77,7 @@ def select(step: Step) -> None:
     if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
         raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
     inspecting = [component.name for component in run.in_use if "inspect" in component.files]
+    proves_hosts = run.proves_hosts
     for node in run.nodes.values():
         state = fleet.get(node.name)
         unfinished, node.joining = bool(state and state.unfinished), bool(state and state.joining)
@@ -91,6 +92,8 @@ def select(step: Step) -> None:
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
             step.assignments[node.host] = {"components": inspections, "patience": patience}
+            if state and proves_hosts:
+                step.assignments[node.host]["identity"] = asdict(state.identity)
             if state and state.journal and unfinished and not run.check_mode:
                 step.hold_on_trial(node, state.journal.components)
 

@@ -12,6 +12,7 @@ from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal, neighbours
 from ....module_utils.cluster.checks import Check, HostCheck, Terms, View
 from ....module_utils.cluster.fleet import NodeState, read_fleet
+from ....module_utils.cluster.identity import Identity
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.schema import Json
 from ..output import events
@@ -42,6 +43,7 @@ class Step:
     diff: bool = False
     brief: bool = False  # a person follows it in a terminal
     seen: Mapping[str, Json] = field(default_factory=dict)  # by host: what it has shown since the last step
+    identities: Mapping[str, Identity] = field(default_factory=dict)  # by host: as read just before a gate
     assignments: dict[str, Json] = field(default_factory=dict)  # by host: what it does until the next step
     admissions: dict[str, Json] = field(default_factory=dict)  # by host: what it shows before each of its gates
     inspected: dict[str, Json] = field(default_factory=dict)  # by component: its rollout_inspected
