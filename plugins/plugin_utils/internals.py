@@ -29,6 +29,8 @@ with suppress(ImportError):  # require_known names what is missing
     from ansible.utils.vars import load_extra_vars, load_options_vars
     from ansible.vars.plugins import get_vars_from_inventory_sources
 
+OLDEST_CORE = (2, 19)  # as in meta/runtime.yml, of which Ansible itself only warns
+
 # Each name that is used below, and for a function the arguments of its call.
 _USED = {
     "constants": "DEFAULT_HOST_LIST DEFAULT_LOCAL_TMP DEFAULT_ROLES_PATH DEFAULT_STDOUT_CALLBACK PLAYBOOK_VARS_ROOT "
@@ -56,6 +58,13 @@ _PROBE = b"import posix; posix.write(posix.open('/tmp', posix.O_TMPFILE | posix.
 
 
 def require_known(plugin: object, *attributes: str) -> None:
+    """Every inventory, lookup and action asks this before it reads anything from a cluster or a host."""
+    if tuple(map(int, __version__.split(".")[:2])) < OLDEST_CORE:
+        oldest = ".".join(map(str, OLDEST_CORE))
+        raise Failure(
+            f"nodesmith.kube needs ansible-core {oldest} or newer, and this is {__version__}, which would evaluate "
+            f"text from the cluster as a template. Upgrade it: pip install 'ansible-core>={oldest}'"
+        )
     if changed := [*_changed(), *(name for name in attributes if not hasattr(plugin, name))]:
         raise Failure(
             f"ansible-core {__version__} has changed {listing(changed)}, which nodesmith.kube relies on. "

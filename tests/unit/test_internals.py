@@ -3,10 +3,15 @@
 import ast
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
+import yaml
+from ansible.errors import AnsibleError
+from ansible.inventory.data import InventoryData
 from ansible.parsing.dataloader import DataLoader
 
+from plugins.module_utils.api import connection
 from plugins.plugin_utils import internals
 from tests.support.commands import ROOT
 
@@ -59,3 +64,29 @@ def test_a_pattern_is_matched_anew_when_the_groups_or_the_limit_differ():
     assert playbook.matching_hosts(groups, "workers") == ["a", "b"]
     assert playbook.matching_hosts(groups, "workers", "b") == ["b"]
     assert playbook.matching_hosts(groups, "workers:!b") == ["a"]
+
+
+def test_the_oldest_core_is_that_of_the_metadata():
+    required = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["requires_ansible"]
+    assert required == ">={}.{}.0".format(*internals.OLDEST_CORE)
+
+
+@pytest.mark.parametrize("version", ["2.9.27", "2.16.14", "2.18.0rc1"])
+def test_an_older_core_is_refused_by_every_plugin_that_brings_text_in(monkeypatch, version):
+    monkeypatch.setattr(internals, "__version__", version)
+    refusal = f"needs ansible-core 2.19 or newer, and this is {version}"
+
+    def plugins(kind, class_name):
+        names = [file.stem for file in (ROOT / "plugins" / kind).glob("*.py")]
+        assert names
+        return [object.__new__(getattr(import_module(f"plugins.{kind}.{name}"), class_name)) for name in names]
+
+    for action in plugins("action", "ActionModule"):
+        assert refusal in action.run(task_vars={})["msg"]
+    for lookup in plugins("lookup", "LookupModule"):
+        with pytest.raises(AnsibleError, match=refusal):
+            lookup.run(["open"], {})
+    monkeypatch.setattr(connection, "INVENTORY_FAILURES", {})
+    for inventory in plugins("inventory", "InventoryModule"):
+        with pytest.raises(AnsibleError, match=refusal):
+            inventory.parse(InventoryData(), DataLoader(), "nodesmith.yml")
