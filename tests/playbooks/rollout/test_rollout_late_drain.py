@@ -91,6 +91,20 @@ def test_a_drain_that_fails_means_a_rollback_that_disturbs_no_pod(asking, cluste
     assert_nothing_left_over(client)
 
 
+def test_a_failure_after_the_drain_also_takes_back_the_later_components(asking, cluster, project):
+    cluster.add_nodes("a")
+    later = project.folder / "roles/later"
+    for name in ("main", "rollback"):
+        project.write(later / f"tasks/{name}.yml", [{"ansible.builtin.script": STEP.format(f"later-{name}")}])
+    shutil.copytree(project.folder / "roles/marker/files", later / "files")
+    asking.steer("a", "fail-disrupt-1")
+    change = {"later_change": {"needed": True, "hash": "one", "drain": False}}
+    project.write(later / "tasks/inspect.yml", [{"ansible.builtin.set_fact": change}])
+    asking.run(rollout_role="later").failed("marker: main.yml failed")
+    steps = [step for step in asking.steps("a") if step not in ("stage", "handler")]
+    assert steps == ["main", "later-main", "main", "disrupt", "later-rollback", "rollback", "disrupt"]
+
+
 def test_a_users_variable_of_that_name_asks_for_nothing(rollouts, cluster):
     cluster.add_nodes("a")
     cluster.add_pod("stays", "a")

@@ -12,7 +12,8 @@ EMPTY = {**SPEC, "layer2": []}
 PLANNED = {"name": "a", "config": "c", "changes": [], "failure": ""}
 WANTED = worker.host_hash(PLANNED, SPEC, SETTINGS)
 CHECKS = {"interfaces": [], "targets": [], "connect_timeout": 3}
-OK, LOST = {"changed": True}, Lost("timed out")
+PRINTED = "what the host has printed"
+OK, LOST = {"changed": True}, Lost(PRINTED)
 
 
 def info(**fields):
@@ -21,7 +22,7 @@ def info(**fields):
 
 
 def failing(check):
-    return {"failed": True, "msg": f"{check} failed", "failures": [{"check": check, "name": "x"}]}
+    return {"failed": True, "msg": f"{check} failed: {PRINTED}", "failures": [{"check": check, "name": "x"}]}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,7 @@ def outcome(*answers, api_answers=True):
         verdict = "kept"
     except Failure as error:
         verdict = "invalid" if isinstance(error, Rejected) else "retry"
+        assert PRINTED not in error.public and (error.public or verdict == "retry")
     assert not script
     return " ".join([verdict, *states])
 
@@ -70,9 +72,9 @@ def outcome(*answers, api_answers=True):
     [
         ([info(), OK, OK, OK], "kept applied confirmed"),
         ([LOST], "retry"),
-        ([info(), {"failed": True, "invalid": True}], "invalid applied"),
+        ([info(), {"failed": True, "invalid": True, "msg": PRINTED}], "invalid applied"),
         ([info(), {"failed": True, "invalid": False}], "retry applied"),
-        ([info(), LOST, LOST, info(restored={"hash": "new", "reason": "late"})], "invalid applied"),
+        ([info(), LOST, LOST, info(restored={"hash": "new", "reason": PRINTED})], "invalid applied"),
         ([info(), LOST, info()], "retry applied"),
         ([info(), LOST, info(pending={"hash": "new"}), OK, OK], "kept applied confirmed"),
         ([info(), OK, OK, LOST, info(hash="new"), OK, OK], "kept applied confirmed confirmed"),

@@ -76,6 +76,7 @@ class NodeRecord:
     found_in: str = ""  # the journal's phase when the gate admitted the node
     to_evict: bool = False
     awaits_drain: str = ""  # the component whose main.yml has stopped short, until the node is drained for it
+    drained_late: bool = False  # so all of its components have run once before
     last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
@@ -321,7 +322,7 @@ class Run:
             self.tell(Happened.WARNING, self.command.masked(text))
 
     def start_anew(self, node: NodeRecord) -> None:
-        node.work, node.last_begun, node.awaits_drain = None, "", ""
+        node.work, node.last_begun, node.awaits_drain, node.drained_late = None, "", "", False
         if node.outcome != PENDING:
             self.tell(Happened.RENEWED, node=node)
 

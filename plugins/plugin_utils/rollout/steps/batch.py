@@ -37,7 +37,8 @@ def applied(step: Step) -> None:
     run = step.run
     for node in run.in_phase(APPLY):
         failure = step.failure_of(node)
-        if failure and failure.component and node.found_in in ("", DRAIN, *CLOSED):  # the later ones never began
+        first_try = node.found_in in ("", DRAIN, *CLOSED) and not node.drained_late
+        if failure and failure.component and first_try:  # the later ones never began
             node.last_begun = failure.component
     _take_host_failures(step, APPLY, VERIFY)
     drain_requests.note(step)

@@ -50,7 +50,7 @@ def drain(step: Step) -> None:
     for node in run.awaiting_drain:
         if node in starting:
             step.assign([node], "main", first=node.awaits_drain)
-            node.awaits_drain = ""
+            node.awaits_drain, node.drained_late = "", True
 
 
 def _await_admission(step: Step, nodes: Sequence[NodeRecord]) -> tuple[View, Admission]:
