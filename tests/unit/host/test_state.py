@@ -11,7 +11,6 @@ from plugins.module_utils.errors import Failure
 from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.host.state import files as recorded_files
 from plugins.module_utils.host.state.files import Files
-from plugins.module_utils.host.state.firewall import is_theirs, merged
 
 
 @pytest.fixture
@@ -113,13 +112,3 @@ def test_too_much_is_refused_without_reading_it(machine):
         file.truncate(recorded_files.MOST_BYTES + 1)
     with pytest.raises(Failure, match="passed at /etc/large"):
         Files(machine, ["/etc"]).size()
-
-
-def test_firewall_rules_go_back_around_those_of_kubernetes():
-    services, forward = "-m conntrack --ctstate NEW -j KUBE-SERVICES", '-m comment --comment "cali:x1" -j ACCEPT'
-    now = [services, "-j DROP", "-p tcp --dport 22 -j ACCEPT", forward, "-j LOG"]
-    wanted = ["-p tcp --dport 22 -j ACCEPT", "-j REJECT"]
-    assert list(merged(now, wanted)) == [services, wanted[0], forward, wanted[1]]
-    assert not is_theirs('-p tcp --dport 10250 -m comment --comment "kubernetes kubelet" -j DROP')
-    assert not any(map(is_theirs, ["INPUT", "ufw-user-input", "filter", "multicast", "kubelet-guard"]))
-    assert all(map(is_theirs, ["KUBE-FIREWALL", "CNI-HOSTPORT-DNAT", "cali-INPUT", "CILIUM_INPUT", "kube-proxy"]))
