@@ -26,7 +26,10 @@ class CallbackModule(CallbackBase):
         if self._follows:
             only_reads = result.task.changed_when in ([False], ["false"], ["False"])
             told = {**result.result, "skipped": skipped}
-            observer.note_result(self._run, result.host.name, result.task.get_name(), told, only_reads=only_reads)
+            host, task = result.host.name, result.task
+            observer.note_result(self._run, host, task.get_name(), told, only_reads=only_reads)
+            name = task.get_name().rpartition(" : ")[2]
+            observer.note_change(self._run, host, name, told, str(task.action), delegated=bool(task.delegate_to))
 
     def v2_runner_on_skipped(self, result: Any) -> None:
         self.v2_runner_on_ok(result, skipped=True)

@@ -23,7 +23,7 @@ from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
-from ..plugin_utils.rollout.runner import lifeline
+from ..plugin_utils.rollout.runner import lifeline, recording
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
 
 RETRY_SECONDS = 2
@@ -85,7 +85,7 @@ class ActionModule(HostAction):
             return {}
         self.connect_anew()
         try:
-            undone = self.on_host("confirm")["undone"]
+            undone = self._confirmed()
         except (AnsibleError, Failure) as error:
             said = "No new connection to the host can confirm its change, which it will undo by itself"
             return self._record(self._host, HostFailure.quoting(said, _shortened(error)), unless_failed=True)
@@ -94,6 +94,20 @@ class ActionModule(HostAction):
         return self._record(
             self._host, failure if undone and self.args["after"] == "verify" else None, unless_failed=True
         )
+
+    def _confirmed(self) -> str:
+        """A role's own rollback.yml may leave its host cut off, which then goes back by itself."""
+        try:
+            return self.on_host("confirm")["undone"]
+        except (AnsibleError, Failure):
+            if self.args["after"] != "rollback" or self._folder.get("failures", self._host):
+                raise
+        self._reach(self._work.get("patience", 0), for_modules=True)
+        undone = self.on_host("confirm")["undone"]
+        # What the role's rollback.yml had left is no longer the last word.
+        self._folder.drop(recording.NOTES, self._host)
+        recording.tell(self._folder, self._host, {"notes": [undone] if undone else [], "is_whole": False})
+        return undone
 
     def _unproved(self) -> HostFailure | None:
         """At first contact, so that no other machine is even inspected. Before a batch the gate decides."""

@@ -11,7 +11,7 @@ from ..module_utils.errors import Failure, listing
 from ..module_utils.schema import Json
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
-from ..plugin_utils.rollout.runner import lifeline, observer
+from ..plugin_utils.rollout.runner import lifeline, observer, recording
 from ..plugin_utils.rollout.runner.folder import RunFolder
 from ..plugin_utils.rollout.runner.observer import CHANGES, FOLLOWED, Followed
 
@@ -29,25 +29,32 @@ class ActionModule(HostAction):
     def prepare(self) -> None:
         self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
         self._role, self._file = self.args["role"], self.args["file"]
+        self._change = self._folder.assignment(self._host).get("components", {}).get(self._role["name"], {})
         self._supplied = self._file in self._role["supplied"]
         self._checks = self._supplied and self._file == "inspect"
-        self._records = self._file == "main" and "rollback" in self._role["supplied"]
+        # A change is on trial if, and only if, its host is recorded.
+        self._recorded_file = self._file if "confirm_seconds" in self._change else ""
+        self._records = self._recorded_file == "main"
+        self._own_rollback = self._recorded_file == "rollback" and not self._supplied
 
     def before(self) -> Json:
-        role, result = self._role, dict[str, bool]()
+        role, reboot = self._role, False
         runs = self._checks or not self._supplied
         if runs and role["facts"] and (facts := self.run_module("setup", {}, "ansible.legacy")).get("failed"):
             raise Failure(f"Its facts cannot be gathered: {facts.get('msg')}")
         if self._records:
-            self._take("activate", paths=role["undo_paths"])
+            self._record("activate")
             lifeline.renew(self._folder, self._host)
-        elif self._file == "stage" and "rollback" in role["supplied"]:
-            self._take("stage", paths=role["undo_paths"])
-        elif self._file in ("commit", "rollback") and "rollback" in role["supplied"]:
-            result = self._take("undo" if self._file == "rollback" else "commit")
+        elif self._own_rollback:
+            # The role's rollback.yml may be just what repairs a host that cannot be read.
+            with suppress(Failure):
+                self._take("reopen")
+        elif self._recorded_file == "rollback":
+            reboot = self._undo()
         alone = role["dependencies"] and self._file != "main" and not self._checks
-        observer.begin(self._folder, self._host, Followed(role["folder"] * alone, self._checks, self._records))
-        return {"reboot": False, **result, "runs": runs}
+        only_role = role["folder"] if alone else ""
+        observer.begin(self._folder, self._host, Followed(only_role, self._checks, self._records))
+        return {"reboot": reboot, "runs": runs}
 
     def tasks_done(self) -> Json:
         """A task may have notified a dependency's handler."""
@@ -59,8 +66,16 @@ class ActionModule(HostAction):
         self._folder.drop(FOLLOWED, self._host)
         if lost:
             raise Failure(lost)
-        if self._records and self._take("seal")["given_up"]:
+        if self._records and self._seal()["given_up"]:
             raise Failure(observer.GONE_BACK)
+        if self._recorded_file == "stage":  # after the role's own stage.yml, whose downloads are then known
+            recording.tell(self._folder, self._host, self._record("stage"))
+        elif self._recorded_file == "commit":
+            self._take("commit")
+        elif self._own_rollback:
+            recording.tell(self._folder, self._host, self._take("compare"))
+        elif self._recorded_file == "rollback" and self.variables["_rollout_prepared"]["reboot"] and self._undo():
+            raise Failure("The host has not rebooted after its undo.")
         return self._findings([]) if self._checks else {}
 
     def after_failure(self) -> Json:
@@ -73,9 +88,9 @@ class ActionModule(HostAction):
                 f'The check mode of {self._role["name"]} has failed at "{task}", so it may change more than is shown.'
             )
             return {**self._findings([said]), "excused": True}
-        if self._records and not self._folder.get(observer.LOST, self._host):
+        if (self._records or self._own_rollback) and not self._folder.get(observer.LOST, self._host):
             with suppress(AnsibleError, Failure):  # then its undoing will
-                self._take("seal")
+                self._seal()
         return {"excused": False}
 
     def _findings(self, warnings: list[str]) -> Json:
@@ -90,6 +105,22 @@ class ActionModule(HostAction):
         self._folder.put(observer.FOUND, change, f"{self._host} {self._role['name']}_change")
         return {}
 
+    def _record(self, step: str) -> Json:
+        try:
+            return self._take(step, **recording.scope(self._folder, self._host))
+        except Failure as failure:
+            remedy = "Correct that; or, to go without an undo, set rollout_undo=role."
+            raise Failure(f"The host cannot be recorded, so the role has not run. {failure} {remedy}") from None
+
+    def _seal(self) -> Json:
+        return self._take("seal", effects=observer.effects_of(self._folder, self._host))
+
+    def _undo(self) -> bool:
+        """Returns whether it is to go on after a reboot."""
+        answer = self._take("undo", effects=observer.effects_of(self._folder, self._host))
+        if not answer["reboot"]:
+            recording.tell(self._folder, self._host, answer)
+        return answer["reboot"]
+
     def _take(self, step: str, **work: object) -> Json:
-        change = self._folder.assignment(self._host).get("components", {}).get(self._role["name"])
-        return self.on_host(step, role=self._role["name"], change=change, **work)
+        return self.on_host(step, role=self._role["name"], change=self._change, **work)

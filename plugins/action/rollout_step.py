@@ -30,7 +30,7 @@ from ..plugin_utils.rollout.checks.workloads import Workloads
 from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component
 from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
-from ..plugin_utils.rollout.runner import keeper, observer
+from ..plugin_utils.rollout.runner import keeper, observer, recording
 from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
@@ -113,10 +113,11 @@ class ActionModule(Action, connects=False):
         run.checks = [check(run.settings.effective()) for check in CHECKS if check.name not in run.settings.skip_checks]
         run.stop_request = Drawer(playbook_folder()).get(STOP)
         supplied = {file for one in run.components.values() for file in one.supplied}
-        if supplied:
+        is_followed = bool(supplied) or any(one.is_recorded for one in run.components.values())
+        if is_followed:
             observer.require(Drawer(playbook_folder()))
         self._folder.create()
-        if supplied:
+        if is_followed:
             self._folder.put(observer.WANTED, "inspect" in supplied)
         self._folder.save(run)
         self._folder.put("checks", [check for check in run.checks if isinstance(check, HostCheck)])
@@ -171,6 +172,7 @@ class ActionModule(Action, connects=False):
         hostvars, failures = self.variables["hostvars"], self._folder.take_failures()
         if whole_run := failures.pop(WHOLE_RUN, None):
             run.fail(None, whole_run.message)
+        recording.take_notes(self._folder, run)
 
         def variable(host: str, name: str) -> Any:
             return self._folder.get(observer.FOUND, f"{host} {name}") or plain(hostvars[host].get(name))
@@ -243,13 +245,12 @@ def _roles(run: Run, components: Iterable[Component]) -> list[Json]:
             "name": one.name,
             "role": one.role,
             "configured": one.configured or recovering,
-            "through": "on_adapted_host.yml" if one.supplied or one.needs_facts or one.has_dependencies else plain_file,
+            "through": "on_adapted_host.yml" if one.is_adapted else plain_file,
             "supplied": sorted(one.supplied),
             "facts": one.needs_facts,
             "dependencies": one.has_dependencies,
             "folder": one.folder,
             "hash": one.rollout_id or one.digest,
-            "undo_paths": list(run.settings.undo_paths),
         }
         for one in components
     ]

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from plugins.module_utils.text import table
-from tests.benchmarks import engine, inventory, kata, labels, rehearsal
+from tests.benchmarks import engine, inventory, kata, labels, recording, rehearsal
 from tests.benchmarks.bench import Bench
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "rehearsal": rehearsal.rows,
     "rollout": engine.rollout_rows,
     "kata": kata.rows,
+    "recording": recording.rows,
 }
 
 

@@ -1,4 +1,4 @@
-"""The earlier release: its code, and copies of what it stores, from which tests/fixtures is filled."""
+"""The earlier releases: their code, and copies of what the first one stores, from which tests/fixtures is filled."""
 
 import json
 import shutil
@@ -37,17 +37,21 @@ OBJECTS = {
 }
 
 
-def unpack():
-    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True, check=False)
+def unpack(commit=COMMIT):
+    """Returns the path on which Ansible finds it."""
+    folder = FOLDER.with_name(commit)
+    source = folder / SOURCE.relative_to(FOLDER)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True, check=False)
     if archive.returncode:
         pytest.exit(
-            f"The upgrade starts from the commit {COMMIT}, which git cannot read here: {archive.stderr.decode()}"
+            f"The upgrade starts from the commit {commit}, which git cannot read here: {archive.stderr.decode()}"
             "Use a clone with the whole history; in a shallow one, run: git fetch --unshallow",
             returncode=1,
         )
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    SOURCE.mkdir(parents=True)
-    subprocess.run(["tar", "--extract", "--directory", SOURCE], input=archive.stdout, check=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    source.mkdir(parents=True)
+    subprocess.run(["tar", "--extract", "--directory", source], input=archive.stdout, check=True)
+    return folder / COLLECTIONS.name
 
 
 def save_host(lab, node, name):

@@ -37,7 +37,7 @@ class Health(Subject):
         return {**seen, **(self._runtime(networks) if handlers or networks else {}), **(self._units() if units else {})}
 
     def undone(self) -> Json:
-        return {"undone": self.machine.text(trial.UNDONE)}
+        return {"undone": trial.undone(self.machine)}
 
     def confirm(self) -> Json:
         return {"undone": trial.disarm(self.machine)}

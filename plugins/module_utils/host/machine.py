@@ -21,6 +21,7 @@ Name = Union[str, Path]  # an absolute path on the host
 Owner = tuple[Union[str, int], Union[str, int]]  # a user and a group
 
 COMMAND_SECONDS = 150  # systemd gives frr.service two minutes to start
+FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class DiskFull(Failure):
@@ -181,7 +182,7 @@ class Machine:
             for entry in (path, *made):
                 _sync(entry.parent)
         except OSError as error:
-            raise (DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else Failure)(
+            raise (DiskFull if error.errno in FULL else Failure)(
                 f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
             ) from None
 

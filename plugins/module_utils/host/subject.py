@@ -51,12 +51,14 @@ class Subject:
                 self.undo.forget()  # outside a rollout nothing can ask for a later rollback
             return result
         if step == "undo":
-            if not self.can_undo(change):
-                return {"changed": False}
-            result = self.restore(**work)
-            self.undo.forget()
-            return {"changed": True, **result}
+            return self._undo(**work) if self.can_undo(change) else self.nothing_to_undo()
         return getattr(self, step)(**work)
+
+    def _undo(self, **work: Any) -> Json:
+        result = self.restore(**work)
+        if not result.get("goes_on"):
+            self.undo.forget()
+        return {"changed": True, **result}
 
     @property
     def unfinished(self) -> bool:
@@ -94,19 +96,25 @@ class Subject:
         raise NotImplementedError
 
     def restore(self, *arguments: Any, **work: Any) -> Json:
-        """A subject adds what it must refuse before, and how it tells that the earlier state works."""
+        """A subject adds what it must refuse before, and how it tells that the earlier state works.
+
+        It may answer `reboot`, and also `goes_on` if it is to be taken again after that. `notes` are for the report.
+        """
         self.undo.replay()
         return {}
+
+    def nothing_to_undo(self) -> Json:
+        return {"changed": False}
 
     def commit(self, *arguments: Any, **work: Any) -> Json:
         """Free what only the trial needed. The record stays for rollback_all, until the next change is activated."""
         return {}
 
-    def undo_alone(self, **work: Any) -> None:
+    def undo_alone(self, **work: Any) -> Json:
         """When nobody confirms the change. There is no API server to ask, so the Node stays as it is."""
         if self.undo.record and self.undo.record.phase != COMMITTED:
-            self.restore(**work)
-            self.undo.forget()
+            return self._undo(**work)
+        return {}
 
     def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
         """What to put back into a file that someone has edited since we wrote it."""

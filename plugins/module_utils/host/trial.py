@@ -8,6 +8,8 @@ from __future__ import annotations
 import fcntl
 import inspect
 import io
+import json
+import os
 import struct
 import subprocess
 import sys
@@ -15,13 +17,14 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import stored
 from ..errors import Failure
 from ..schema import Json
-from .machine import Machine
+from .machine import DiskFull, Machine, run_here
 from .systemd import Unit, daemon_reload
 
 if TYPE_CHECKING:
@@ -36,6 +39,7 @@ SERVICE = "nodesmith-trial.service"
 UNIT = f"/etc/systemd/system/{SERVICE}"
 PACKAGE_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/rpm/.rpm.lock")
 EXTEND = f"test ! -d {HOME} || touch {ALIVE}; test ! -e {GIVEN_UP} || echo {GIVEN_UP}"
+UNDO_COMMAND_SECONDS, MOST_MESSAGE = 3600, 1500
 _PACKAGE = __name__.rsplit(".", 2)[0]
 _UNIT = """\
 # Written by nodesmith.kube, for as long as a change is on trial.
@@ -43,6 +47,13 @@ _UNIT = """\
 Description=Undo the change of a rollout that does not confirm it
 ConditionPathExists={record}
 StartLimitIntervalSec=0
+# It must also run if the boot hangs, or ends in emergency mode.
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+RequiresMountsFor={home}
+After=systemd-remount-fs.service
+Conflicts=shutdown.target
+Before=shutdown.target
 
 [Service]
 ExecStart={python} -E {program}
@@ -50,7 +61,7 @@ Restart=on-failure
 RestartSec=5
 
 [Install]
-WantedBy=multi-user.target
+WantedBy=sysinit.target emergency.target
 """
 
 
@@ -63,14 +74,19 @@ def arm(subject: Subject, seconds: int) -> None:
     machine.write(RECORD, stored.encode({"seconds": seconds, "subjects": names}, FORMAT), 0o600)
     machine.remove(UNDONE)
     machine.remove(GIVEN_UP)
-    machine.write(UNIT, _UNIT.format(record=RECORD, python=sys.executable, program=_program(subject.name)))
+    machine.write(UNIT, _UNIT.format(home=HOME, record=RECORD, python=sys.executable, program=_program(subject.name)))
     Unit(machine, SERVICE).must("enable")  # which also reloads systemd
     Unit(machine, SERVICE).restart()
 
 
+def undone(machine: Machine) -> str:
+    """What the host has undone alone, if it has. A reboot or a full disk may have kept it from saying more."""
+    return machine.text(UNDONE) or ("It has begun to undo its change." if machine.path(GIVEN_UP).exists() else "")
+
+
 def disarm(machine: Machine) -> str:
-    """Says what the host has undone alone, if it has."""
-    undone = machine.text(UNDONE)
+    """Returns what the host has undone alone."""
+    said = undone(machine)
     machine.remove(RECORD)  # that is enough, and works on a full disk
     if machine.path(UNIT).exists():
         Unit(machine, SERVICE).stop()
@@ -78,7 +94,7 @@ def disarm(machine: Machine) -> str:
         machine.remove(UNIT)
         daemon_reload(machine)
     machine.remove(HOME)
-    return undone
+    return said
 
 
 @contextmanager
@@ -95,12 +111,14 @@ def held(machine: Machine) -> Iterator[None]:
 def main(kind: type[Subject]) -> None:
     machine = Machine()
     if sys.argv[1:] == ["undo"]:
+        # An undo may have hundreds of packages to install.
+        subject = kind(Machine(partial(run_here, seconds=UNDO_COMMAND_SECONDS)))
+        subject.name = Path(sys.argv[0]).stem
         try:
-            subject = kind(machine)
-            subject.name = Path(sys.argv[0]).stem
-            subject.undo_alone()
+            answer = subject.undo_alone()
         except Failure as failure:
             raise SystemExit(str(failure)) from None
+        sys.stdout.write(json.dumps({key: answer.get(key) for key in ("notes", "reboot", "goes_on")}))
     else:
         watch(machine)
 
@@ -111,26 +129,39 @@ def watch(machine: Machine) -> None:
     while machine.path(RECORD).exists():
         time.sleep(1)
         with machine.locked(LOCK):
-            record = _read(machine)
-            if heard != (heard := _last_heard(machine)):
-                since = time.monotonic()
+            record, latest = _read(machine), _last_heard(machine)
+            if latest != heard:
+                heard, since = latest, time.monotonic()
             elif record and time.monotonic() - since > record["seconds"] and not _installs_packages(machine):
-                with suppress(OSError):
-                    machine.path(GIVEN_UP).touch()
-                outcomes = [_undo(machine, name) for name in reversed(record["subjects"])]
-                machine.write(UNDONE, f"Nothing was heard for {record['seconds']} s. {' '.join(outcomes)}", 0o600)
-                machine.remove(RECORD)
+                _give_up(machine, record)
+                return
 
 
-def _undo(machine: Machine, name: str) -> str:
+def _give_up(machine: Machine, record: Json) -> None:
+    if os.statvfs(machine.path("/etc")).f_flag & os.ST_RDONLY:  # a bad line for / in fstab leaves it so
+        machine.run(["mount", "--options-mode=ignore", "--options=remount,rw", "/"])
+    with suppress(OSError):
+        machine.path(GIVEN_UP).touch()
+    answers = [_undo(machine, name) for name in reversed(record["subjects"])]
+    sentences = [machine.text(UNDONE) or f"Nothing was heard for {record['seconds']} s."]
+    sentences += [note for answer in answers for note in answer["notes"] if note not in sentences[0]]
+    with suppress(DiskFull):
+        machine.write(UNDONE, " ".join(sentences), 0o600)
+    sys.stderr.write(" ".join(sentences) + "\n")  # into the host's log, for whoever has been working on it
+    if not any(answer.get("goes_on") for answer in answers):
+        machine.remove(RECORD)
+    if any(answer.get("reboot") for answer in answers):
+        machine.must(["systemctl", "reboot"])
+
+
+def _undo(machine: Machine, name: str) -> Json:
     done = subprocess.run(
         [sys.executable, "-E", machine.path(_program(name)), "undo"], capture_output=True, text=True, check=False
     )
-    return (
-        f"Undoing {name} failed: {done.stderr.strip()[-300:]}"
-        if done.returncode
-        else f"The change of {name} was undone."
-    )
+    if done.returncode:
+        return {"notes": [f"Undoing {name} failed: {done.stderr.strip()[-MOST_MESSAGE:]}"]}
+    answer = json.loads(done.stdout or "{}")  # the program may be an earlier release's, which says nothing
+    return {**answer, "notes": [f"The change of {name} was undone.", *(answer.get("notes") or ())]}
 
 
 def _read(machine: Machine) -> Json:

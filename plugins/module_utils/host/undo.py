@@ -89,12 +89,8 @@ class Undo:
         """Before a step whose inverse is this method of the subject. It must bear being called twice."""
         self._add("call", method, {"arguments": arguments})
 
-    def attach(self, method: str, content: bytes, **notes: Any) -> None:
-        """As `call`, for a method that reads this content and these notes. It replaces what was attached before."""
-        self._open.notes.update(notes)
-        self._add("call", method, {"arguments": {}, "copy": self._shelf.keep(content)}, replace=True)
-
     def attached(self, method: str) -> bytes:
+        """The archive that a record of format 2 keeps for this method."""
         step = self._find("call", method)
         return (step and self._shelf.copy(step["copy"])) or b""
 

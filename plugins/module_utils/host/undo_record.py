@@ -10,9 +10,11 @@ from ..errors import Failure
 from ..schema import Json
 from .machine import Machine
 
-FORMAT = 2  # in format 1 each subject had a record of its own: see Subject.released_record
+# In format 1 each subject had a record of its own: see Subject.released_record. For format 2, see released_record.py.
+FORMAT = 3
 HOME = "/var/lib/nodesmith/undo"
 ACTIVATED, VERIFIED, COMMITTED = "activated", "verified", "committed"
+ROLLED_BACK = "rolled_back"  # by a role's own rollback.yml
 
 
 @dataclass(frozen=True)

@@ -136,8 +136,8 @@ class Kata(Subject):
         self.undo.replay()
         return self._await_handlers(runtime, {} if notes["adopted"] else state, old, timeout)
 
-    def undo_alone(self, **work: Any) -> None:
-        super().undo_alone(timeout=UNDO_SECONDS)
+    def undo_alone(self, **work: Any) -> Json:
+        return super().undo_alone(timeout=UNDO_SECONDS)
 
     def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
         """Of a runtime's config only the block is ours."""

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from ..errors import listing
+from ..host.files.judging import CONTROL_PLANE
 from ..host.packages.base import Versions
-from ..host.state.files import CONTROL_PLANE
 from ..schema import Json
 from ..stored import digest
 from .settings import Settings

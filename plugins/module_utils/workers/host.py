@@ -156,10 +156,11 @@ class WorkerHost(Subject):
             self.undo.call("configure", kubelet=before, seconds=seconds)
         return self.configure(kubelet, seconds)
 
-    def undo_alone(self, **work: Any) -> None:
+    def undo_alone(self, **work: Any) -> Json:
         if state := load(self.machine):
             self.state = state
-            super().undo_alone()
+            return super().undo_alone()
+        return {}
 
     def configure(self, kubelet: Json, seconds: int) -> Json:
         if self.state.in_effect(self.machine) != kubelet:

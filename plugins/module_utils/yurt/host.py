@@ -170,10 +170,11 @@ class Hub(Subject):
         certified = self.machine.path(layout.CLIENT_CERTIFICATE).exists()
         return {"state": records.read(self.machine), "needs_token": by_token and not certified}
 
-    def undo_alone(self, **work: Any) -> None:
+    def undo_alone(self, **work: Any) -> Json:
         """The record stays: its notes say what the next run still owes to the Node and its pods."""
         if self.undo.record and self.undo.record.phase != COMMITTED:
             self.restore()
+        return {}
 
     def revive(self, token: str = "") -> Json:
         """Also an earlier hub that was stopped, or has lost its certificates: kubelet is about to need it."""

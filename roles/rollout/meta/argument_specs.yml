@@ -155,7 +155,7 @@ argument_specs:
       rollout_confirm_seconds:
         description: >-
           A host that hears nothing from the rollout for so long, before its first verify, undoes its change by itself.
-          That holds for the collection's roles, and for yours with O(rollout_undo=auto). It is at least 10.
+          That holds for the collection's roles, and for yours unless O(rollout_undo=role). It is at least 10.
         type: int
         default: 120
       rollout_skip_checks:
@@ -235,13 +235,14 @@ argument_specs:
         type: raw
       rollout_undo:
         description: >-
-          With V(auto), the host is recorded before a role without C(rollback.yml) runs, and put back if the change fails.
+          With V(auto), each host is recorded before your role runs. It is put back if the change fails and the role has no
+          C(rollback.yml), or if the change cuts it off. With V(role), nothing is recorded.
         type: str
         choices: [role, auto]
-        default: role
+        default: auto
       rollout_undo_paths:
         description: >-
-          More files and folders to record, beside C(/etc) and kubelet's files.
+          More files and folders to record, beside C(/etc), C(/usr), C(/opt) and kubelet's config.
         type: list
         elements: str
         default: []

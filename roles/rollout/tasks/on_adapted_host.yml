@@ -28,7 +28,7 @@
           throttle: "{{ _rollout_step.stage_concurrency if _rollout_file == 'stage' else 0 }}"
           check_mode: "{{ ansible_check_mode or _rollout_drift is defined or _rollout_file in _rollout_role.supplied }}"
           # The host must stay in the play for its rollback. No task follows one that it has missed.
-          ignore_unreachable: "{{ _rollout_file == 'main' and 'rollback' in _rollout_role.supplied }}"
+          ignore_unreachable: "{{ _rollout_file == 'main' and rollout_component.confirm_seconds is defined }}"
           when: lookup('nodesmith.kube.rollout', 'may_run')
       when: _rollout_prepared.runs | default(false)
 

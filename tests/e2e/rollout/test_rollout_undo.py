@@ -1,4 +1,9 @@
-"""rollout_undo=auto, with roles that have nothing but a main.yml."""
+"""The undo, with no setting, and mostly with roles that have nothing but a main.yml."""
+
+import json
+import os
+import re
+import signal
 
 import pytest
 
@@ -7,18 +12,14 @@ from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES
 from plugins.module_utils.cluster import lock
 from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
+from plugins.module_utils.host import trial
 from plugins.module_utils.host.undo_record import HOME
 from tests.support.commands import Project
+from tests.support.pictures import picture
 from tests.support.rollouts import Rollouts
-from tests.support.watching import NodeWatcher, assert_nothing_left_over, eventually
+from tests.support.watching import NodeWatcher, assert_nothing_left_over, eventually, phase_of
 
 CANARY, SECOND = HOSTS = ("worker-1", "worker-3")
-PICTURE = """
-find /etc /var/lib/kubelet/config.yaml /opt ! -name ld.so.cache -printf '%p %y %m %U %G %l\\n' | sort
-find /etc /var/lib/kubelet/config.yaml /opt ! -name ld.so.cache -type f -exec sha256sum {} + | sort
-dpkg --get-selections; dpkg-query --show; iptables --list-rules | grep -v KUBE; cat /proc/sys/net/core/somaxconn
-systemctl list-units --type=service --state=active --plain --no-legend
-"""
 
 
 def restart(unit):
@@ -47,7 +48,9 @@ HARMS = {
         LATER,
     ],
 }
-ALWAYS = ("containerd", "firewall")  # one that the playbook undoes, and one that the host must
+ALWAYS = ("firewall",)  # which the host must undo alone
+ASIDE = "/var/lib/nodesmith/set-aside"
+FAILS = {"fail": {"msg": "The last task fails."}}
 
 
 @pytest.fixture
@@ -59,7 +62,7 @@ def client(lab):
 def rollouts(lab, tmp_path):
     with NodeWatcher(lab.kubeconfig) as watcher:
         running = Rollouts(Project(tmp_path), watcher, lambda node: lab.root(node) / "var/tmp/marker")
-        running.usual.update(rollout_role="own", rollout_id=tmp_path.name, rollout_undo="auto")
+        running.usual.update(rollout_role="own", rollout_id=tmp_path.name)
         running.usual.update(rollout_hosts=list(HOSTS), rollout_ready_timeout=25, rollout_confirm_seconds=12)
         yield running
         running.stop_steering()
@@ -74,13 +77,99 @@ def test_the_canary_ends_as_it_was(lab, client, rollouts, harm):
     rollouts.project.write("roles/own/tasks/main.yml", HARMS[harm])
     if "shared" in harm:
         rollouts.project.environment["ANSIBLE_SSH_ARGS"] = f"-F {lab.ssh_config} -o ControlPath=none"
-    before = lab.exec(CANARY, PICTURE)
+    before = picture(lab, CANARY)
     run = rollouts.run().failed()
     assert rollouts.outcomes() == {CANARY: "rolled_back", SECOND: "deferred"}, run.output
-    assert (lab.exec(CANARY, PICTURE), rollouts.watcher.ever_cordoned) == (before, [CANARY])
+    assert (picture(lab, CANARY), rollouts.watcher.ever_cordoned) == (before, [CANARY])
     assert is_ready(client.get(NODES, CANARY))
     assert_nothing_left_over(client)
     assert lab.exec(SECOND, f"ls {HOME}", check=False) == ""
+
+
+def test_nothing_is_lost_and_programs_go_back(lab, client, rollouts):
+    pod = {"nodeName": SECOND, "volumes": [{"name": "data", "hostPath": {"path": "/opt/queue"}}]}
+    pod["containers"] = [
+        {"name": "main", "image": lab.pod_image, "volumeMounts": [{"name": "data", "mountPath": "/d"}]}
+    ]
+    lab.kubectl("run", "queue", f"--image={lab.pod_image}", f"--overrides={json.dumps({'spec': pod})}")
+    broken = "/usr/local/bin/tool /etc/app/conf /etc/kubernetes/cloud.conf /lib/systemd/system/kubelet.service"
+    lab.exec(
+        CANARY,
+        "mkdir -p /srv/share /srv/app /etc/share /opt/queue; ln -s /srv/app /etc/app;"
+        "echo only | tee /srv/share/file /root/only /opt/queue/data /etc/share/hidden;"
+        f"echo '# good' | tee -a {broken}; systemctl daemon-reload",
+    )
+    tasks = [
+        {"shell": f"echo broken | tee {broken} /etc/share/hidden /opt/queue/data"},
+        {"shell": "mount --bind /srv/share /etc/share; mv /root/only /etc/moved"},
+        {"copy": {"content": "#!/bin/sh\nexit 1\n", "dest": "/usr/bin/kubelet", "mode": "0755"}},
+        {"copy": {"content": "outside", "dest": "/srv/outside"}},
+        restart("kubelet"),
+        FAILS,
+    ]
+    rollouts.project.write("roles/own/tasks/main.yml", tasks)
+    before = picture(lab, CANARY)
+    run = rollouts.run(rollout_hosts=CANARY).failed()
+    lab.kubectl("delete", "pod", "queue", "--wait=false")
+    assert rollouts.outcomes() == {CANARY: "rolled_back"}, run.output
+    assert [line for line in set(before) ^ set(picture(lab, CANARY)) if "/opt/queue/data" not in line] == []
+    said = lab.exec(CANARY, f"cat /srv/share/file /srv/app/conf /opt/queue/data {ASIDE}/*/etc/moved")
+    assert said.splitlines() == ["only", "# good", "broken", "only"]
+    notes = " ".join(rollouts.node(CANARY)["notes"])
+    assert re.search(rf"is in {ASIDE}/\S+: .*/etc/moved", notes)
+    assert "outside what is recorded: /srv/outside" in notes
+    assert "outside what is recorded: /srv/outside" in run.text
+    assert "as it was" not in rollouts.node(CANARY)["next_step"]
+    assert_nothing_left_over(client)
+
+
+def test_work_after_a_cancel_is_set_aside_and_the_change_is_applied_again(lab, client, rollouts):
+    rollouts.project.write("roles/own/tasks/main.yml", [LATER, {"include_role": {"name": "marker"}}])
+    rollouts.project.write("roles/own/tasks/verify.yml", [{"include_role": {"name": "marker", "tasks_from": "verify"}}])
+    rollouts.usual.update(rollout_hosts=CANARY, rollout_lock_seconds=10)
+    process = rollouts.start_until(CANARY, "main")
+    os.kill(process.pid, signal.SIGINT)
+    rollouts.stop_steering()
+    assert f"{CANARY} will undo its change by itself" in " ".join(process.communicate()[0].split())
+    lab.exec(CANARY, "useradd administrator; echo mine > /etc/mine")
+    assert "/etc/mine" in eventually(lambda: lab.exec(CANARY, f"cat {trial.UNDONE}", check=False))
+    lab.exec(CANARY, f"grep mine {ASIDE}/*/etc/mine && grep administrator {ASIDE}/*/etc/passwd && test ! -e /etc/later")
+
+    output = rollouts.kill(rollouts.start_until(CANARY, "verify"))
+    assert "has gone back by itself" in output
+    assert "/etc/mine" in output
+    assert phase_of(client.get(NODES, CANARY)) == "verify"
+    eventually(lambda: lab.exec(CANARY, f"cat {trial.UNDONE}", check=False))
+    rollouts.run().ok()
+    assert (rollouts.outcomes(), lab.exec(CANARY, "cat /etc/later")) == ({CANARY: "changed"}, "later")
+    assert_nothing_left_over(client)
+
+
+def test_a_role_whose_own_rollback_leaves_its_host_cut_off(lab, client, rollouts):
+    rollouts.project.write("roles/own/tasks/main.yml", HARMS["sshd, no shared connection"])
+    rollouts.project.write("roles/own/tasks/rollback.yml", [{"file": {"path": "/etc/later", "state": "absent"}}])
+    before = picture(lab, CANARY)
+    run = rollouts.run(rollout_hosts=CANARY).failed()
+    assert (rollouts.outcomes(), picture(lab, CANARY)) == ({CANARY: "rolled_back"}, before), run.output
+    assert_nothing_left_over(client)
+
+
+def test_a_state_that_cannot_be_read_stops_the_change_before_it_begins(lab, client, rollouts):
+    rollouts.project.write("roles/own/tasks/main.yml", [LATER])
+    lab.exec(CANARY, "cd /usr/local/sbin; printf '#!/bin/sh\nexit 1\n' > iptables-save; chmod +x iptables-save")
+    rollouts.run(rollout_hosts=CANARY).failed("The host cannot be recorded", "iptables-save", "rollout_undo=role")
+    assert (rollouts.watcher.ever_cordoned, lab.exec(CANARY, "ls /etc/later", check=False)) == ([], "")
+
+
+def test_a_host_in_emergency_mode_undoes_its_change(lab, client, rollouts):
+    # In a container systemd leaves out the lines for devices, so this is a bind mount of a source that is no folder.
+    tasks = [adding("/etc/hostname/missing /mnt none bind 0 0", "/etc/fstab"), {"reboot": {"reboot_timeout": 200}}]
+    rollouts.project.write("roles/own/tasks/main.yml", tasks)
+    before, printed = lab.exec(CANARY, "cat /etc/fstab"), lab.machine(CANARY).console.stat().st_size
+    run = rollouts.run(rollout_hosts=CANARY, rollout_ready_timeout=60).failed()
+    assert b"Emergency Mode" in lab.machine(CANARY).console.read_bytes()[printed:]
+    assert (rollouts.outcomes(), lab.exec(CANARY, "cat /etc/fstab")) == ({CANARY: "rolled_back"}, before), run.output
+    assert_nothing_left_over(client)
 
 
 def test_everything_goes_back_in_a_later_run_but_what_someone_has_edited(lab, client, rollouts):
@@ -94,19 +183,18 @@ def test_everything_goes_back_in_a_later_run_but_what_someone_has_edited(lab, cl
         {"shell": "nft add table inet own; mkdir /opt/own; chmod 600 /etc/issue; echo own >> /etc/motd"},
     ]
     rollouts.project.write("roles/own/tasks/main.yml", tasks)
-    rollouts.usual.update(rollout_undo_paths=["/opt"], rollout_max_batches=1)
+    rollouts.usual.update(rollout_max_batches=1)
     lab.exec(CANARY, "apt-get install --yes nftables && cp /etc/motd /root/motd")
-    before, runtime = lab.exec(CANARY, PICTURE), lab.exec(CANARY, "pidof containerd")
-    assert "Not covered: other files" in rollouts.run().ok().text
-    assert lab.exec(CANARY, f"lab-motd; stat -c %a {HOME}/role-own") == "lab-motd 2.0\n700\n"
-    assert int(lab.exec(CANARY, f"du -sk {HOME}").split()[0]) < 100, "only what the change has altered is kept"
+    before, runtime = picture(lab, CANARY), lab.exec(CANARY, "pidof containerd")
+    assert "own is undone from a record" in rollouts.run().ok().text
+    assert lab.exec(CANARY, "lab-motd; cd /var/lib/nodesmith; stat -c %a files changes") == "lab-motd 2.0\n700\n700\n"
 
     lab.exec(CANARY, "echo edited >> /etc/motd; iptables -N KUBE-NEW; iptables -I INPUT -j KUBE-NEW")
     run = rollouts.run(playbook="recover", rollout_recover="rollback_all")
-    run.failed("Someone has changed /etc/motd since, which stays as it is. The rest is as before.")
+    run.failed("Not put back, since someone has changed it since: /etc/motd.", "The record is kept.")
     assert is_cordoned(client.get(NODES, CANARY))
     assert lab.exec(CANARY, "tail -1 /etc/motd; cp /root/motd /etc/motd") == "edited\n"
-    assert lab.exec(CANARY, PICTURE) == before
+    assert picture(lab, CANARY) == before
     assert "inet own" not in lab.exec(CANARY, "iptables -C INPUT -j KUBE-NEW && nft list tables")
     assert lab.exec(CANARY, "pidof containerd") == runtime
     rollouts.follow_advice(CANARY).ok()

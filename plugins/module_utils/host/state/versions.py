@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 
 from ...errors import Failure, listing
+from ..files.judging import CONTROL_PLANE
 from ..machine import Machine
 from ..packages.base import DOWNLOADS, REMOVED, Build, Packages, Refused
 from ..packages.manager import packages_of
 from .aspect import Altered, Aspect, State
-from .files import CONTROL_PLANE
 
 ROUNDS = 3  # a script that fails stops the package manager in the middle, and the other packages must go back too
 

@@ -32,12 +32,20 @@ def next_step(run: Run, node: NodeRecord) -> str:
     if node.outcome == CHANGED and node.reason:
         return "It still has the change." + f" It can be undone. {recover(run, 'rollback_all')}" * can_undo
     if node.outcome == ROLLED_BACK and not run.settings.undoing:
-        return f"It is back in service as it was. Correct the change. {again}"
+        return f"{_back_in_service(run, node)} Correct the change. {again}"
     if node.outcome == FAILED and node.returns:
         return f"It stays in maintenance. Repair it. {again}"
     if node.outcome == FAILED:
         return f"This run did not change its host. Remove the cause. {again}"
     return f"Wait until the cause is gone. {again}" if node.outcome == DEFERRED and not run.check_mode else ""
+
+
+def _back_in_service(run: Run, node: NodeRecord) -> str:
+    if node.has_leftovers:
+        return "It is back in service, and its notes say what is not as before."
+    if any(run.components[entry.name].is_users and not entry.recorded for entry in node.begun):
+        return "It is back in service after its rollback.yml."
+    return "It is back in service, and what was compared is as it was."
 
 
 def recover(run: Run, how: str) -> str:

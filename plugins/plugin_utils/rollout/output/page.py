@@ -107,7 +107,8 @@ def _rows(node: Json, start: datetime, end: datetime) -> str:
     )
     cordoned = f"{node['cordoned_seconds']:.0f} s{', still' * node['cordoned']}" if node["cordoned_seconds"] else ""
     next_step = f"<br><b>Next:</b> {_text(node['next_step'])}" if node["next_step"] else ""
-    note = f'<tr><td><td colspan="7"><p class="note">{_text(node["reason"])}{next_step}</p>' if node["reason"] else ""
+    said = "<br>".join(map(_text, filter(None, [node["reason"], *node.get("notes", ())])))
+    note = f'<tr><td><td colspan="7"><p class="note">{said}{next_step}</p>' if said else ""
     return (
         f'<tbody><tr><th class="short">{_text(node["name"])}<td>{node["batch"] or ""}<td>{_badge(node["outcome"])}'
         f'<td>{before}<td>{wanted}<td>{after}<td class="short">{cordoned}'

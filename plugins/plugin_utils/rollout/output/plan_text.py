@@ -105,14 +105,14 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
     applied = {entry.name for node in run.having(PENDING) for entry in node.entries} - {maintenance.COMPONENT}
     for name, component in run.components.items():
         if name in applied and "rollback" not in component.files:
-            more = " With rollout_undo=auto it would be put back." * component.is_users
+            is_turned_off = component.is_users and run.settings.undo == "role"
+            more = " With rollout_undo=auto it would be put back." if is_turned_off else ""
             yield f"{name} has no rollback.yml: a node on which it fails stays cordoned.{more}"
-        if name in applied and component.is_recorded:
+        if name in applied and "rollback" in component.supplied:
             yield (
-                f"{name} is undone from a record of {listing(['/etc', *run.settings.undo_paths])}, kubelet's files, "
-                "packages, units, sysctls and firewall rules. Not covered: other files, such as in /usr/local and /opt "
-                "(see rollout_undo_paths); mounts, kernel modules and routes; old packages that no repository has; "
-                "cluster credentials; the control plane's version; and whatever it does to other machines."
+                f"{name} is undone from a record of {listing(['/etc', '/usr', '/opt', *run.settings.undo_paths])}, "
+                "kubelet's config, packages, units, sysctls and firewall rules. Data, credentials, /boot and the "
+                "control plane's version are not put back."
             )
         if name in applied and "verify" not in component.files:
             yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."

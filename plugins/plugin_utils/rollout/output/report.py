@@ -110,6 +110,8 @@ def closing_text(run: Run) -> str:
         lines.append(f"and {len(touched) - len(shown)} more nodes")
     lines += ["", *grouped_by_reason([node for node in run.nodes.values() if not (node.batch or node.failed)])]
     lines += _explained(run, [node for node in shown if node.reason and not node.failed])
+    noted = grouped((note, node.name) for node in _in_order(run) for note in node.notes)
+    lines += [one_line(f"{listing(names)}: {note}") for note, names in list(noted.items())[:MOST_ROWS]]
     return "\n".join([*lines, *map(one_line, run.warnings)])
 
 
@@ -162,6 +164,7 @@ def _node(run: Run, node: NodeRecord) -> Json:
         "failed": node.failed,
         "reason": node.reason,
         "next_step": next_step(run, node),
+        "notes": node.notes,
         "batch": node.batch,
         "components": [{"name": entry.name, "before": entry.before, "after": entry.after} for entry in node.entries],
         "cordoned": node.cordoned_since is not None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....module_utils.api.resources import Resource
@@ -57,14 +57,21 @@ class Component:
     has_dependencies: bool = False
     folder: str = ""  # with no link in it
     digest: str = ""  # of its files, if it is inspected in check mode
+    is_recorded: bool = False  # a user's role, before which its hosts are read
 
     @property
-    def is_recorded(self) -> bool:
-        return "rollback" in self.supplied
+    def is_adapted(self) -> bool:
+        """Whether the engine has something to do around its task files."""
+        return bool(self.supplied) or self.is_recorded or self.needs_facts or self.has_dependencies
 
     def can_undo(self, entry: Entry) -> bool:
-        """A host that was changed without rollout_undo=auto has no record."""
-        return "rollback" in self.files and (entry.recorded or not self.is_recorded)
+        """A host that was changed with rollout_undo=role has no record."""
+        return entry.recorded if "rollback" in self.supplied else "rollback" in self.files
+
+    def unrecorded(self) -> Component:
+        """For a role that turns out to need no hosts."""
+        dropped = self.supplied - {"inspect"}
+        return replace(self, files=self.files - dropped, supplied=self.supplied - dropped, is_recorded=False)
 
     @property
     def is_users(self) -> bool:

@@ -28,6 +28,7 @@ from .work import DEFERRED, SKIPPED, Pass, Work
 PENDING, IN_PROGRESS, CHANGED, ROLLED_BACK = "pending", "in_progress", "changed", "rolled_back"
 FAILED, STRANDED = "failed", "stranded"  # before the host was touched, and after
 CAUSE_IS_PRIVATE = "It failed; the run's report has the cause."
+LEFT = "left"
 UNADMITTED = Journal("", "", "", ())
 
 
@@ -46,6 +47,7 @@ class Happened(Enum):
     CORDONED = auto()
     UNCORDONED = auto()
     FAULT = auto()  # the cause; `more` is what may be said of it in the cluster
+    NOTED = auto()  # what its host has said of its record or its undo; `more` is LEFT if something is not as before
     CLOSED = auto()  # the outcome of an admitted node
     PASSED_OVER = auto()  # the outcome of another; `more` is the reason
     RENEWED = auto()  # after an earlier change was taken back, it is planned like any other
@@ -67,6 +69,8 @@ class NodeRecord:
     reason: str = ""
     public_reason: str = ""  # for the journal and Events, which anyone who reads nodes can see
     failed: bool = False
+    notes: list[str] = field(default_factory=list)
+    has_leftovers: bool = False  # its undo has named something that is not as it was
     batch: int | None = None
     phase: str = ""  # as last written to the journal by this run
     cordoned_since: float | None = None
@@ -134,6 +138,10 @@ class NodeRecord:
             self.reason = f"{self.reason} Then: {event.text}" if self.failed else event.text
             self.public_reason = " Then: ".join(filter(None, [self.public_reason, event.more or CAUSE_IS_PRIVATE]))
             self.failed, self.outcome = True, self.outcome if self.outcome in (IN_PROGRESS, CHANGED) else FAILED
+        elif event.kind == Happened.NOTED:
+            if event.text not in self.notes:
+                self.notes.append(event.text)
+            self.has_leftovers |= event.more == LEFT
         elif event.kind == Happened.CLOSED:
             self.outcome = event.text
         elif event.kind == Happened.RENEWED:
@@ -333,6 +341,10 @@ class Run:
     def fail_in_own_words(self, node: NodeRecord, reason: str) -> None:
         """For a reason that quotes nothing."""
         self.fail(node, reason, public=reason)
+
+    def note(self, node: NodeRecord, sentences: Iterable[str], *, is_whole: bool) -> None:
+        for sentence in sentences:
+            self.tell(Happened.NOTED, self.command.masked(sentence), node, "" if is_whole else LEFT)
 
     def note_cordon(self, node: NodeRecord, ours: bool) -> None:
         if ours == (node.cordoned_since is None):

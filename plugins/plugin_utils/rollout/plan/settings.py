@@ -16,7 +16,8 @@ from ....module_utils.api.labels import label_key
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure
-from ....module_utils.host.state.files import is_never_recorded
+from ....module_utils.host.files.exclusions import NEVER
+from ....module_utils.host.files.paths import is_within
 from ....module_utils.schema import (
     MAPPING,
     TEXT,
@@ -102,9 +103,9 @@ def _paths(value: Any, where: str) -> tuple[str, ...]:
     for path in paths:
         if not path.startswith("/") or re.search(r"[*?]", path) or posixpath.normpath(path) in ("/", "//"):
             raise Failure(f"{where} has {path!r}. Give the whole path of a file or a folder below /, and no pattern.")
-        if is_never_recorded(posixpath.normpath(path)):
+        if is_within("/" + posixpath.normpath(path).lstrip("/"), NEVER):
             raise Failure(f"{where} has {path}, which is never put back: see docs/reference/undo.md. Leave it out.")
-    return tuple(map(posixpath.normpath, paths))
+    return tuple("/" + posixpath.normpath(path).lstrip("/") for path in paths)
 
 
 def _pattern(value: Any, where: str) -> str:
@@ -236,7 +237,7 @@ class Settings:
     allow_removal: Annotated[bool, boolean] = False
     components: Annotated[tuple[str, ...], _names] = ()
     role: Annotated[tuple[str, ...], _names] = ()
-    undo: Annotated[str, one_of("role", "auto")] = "role"
+    undo: Annotated[str, one_of("role", "auto")] = "auto"
     undo_paths: Annotated[tuple[str, ...], _paths] = ()
     inspect: Annotated[str, one_of("role", "check")] = "role"
     id: Annotated[str, _SHORT] = ""

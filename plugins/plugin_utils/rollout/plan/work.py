@@ -88,10 +88,16 @@ def before_contact(
 
 
 def decide(
-    node: NodeState, changes: Mapping[str, Change], components: Mapping[str, Component], settings: Settings
+    node: NodeState,
+    changes: Mapping[str, Change],
+    components: Mapping[str, Component],
+    settings: Settings,
+    has_gone_back: bool = False,
 ) -> Work | Pass:
     """`changes` has an entry for each component that is in use, in the order in which they are applied."""
     record = node.journal
+    if record and has_gone_back and record.phase == journal.VERIFY:  # its host no longer has what was applied
+        record = replace(record, phase=journal.APPLY)
     if record and (record.unfinished or settings.undoing):
         return _resume(record, changes, components, settings)
     if hold := next((f"{name}: {change.hold}" for name, change in changes.items() if change.hold), ""):
@@ -167,7 +173,9 @@ def _entry(component: Component, change: Change, begun: Entry | None = None) -> 
     name = component.name
     if begun:  # the host shows the half-made state, so only the journal knows what was there before
         return Entry(name, change.hash, begun.before, change.after, begun.drain or change.drain, begun.recorded)
-    return Entry(name, change.hash, change.before, change.after, change.drain, component.is_recorded)
+    # A host that is being taken out of the cluster may never answer again, and must not come back by itself.
+    is_recorded = component.is_recorded and not change.removes
+    return Entry(name, change.hash, change.before, change.after, change.drain, is_recorded)
 
 
 def needs_drain(entries: tuple[Entry, ...], settings: Settings) -> bool:

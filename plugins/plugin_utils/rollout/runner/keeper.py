@@ -13,12 +13,13 @@ from pathlib import Path
 
 from ....module_utils.api.client import Client
 from ....module_utils.api.connection import Connection
+from ....module_utils.cluster import journal
 from ....module_utils.cluster.fleet import FIELD_MANAGER
 from ....module_utils.cluster.lock import RENEWALS, Lock
-from ....module_utils.errors import Failure
+from ....module_utils.errors import Failure, listing
 from ..output import report
 from ..steps import closing
-from . import presence
+from . import lifeline, presence
 from .folder import WHOLE_RUN, RunFolder
 
 LOOK_SECONDS = 0.1
@@ -81,6 +82,13 @@ def _clean_up_after(folder: RunFolder, client: Client, lock: Lock) -> None:
     for node in run.nodes.values():
         if node.host in failures:
             run.fail(node, failures[node.host].message, failures[node.host].public)
+    changing = run.in_phase(journal.APPLY, journal.VERIFY, journal.ROLLBACK)
+    if on_trial := [node.name for node in changing if lifeline.is_held(folder, node.host)]:
+        run.warn(
+            f"A timer runs: {listing(on_trial)} will undo its change by itself in about "
+            f"{run.settings.confirm_seconds} s, unless a new run goes on with it. "
+            "What you edit there until then may be undone too, and is set aside."
+        )
     client.patience, client.guard, client.field_manager = lock.seconds, lock.check, FIELD_MANAGER
     error = failures[WHOLE_RUN].message if WHOLE_RUN in failures else ABORTED
     text = closing.close(run, client, error, hosts_lost=error == ABORTED and (folder.path / presence.GAVE_UP).exists())

@@ -12,11 +12,12 @@ from typing import Any
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ....module_utils.text import one_line
-from . import lifeline
+from . import lifeline, task_effects
 from .drawer import Drawer
 from .folder import RunFolder
 
 PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
+EFFECTS = "effects"  # what the role's tasks have said that they changed
 FOUND = "found"  # in place of a fact, which is a variable only with inject_facts_as_vars
 WANTED = "follows"  # whether the run has a role to follow; and then whether it is inspected in check mode
 GONE_BACK = "The host was cut off, and has gone back by itself."
@@ -35,13 +36,13 @@ class Followed:
 def require(drawer: Drawer) -> None:
     if not drawer.has(PRESENT):
         raise Failure(
-            "rollout_undo=auto and rollout_inspect=check follow the role through a callback, which Ansible has not "
-            "loaded. Name only one playbook on the command line."
+            "The undo and rollout_inspect=check follow your role through a callback, which Ansible has not loaded. "
+            "Name only one playbook on the command line, or import them all from one."
         )
 
 
 def begin(folder: RunFolder, host: str, followed: Followed) -> None:
-    for kind in (CHANGES, LOST):
+    for kind in (CHANGES, LOST, EFFECTS):
         folder.drop(kind, host)
     folder.put(FOLLOWED, followed, host)
 
@@ -55,6 +56,25 @@ def note_result(folder: RunFolder, host: str, task: str, result: Json, *, only_r
         lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))][:MOST_DIFF_LINES]
         found = (one_line(task) + " (it has no check mode)" * (not result.get("changed")), lines)
         folder.put(CHANGES, [*(folder.get(CHANGES, host) or ()), found], host)
+
+
+def note_change(folder: RunFolder, host: str, task: str, result: Json, action: str, *, delegated: bool) -> None:
+    """So that the undo can name what the role is known to have changed outside its record."""
+    if not (result.get("changed") and (followed := folder.get(FOLLOWED, host)) and followed.on_trial):
+        return
+    effects = effects_of(folder, host)
+    if task_effects.is_unrecorded(action, delegated):
+        effects["unrecorded"].append(one_line(task))
+    else:
+        parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
+        effects["written"] += [
+            it for one in parts if one.get("changed") for it in task_effects.written_paths(action, one)
+        ]
+    folder.put(EFFECTS, effects, host)
+
+
+def effects_of(folder: RunFolder, host: str) -> Json:
+    return folder.get(EFFECTS, host) or {"written": [], "unrecorded": []}
 
 
 def note_loss(folder: RunFolder, host: str, task: str, said: object) -> None:
@@ -76,7 +96,9 @@ def may_run(folder: RunFolder, host: str, roles: Iterable[str], *, delegated: bo
 
 def _setback(folder: RunFolder, host: str) -> str:
     """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
-    return folder.get(LOST, host) or GONE_BACK * lifeline.has_lapsed(folder, host)
+    if lost := folder.get(LOST, host):
+        return lost
+    return GONE_BACK if lifeline.has_lapsed(folder, host) else ""
 
 
 def _lacks_check_mode(result: Mapping[str, Any]) -> bool:

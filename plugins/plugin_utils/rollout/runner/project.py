@@ -82,10 +82,11 @@ class Project:
 
     def _adapted(self, component: Component, settings: Settings) -> Component:
         lacks = {"inspect"} - component.files if settings.inspect == "check" else set()
-        if settings.undo == "auto" and "rollback" not in component.files:
+        if settings.undo == "auto":
             lacks |= {"stage", "commit", "rollback"} - component.files
         digest = self.roles[component.name].digest()[:16] if "inspect" in lacks else ""
-        return replace(component, files=component.files | lacks, supplied=frozenset(lacks), digest=digest)
+        adapted = replace(component, files=component.files | lacks, supplied=frozenset(lacks), digest=digest)
+        return replace(adapted, is_recorded=settings.undo == "auto")
 
     def _selected(self, component: Component, tags: Collection[str], skipped: Collection[str]) -> Component:
         """A part of a role is another change than the whole, which a node must not be taken to have."""

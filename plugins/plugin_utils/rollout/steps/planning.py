@@ -49,6 +49,8 @@ def loaded(step: Step) -> None:
         told = step.variable(first_host, f"{name}_wanted") if "load" in component.files else None
         run.wanted[name] = read_wanted(component, told)
         _require_uniform(step, run.wanted[name].uniform)
+        if not run.wanted[name].needs_hosts:
+            run.components[name] = component.unrecorded()
     run.sources = second_look.read_sources(step)
     backwards.plan_payment(step)
 
@@ -298,7 +300,7 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
             )
             for one in ([] if failure else run.in_use)
         }
-        decision = decide(fleet[node.name], found, run.components, run.settings)
+        decision = decide(fleet[node.name], found, run.components, run.settings, node.host in step.seen)
         node.labels, node.repairs = fleet[node.name].labels, node.name in run.suspects
         node.resumes = node.repairs or fleet[node.name].unfinished
         if isinstance(decision, Pass):

@@ -150,7 +150,7 @@ class Step:
                     **{key: value for key, value in asdict(entry).items() if key not in ("unknown", "recorded")},
                     "change": node.journal.change,
                     "may_disrupt": self._may_disrupt(node, task_file),
-                    **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry.name) else {}),
+                    **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry) else {}),
                     **self.run.wanted[entry.name].of(node.name),
                 }
                 for entry in node.begun[skipped:]
@@ -171,7 +171,7 @@ class Step:
 
     def hold_on_trial(self, node: NodeRecord, entries: Iterable[Entry]) -> None:
         """Have the host hear from this run, from now until its change is confirmed."""
-        if any(self._on_trial(entry.name) for entry in entries):
+        if any(self._on_trial(entry) for entry in entries):
             self.assignments.setdefault(node.host, {})["trial_seconds"] = self.run.settings.confirm_seconds
             self.run.on_trial = True
 
@@ -187,11 +187,11 @@ class Step:
             return needs_drain(node.entries, self.run.settings)
         return node.drains and node.phase in (journal.APPLY, journal.VERIFY)
 
-    def _on_trial(self, component: str) -> bool:
-        one = self.run.components.get(component)
-        return bool(
-            one and (one.is_recorded or not one.is_users) and self.run.wanted.get(component, Wanted()).needs_hosts
-        )
+    def _on_trial(self, entry: Entry) -> bool:
+        component = self.run.components.get(entry.name)
+        if not (component and self.run.wanted.get(entry.name, Wanted()).needs_hosts):
+            return False
+        return (component.is_recorded and entry.recorded) or not component.is_users
 
     def _host_baselines(self, node: NodeRecord) -> Json:
         names = [check.name for check in self.run.checks if isinstance(check, HostCheck)]

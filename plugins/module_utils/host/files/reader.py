@@ -1,0 +1,150 @@
+"""Read a host's files. Only those that have changed since an earlier reading are opened."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import posixpath
+import stat
+import time
+
+from ...text import grouped
+from ..machine import Machine
+from ..trial import SERVICE
+from . import exclusions
+from .entries import FILE, FOLDER, LINK, SOCKET, SPECIAL, Entry
+from .listings import Listings, Rows
+from .paths import FOLDER_FLAGS, reaching
+from .scope import Scope
+
+PRIVATE, DRAFT = ".nodesmith", ".nodesmith-draft"
+OURS = frozenset((PRIVATE, DRAFT, SERVICE))
+FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a pipe may have taken its place
+BLOCK_BYTES = 1 << 20
+SECOND, TICK = 10**9, 2 * 10**7  # in nanoseconds; the kernel's clock for files moves at least once in a tick
+
+
+class Reader:
+    def __init__(self, machine: Machine, listings: Listings, scope: Scope) -> None:
+        self._machine, self._listings, self._scope = machine, listings, scope
+        excluded = ((posixpath.split(path), why) for path, why in scope.excluded.items())
+        by_folder = grouped((folder, (name, why)) for (folder, name), why in excluded)
+        self._excluded = {folder: dict(names) for folder, names in by_folder.items()}
+        self.errors: dict[str, str] = {}  # by path
+
+    def read(self, earlier: str) -> str:
+        descriptor = os.open(self._machine.root, FOLDER_FLAGS)
+        try:
+            with self._listings.many_reads():
+                return self._listing(descriptor, "/", self._on_the_way("/", os.listdir(descriptor)), earlier)
+        finally:
+            os.close(descriptor)
+
+    def look(self, path: str, earlier: Entry | None = None) -> Entry | None:
+        """At one path, and not into a folder."""
+        try:
+            with reaching(self._machine, path) as place:
+                found = os.lstat(place)
+                if earlier and earlier[:4] == _stamp(found):
+                    return earlier
+                return self._entry(place, path, found)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def _listing(self, descriptor: int, folder: str, names: list[str], earlier: str) -> str:
+        """This loop runs for every file of the host while its node is cordoned, so it does as little as it can."""
+        known, excluded = self._listings.rows(earlier), self._excluded.get(folder, {})
+        rows: Rows = {}
+        for name in names:
+            if name in OURS:
+                continue
+            if name in excluded:
+                rows[name] = list(Entry(excluded=excluded[name]))
+                continue
+            row = known.get(name)
+            try:
+                found = os.lstat(name, dir_fd=descriptor)
+                if not (
+                    row
+                    and row[3] == found.st_ctime_ns
+                    and row[0] == found.st_ino
+                    and row[1] == found.st_size
+                    and row[2] == found.st_mtime_ns
+                    and row[4] != FOLDER
+                ):
+                    row = list(self._changed(descriptor, posixpath.join(folder, name), found, row))
+                rows[name] = row
+            except (FileNotFoundError, NotADirectoryError):
+                pass  # it has just gone
+            except OSError as error:
+                self.errors[posixpath.join(folder, name)] = error.strerror or str(error)
+                rows[name] = list(Entry(excluded=exclusions.UNREADABLE))
+        return earlier if rows == known else self._listings.add(rows)
+
+    def _changed(self, outer: int, path: str, found: os.stat_result, row: list[object] | None) -> Entry:
+        name, earlier = posixpath.basename(path), Entry._make(row) if row else Entry()
+        if not stat.S_ISDIR(found.st_mode):
+            return self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
+        entry = earlier if earlier[:4] == _stamp(found) else self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
+        descriptor = os.open(name, FOLDER_FLAGS, dir_fd=outer)
+        try:
+            names = os.listdir(descriptor)
+            if path in self._scope.on_the_way:
+                names = self._on_the_way(path, names)
+            elif why := exclusions.of_folder(name, names):
+                return entry._replace(content="", excluded=why)
+            return entry._replace(content=self._listing(descriptor, path, names, earlier.listing), excluded="")
+        finally:
+            os.close(descriptor)
+
+    def _on_the_way(self, folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if name in self._scope.on_the_way.get(folder, ())]
+
+    def _entry(self, place: str, path: str, found: os.stat_result) -> Entry:
+        inode, size, modified, changed = _stamp(found)
+        if 0 <= time.time_ns() - changed < (TICK if changed % SECOND else 2 * SECOND):
+            changed = 0
+        kind, content, excluded = FOLDER, "", ""
+        if not stat.S_ISDIR(found.st_mode):
+            kind, content, excluded = self._content(place, path, found)
+        access = stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid
+        return Entry(
+            inode, size, modified, changed, kind, *access, found.st_nlink, content, attributes(place), excluded
+        )
+
+    def _content(self, place: str, path: str, found: os.stat_result) -> tuple[str, str, str]:
+        """The kind, the content, and why there is none."""
+        if why := exclusions.of_name(path):
+            return FILE, "", why
+        if stat.S_ISLNK(found.st_mode):
+            return LINK, os.readlink(place), ""
+        if stat.S_ISSOCK(found.st_mode):
+            return SOCKET, "", ""
+        if not stat.S_ISREG(found.st_mode):
+            return SPECIAL, f"{stat.S_IFMT(found.st_mode)} {found.st_rdev}", ""
+        with open(os.open(place, FILE_FLAGS), "rb", buffering=0) as file:
+            head = file.read(exclusions.HEAD_BYTES)
+            if why := exclusions.of_content(path, head, self._scope.cluster_folders):
+                return FILE, "", why
+            digest = hashlib.sha256(head)
+            while block := file.read(BLOCK_BYTES):
+                digest.update(block)
+        return FILE, digest.hexdigest(), ""
+
+
+def attributes(place: str) -> dict[str, str] | None:
+    """The extended ones, which also hold ACLs, capabilities and SELinux's label."""
+    try:
+        names = os.listxattr(place, follow_symlinks=False)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return None
+    # The kernel itself computes these two.
+    names = [name for name in names if name not in ("security.evm", "security.ima")]
+    return {name: os.getxattr(place, name, follow_symlinks=False).hex() for name in names} or None
+
+
+def _stamp(found: os.stat_result) -> tuple[int, int, int, int]:
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -1,0 +1,238 @@
+"""Take a change's files back, and then read the host again to see what is not as it was."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+from ...errors import Failure
+from ..machine import DiskFull
+from . import exclusions, judging, mounts
+from .aside import Aside
+from .copies import Copies
+from .entries import FILE, FOLDER, Entry, is_same
+from .judging import Case, Left
+from .paths import is_within, parents, resolve_parent
+from .reader import Reader
+from .recording import LATEST, FileChange, Recorder
+from .writer import Writer
+
+MOST_STACKED_MOUNTS = 20
+
+
+class FileUndo:
+    def __init__(self, recorder: Recorder, change: FileChange, name: str) -> None:
+        """`name` is that of the folder in which things are set aside."""
+        self._recorder, self._change, self._name = recorder, change, name
+        self._machine, self._listings = recorder.machine, recorder.listings
+        self._now = change.after  # the latest reading
+        self._wanted: dict[str, Entry | None] = {}
+        self._left: dict[str, Left] = {}
+        self._errors: dict[str, str] = {}
+        self._restored: set[str] = set()  # those that were seen to be right after they were written
+
+    @cached_property
+    def aside(self) -> Aside:
+        return Aside(self._machine, self._copies, self._name)
+
+    @cached_property
+    def _copies(self) -> Copies:
+        """Not the recorder's, which may know the mounts from before `unmount`."""
+        return Copies(self._machine)
+
+    def unmount(self) -> None:
+        """What the change has mounted on a recorded place. One that is in use stays, and so do files in memory."""
+        change, machine = self._change, self._machine
+        points = [it for it in change.mounted if change.scope.covers(it) or it in change.scope.on_the_way]
+        for _layer in range(MOST_STACKED_MOUNTS):
+            table, differing = mounts.read(machine), self._recorder.changed_mounts(change)
+            new = [it for it in differing if it in table and (it not in change.mounts or table[it].stacked)]
+            unmounted = False
+            for point in (it for it in new if is_within(it, points)):
+                # Otherwise the unmounting of a recursive bind mount would spread to the mounts that it shows.
+                machine.run(["mount", "--make-rprivate", str(machine.path(point))])
+            for point in (it for it in reversed(new) if is_within(it, points)):
+                if not mounts.holds_the_only_copy(machine, table, point):
+                    unmounted |= machine.succeeds(["umount", "--no-canonicalize", str(machine.path(point))])
+            if not unmounted:
+                return
+
+    def decide(self, is_repeated: bool) -> None:
+        """Before anything else goes back, since a package's scripts write files too."""
+        change = self._change
+        self._read()
+        self._uncover()
+        written = set(change.written)
+        for path, (before, after) in change.altered.items():
+            now = self._find(path)
+            case = Case(
+                path,
+                before,
+                after,
+                now,
+                restless=change.restless.get(path, 0),
+                is_written=path in written,
+                is_on_the_way=path in change.scope.on_the_way,
+                is_ours=change.theirs is not None and path not in change.theirs,
+                is_open=partial(self._is_open, path, now),
+                text=partial(self._text, path, now),
+            )
+            if is_repeated and case.is_changed_since and not (now and now.excluded):
+                self._left[path] = judging.BY_ITSELF  # it had been put back, and the boot has rewritten it
+            elif left := judging.judge(case):
+                self._left[path] = left
+            else:
+                self._wanted[path] = before
+        blocked = {path for path, left in self._left.items() if left == judging.PARTLY_RECORDED}
+        self._wanted = {path: entry for path, entry in self._wanted.items() if not is_within(path, blocked)}
+        change.theirs = [path for path, left in self._left.items() if left in (judging.BY_SOMEONE, judging.BY_ITSELF)]
+
+    def prepare_for_packages(self, packaged: Collection[str]) -> None:
+        """The package manager deletes and overwrites without asking. `packaged` files can be had from it again."""
+        with suppress(DiskFull):
+            news = [(path, new) for path, _old, new in self._listings.compare(self._change.after, self._now) if new]
+            self._copies.protect(lambda: news)
+        physical = self._physical(packaged)
+        for path in self._change.altered.keys() - physical:
+            now, before = self._find(path), self._change.altered[path][0]
+            if now and now.kind != FOLDER and not (now.excluded or is_same(now, before) or judging.is_cache(path)):
+                try:
+                    self.aside.keep(path, now, stays=True)
+                except OSError as error:
+                    raise Failure(
+                        f"{path} cannot be set aside ({error.strerror}), so no package was touched."
+                    ) from None
+
+    def include_side_effects(self) -> None:
+        """Whatever else the package manager has changed goes back too, such as a config that someone had edited."""
+        earlier = self._now
+        self._read()
+        for path, old, new in self._listings.compare(earlier, self._now):
+            is_restless = self._left.get(path) == judging.BY_ITSELF or self._change.restless.get(path)
+            if path in self._wanted or any(it and it.excluded for it in (old, new)) or judging.is_cache(path):
+                continue
+            if new and (is_restless or self._is_open(path, new)):
+                continue
+            self._wanted[path] = old
+            for parent in parents(path) if old else ():
+                if self._wanted.get(parent, True) is None:
+                    self._wanted[parent] = self._listings.find(earlier, parent)
+
+    def put_back(self, packaged: Collection[str] = ()) -> None:
+        """Except for the `packaged` files, since half of one version and half of another would work with neither."""
+        physical = self._physical(packaged)
+        wanted = {path: entry for path, entry in self._wanted.items() if path not in physical}
+        reader = Reader(self._machine, self._listings, self._change.scope)
+        writer = Writer(self._machine, reader, self._copies, self.aside, self._find)
+        writer.write(wanted, self._moved())
+        self._read()
+        self._restored = {path for path, entry in wanted.items() if is_same(self._find(path), entry)}
+        self._errors = {**writer.errors, **dict.fromkeys(physical, judging.PACKAGED.reason)}
+
+    def has_restored(self, prefix: str) -> bool:
+        return any(path.startswith(prefix) for path in self._restored)
+
+    def second_reading(self) -> dict[str, Left]:
+        """All that is not as it was before the change, and why."""
+        self._read()
+        change, left = self._change, self._differences()
+        for path, before, now in self._listings.compare(change.after, self._now):
+            is_folder = all(entry.kind == FOLDER for entry in (before, now) if entry)
+            if path not in change.altered and not is_same(before, now) and not (is_folder and not now):
+                left.setdefault(path, judging.LATER)
+        for path, (before, _after) in change.altered.items():
+            if not is_same(before, self._find(path)):
+                left.setdefault(path, self._left.get(path, judging.DIFFERS))
+        for point in self._recorder.changed_mounts(change):
+            if point in change.mounted:
+                left.setdefault(point, Left(f"it is {exclusions.MOUNTED}", False))
+        with suppress(DiskFull):
+            self._listings.save(**{LATEST: self._now})
+        return dict(sorted(left.items()))
+
+    def _differences(self) -> dict[str, Left]:
+        left: dict[str, Left] = {}
+        inodes: dict[tuple[int, str], list[str]] = {}
+        for path, wanted in self._wanted.items():
+            now = self._find(path)
+            if not is_same(now, wanted):
+                left[path] = self._why(path, wanted, now)
+            elif wanted and wanted.kind == FILE and wanted.names > 1:
+                inodes.setdefault((wanted.inode, wanted.content), []).append(path)
+        for paths in inodes.values():
+            wanted, found = self._wanted[paths[0]] or Entry(), [self._find(path) or Entry() for path in paths]
+            own = os.path.exists(self._copies.link_of(paths[0], wanted))
+            if len({entry.inode for entry in found}) > 1:
+                left.update({path: Left(self._errors.get(path, judging.DIFFERS.reason), True) for path in paths})
+            elif found[0].inode != wanted.inode and wanted.names - own > len(paths):
+                left.update(dict.fromkeys(paths, judging.OTHER_NAMES))
+        return left
+
+    def _why(self, path: str, wanted: Entry | None, now: Entry | None) -> Left:
+        if not wanted and now and now.kind == FOLDER and now.listing:
+            return judging.HOLDS_MORE  # each thing in it is judged by itself
+        if not wanted and path in self._change.scope.on_the_way and now and now.kind == FOLDER:
+            return judging.HOLDS_MORE
+        if path in self._restored:
+            came_back = path in self._change.altered and is_same(now, self._change.altered[path][1])
+            return judging.CAME_BACK if came_back and not judging.is_cache(path) else judging.BY_ITSELF
+        if path in self._errors:
+            return Left(self._errors[path], True)
+        return judging.DIFFERS
+
+    def _uncover(self) -> None:
+        """What a mount hid when the change was sealed can only be the change's own doing."""
+        altered = self._change.altered
+        for path, (before, after) in list(altered.items()):
+            now = self._find(path)
+            if after and after.excluded == exclusions.MOUNTED and not (now and now.excluded == exclusions.MOUNTED):
+                del altered[path]
+                for inner, old, new in self._listings.compare_entries(path, before, now):
+                    altered[inner] = (altered[inner][0] if inner in altered else old, new)
+
+    def _moved(self) -> dict[str, str]:
+        """Credentials and databases that the change has only moved, by the paths that they had."""
+        altered = self._change.altered
+        new = {after[:3]: path for path, (before, after) in altered.items() if after and not before}
+        gone = {path: before for path, (before, after) in altered.items() if before and before.excluded and not after}
+        return {
+            path: new[before[:3]]
+            for path, before in gone.items()
+            if before.inode and before[:3] in new and (self._find(new[before[:3]]) or Entry()).inode == before.inode
+        }
+
+    def _read(self) -> None:
+        self._now = self._recorder.read(self._change, self._now)
+
+    def _find(self, path: str) -> Entry | None:
+        return self._listings.find(self._now, path)
+
+    def _physical(self, paths: Iterable[str]) -> set[str]:
+        return {resolve_parent(self._machine, path, self._change.scope.excluded) for path in paths}
+
+    def _text(self, path: str, now: Entry | None, entry: Entry) -> str:
+        copies = [self._copies.copy_of(entry), self._copies.link_of(path, entry)]
+        for source in [str(self._machine.path(path))] if entry is now else copies:
+            with suppress(FileNotFoundError):
+                return Path(source).read_text("utf-8", "replace")
+        return ""
+
+    def _is_open(self, path: str, now: Entry | None) -> bool:
+        return bool(now and (posixpath.basename(path), now.inode) in self._open_for_writing)
+
+    @cached_property
+    def _open_for_writing(self) -> set[tuple[str, int]]:
+        """By name and inode, since a process in a container knows the file under another path."""
+        names, found = {posixpath.basename(path) for path in self._change.altered}, set()
+        for process in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError):
+                for descriptor in os.scandir(f"/proc/{process}/fd"):
+                    with suppress(OSError):
+                        name = posixpath.basename(os.readlink(descriptor))
+                        if name in names and descriptor.stat(follow_symlinks=False).st_mode & 0o200:
+                            found.add((name, descriptor.stat().st_ino))
+        return found
