@@ -28,7 +28,7 @@ class Host:
     def __init__(self, root):
         self.root, self.machine = root, Machine(programs_stand_in, root)
         self.change, self.scope = {"before": "", "hash": "h", "change": "first"}, {}
-        for folder in ("run", "var/lib", "etc", "usr/bin", "opt"):
+        for folder in ("proc/sys", "run", "var/lib", "etc", "usr/bin", "opt"):
             (root / folder).mkdir(parents=True)
 
     def take(self, step, **work):
@@ -257,6 +257,21 @@ def test_the_data_of_pods_is_neither_copied_nor_touched(host):
     assert "data" not in [copy.read_text() for copy in host[copies.COPIES].iterdir()]
 
 
+def test_run_is_not_recorded_even_if_kubelets_config_is_a_link_into_it(host):
+    host.write("old", "/run/kubelet.yaml", "/run/resolv.conf", "/var/lib/kubelet/other")
+    host["/var/lib/kubelet/config.yaml"].symlink_to("../../../run/kubelet.yaml")
+    host["/etc/resolv.conf"].symlink_to("../run/resolv.conf")
+    host.undo_of(lambda: host.write("new", "/run/kubelet.yaml", "/run/resolv.conf"))
+    assert host.texts("/run/kubelet.yaml", "/run/resolv.conf") == ["new", "new"]
+
+
+def test_the_whole_host_is_recorded_if_the_user_asks_for_that(host):
+    host.write("old", "/etc/conf", "/srv/conf")
+    host.scope = {"paths": ["/"]}
+    host.undo_of(lambda: host.write("new", "/etc/conf", "/srv/conf"))
+    assert host.texts("/etc/conf", "/srv/conf") == ["old", "old"]
+
+
 def test_a_later_change_reads_and_copies_only_what_is_new(host, monkeypatch):
     for number in range(20):
         host.write(str(number), f"/usr/share/{number}")
@@ -273,6 +288,21 @@ def test_a_later_change_reads_and_copies_only_what_is_new(host, monkeypatch):
     assert not [path for path in opened if path.rpartition("/")[2].isdigit() and "/fd/" in path and path.count("/") > 4]
     (record,) = change_record.load_all(host.machine)
     assert (record.change, record.files.altered["/etc/new"][1], record.outcome["is_whole"]) == ("second", None, True)
+
+
+def test_a_file_that_is_edited_while_the_copies_are_made_is_copied_too(host, monkeypatch):
+    host.write("first", "/etc/conf")
+    protect = copies.Copies.protect
+
+    def protect_and_edit(*arguments):
+        monkeypatch.setattr(copies.Copies, "protect", protect)
+        gaps = protect(*arguments)
+        host.write("second", "/etc/conf")
+        return gaps
+
+    monkeypatch.setattr(copies.Copies, "protect", protect_and_edit)
+    host.undo_of(lambda: host.write("broken", "/etc/conf"))
+    assert host.texts("/etc/conf") == ["second"]
 
 
 def test_a_write_that_hides_its_time_is_seen(host):

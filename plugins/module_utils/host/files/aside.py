@@ -16,7 +16,7 @@ from .copies import MARGIN_FOR_CONFIGS, Copies, create, is_private, make_private
 from .entries import FILE, LINK, Entry
 from .listings import STORE
 from .paths import reaching
-from .reader import PRIVATE
+from .reader import DRAFT, PRIVATE
 
 ASIDE = f"{HOME}/set-aside"
 
@@ -36,7 +36,9 @@ class Aside:
         is_copied = False
         with reaching(self._machine, path) as place:
             is_at_home = self._copies.private_folder(path) == STORE
-            if (stays or not is_at_home) and self._copies.room.allows(entry.size, MARGIN_FOR_CONFIGS):
+            # Through a hard link, what is set aside would go on changing with the file's other names.
+            is_shared = stays or entry.names > 1
+            if (is_shared or not is_at_home) and self._copies.room.allows(entry.size, MARGIN_FOR_CONFIGS):
                 with suppress(OSError):
                     is_copied = self._copy(place, path, entry)
             if not is_copied:
@@ -83,17 +85,19 @@ class Aside:
         if entry.kind == LINK:
             os.symlink(os.readlink(place), target)
         else:
+            # An interrupted undo must not leave half a file under a name that a person would trust.
+            draft = self._machine.path(f"{ASIDE}/{DRAFT}")
+            draft.unlink(missing_ok=True)
             try:
-                with create(target) as file:
+                with create(str(draft)) as file:
                     transfer(place, file)
                     file.flush()
                     os.fchown(file.fileno(), entry.uid, entry.gid)
                     os.fchmod(file.fileno(), entry.mode & 0o777)
                     os.fsync(file.fileno())
-            except OSError:
-                with suppress(FileNotFoundError):
-                    os.unlink(target)
-                raise
+                draft.rename(target)
+            finally:
+                draft.unlink(missing_ok=True)
             self._copies.room.take(entry.size)
         sync_folder(os.path.dirname(target))
         return True

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import BinaryIO
 
 from ...errors import listing
-from ..kubelet import Kubelet
+from ..kubelet import CONFIG, EVICTS_BELOW, Kubelet
 from ..machine import FULL, DiskFull, Machine
 from ..system import disk_of
 from . import mounts
@@ -40,9 +40,8 @@ class Room:
 
     def __init__(self, machine: Machine) -> None:
         self._disk = disk = disk_of(machine, STORE)
-        self._size, kubelet = disk.f_blocks * disk.f_frsize, Kubelet(machine)
-        threshold = max(kubelet.spare_bytes(signal, self._size) for signal in ("nodefs", "imagefs"))
-        self._bytes = disk.f_bavail * disk.f_frsize - threshold
+        self._size = disk.f_blocks * disk.f_frsize
+        self._bytes = disk.f_bavail * disk.f_frsize - _eviction_threshold(machine, self._size)
         self._inodes = disk.f_favail - disk.f_files * FREE_INODES // 100
 
     def allows(self, size: int, margin: int) -> bool:
@@ -255,6 +254,16 @@ def sync_folder(folder: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _eviction_threshold(machine: Machine, size: int) -> int:
+    """Kubelet's default, if the change has put anything but a sound file in the place of its config."""
+    kubelet = Kubelet(machine)
+    config = machine.path(kubelet.flag("--config") or CONFIG)
+    with suppress(OSError, ValueError):
+        if config.is_file() or not config.exists():
+            return max(kubelet.spare_bytes(signal, size) for signal in EVICTS_BELOW)
+    return size * max(EVICTS_BELOW.values()) // 100
 
 
 def _rank(path: str, entry: Entry) -> int:

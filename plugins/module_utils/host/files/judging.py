@@ -10,10 +10,8 @@ from typing import NamedTuple
 
 from . import exclusions
 from .entries import FILE, FOLDER, SOCKET, Entry, is_same
-from .paths import is_within
 
 CONTROL_PLANE = r"(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|k3s|rke2|k0s)"
-SETTLED = ("/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64")  # few files there change by themselves
 
 
 class Left(NamedTuple):
@@ -26,6 +24,8 @@ LATER = Left("it has changed after the role had ended", False)
 OUTSIDE = Left("it lies outside what is recorded", False)
 OTHER_NAMES = Left("it has hard links outside what is recorded, which were not put back", False)
 HOLDS_MORE = Left("it holds something that stays", False)
+PARTED = Left("what is mounted there has been moved or deleted at its source", False)
+SHOWN = Left("it belongs to a mount whose source has been moved", True)
 BY_SOMEONE = Left("someone has changed it since", True)
 UPGRADE = Left("the control plane is never downgraded", True)
 PARTLY_RECORDED = Left("it was a folder of which only a part is recorded, and something else has taken its place", True)
@@ -43,6 +43,7 @@ class Case:
     restless: int  # how often it has changed while no role ran
     is_written: bool  # a task of the role has said that it changed it
     is_on_the_way: bool
+    is_settled: bool  # it lies where few files change by themselves
     is_ours: bool  # an undo that was interrupted may have left it half done
     is_open: Callable[[], bool]  # for writing, by a process that runs
     text: Callable[[Entry], str]  # of the file, as it was or as it is
@@ -51,7 +52,7 @@ class Case:
     def is_data(self) -> bool:
         """Neither a program, nor in a place for configuration."""
         entry = self.before or self.after or Entry()
-        return entry.kind == FILE and not is_within(self.path, SETTLED) and not entry.mode & stat.S_IXUSR
+        return entry.kind == FILE and not self.is_settled and not entry.mode & stat.S_IXUSR
 
     @property
     def is_changed_since(self) -> bool:

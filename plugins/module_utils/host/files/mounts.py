@@ -25,7 +25,7 @@ class Mount(NamedTuple):
     source: str
     device: str
     root: str  # the folder of its file system that it shows
-    stacked: bool = False  # it hides another mount at the same place
+    layer: int = 0  # how many other mounts it hides at the same place
     inode: int = 0  # of that folder
     file_system: int = 0  # an id, which most kinds keep when their device gets another name
 
@@ -49,14 +49,15 @@ class _Row(NamedTuple):
 
 def read(machine: Machine) -> Mounts:
     """Those that no other mount hides."""
-    rows = [_row(line) for line in Path("/proc/self/mountinfo").read_bytes().splitlines()]
+    # The kernel escapes a newline in a name, but not a carriage return, at which splitlines would also split.
+    rows = [_row(line) for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n") if line]
     ids = {row.id for row in rows}
     children = grouped((row.parent if row.parent in ids and row.parent != row.id else "", row) for row in rows)
     root = str(machine.root).rstrip("/")
     mounts = {"/": Mount("rootfs", "", "", "/")}
-    for row, stacked in _visible(children, "", ""):
+    for row, layer in _visible(children, "", "", 0):
         if f"{row.point}/".startswith(f"{root}/"):
-            mounts[row.point[len(root) :] or "/"] = row.mount._replace(stacked=stacked)
+            mounts[row.point[len(root) :] or "/"] = row.mount._replace(layer=layer)
     return mounts
 
 
@@ -117,21 +118,20 @@ def _moved(path: str, source: str, target: str) -> str:
 
 
 def _row(line: bytes) -> _Row:
-    words = [os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescaped, word)) for word in line.split(b" ")]
+    words = os.fsdecode(line).split(" ")
+    if b"\\" in line:
+        words = [re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), word) for word in words]
     kind, source = words[words.index("-", 6) + 1 :][:2]
     # A namespace's mount has a root such as net:[4026531840].
     root = words[3] if words[3].startswith("/") else "/"
     return _Row(words[0], words[1], words[4], Mount(kind, source, words[2], root))
 
 
-def _unescaped(found: re.Match[bytes]) -> bytes:
-    return bytes([int(found[1], 8)])
-
-
-def _visible(children: Mapping[str, list[_Row]], parent: str, parent_point: str) -> Iterator[tuple[_Row, bool]]:
+def _visible(children: Mapping[str, list[_Row]], parent: str, point: str, layer: int) -> Iterator[tuple[_Row, int]]:
     covered: set[str] = set()
     for row in sorted(children.get(parent, ()), key=lambda row: len(row.point)):
         if not is_within(row.point, covered):
             covered.add(row.point)
-            yield row, row.point == parent_point
-            yield from _visible(children, row.id, row.point)
+            own_layer = layer + 1 if row.point == point else 0
+            yield row, own_layer
+            yield from _visible(children, row.id, row.point, own_layer)

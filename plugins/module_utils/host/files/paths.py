@@ -33,7 +33,13 @@ def resolve(machine: Machine, path: str, closed: Container[str] = ()) -> tuple[s
     root = str(machine.root).rstrip("/")
     reached, links, names = "/", list[str](), path.split("/")[::-1]
     while names:
-        reached = posixpath.normpath(posixpath.join(reached, names.pop()))
+        name = names.pop()
+        if name == "..":
+            reached = posixpath.dirname(reached)
+        elif name not in ("", "."):
+            reached = f"{reached.rstrip('/')}/{name}"
+        else:
+            continue
         if reached in closed:
             return posixpath.normpath(posixpath.join(reached, *reversed(names))), links
         if len(links) < MOST_LINKS and os.path.islink(root + reached):

@@ -19,6 +19,7 @@ from .reader import Reader
 from .scope import Scope
 
 LATEST, RESTLESS = "latest", "restless"  # the store's notes
+PROTECTED = "protected"  # the latest reading whose files were all copied or linked, as far as the room went
 # Pods, logins and systemd mount and unmount here all the time.
 _BUSY_MOUNTS = (exclusions.PODS, exclusions.SYSTEM)
 
@@ -47,6 +48,11 @@ class FileChange:
         change.altered = {path: (_entry(old), _entry(new)) for path, (old, new) in record["altered"].items()}
         return change
 
+    def note_altered(self, path: str, before: Entry | None, after: Entry | None) -> None:
+        """What an earlier try has found there is still what must come back, also below a mount that it has made."""
+        if not is_hidden(before):
+            self.altered[path] = (self.altered[path][0] if path in self.altered else before, after)
+
     def note_restless(self, paths: Iterable[str]) -> None:
         for path in paths:
             self.restless[path] = self.restless.get(path, 0) + 1
@@ -59,12 +65,13 @@ class Recorder:
     def stage(self, scope: Scope, kept: Collection[FileChange]) -> list[str]:
         """Before the cordon, do all that takes long. Returns a warning for whatever is not fully protected."""
         first = self._read_whole(scope)
-        self.listings.save(**{LATEST: first})
+        self.listings.save(**{LATEST: first, PROTECTED: ""})
         self.tidy(kept)
         gaps = self.copies.protect(lambda: self.listings.walk(first))
         # A hard link makes its file look changed, and so it would be read again within the cordon.
         second = self._read_whole(scope)
-        self.listings.save(**{LATEST: second, RESTLESS: self.changed_files(first, second)})
+        self.protect_news(first, second)
+        self.listings.save(**{LATEST: second, PROTECTED: second, RESTLESS: self.changed_files(first, second)})
         return gaps.warnings()
 
     def begin(self, scope: Scope, earlier: FileChange | None) -> FileChange:
@@ -74,14 +81,15 @@ class Recorder:
             change.before = self._read_whole(self.scope_now(change))
             for path, (before, after) in list(change.altered.items()):
                 now = self.listings.find(change.before, path)
-                if not (is_same(now, before) or is_same(now, after) or change.theirs is not None):
+                if not (is_same(now, before) or is_same(now, after) or is_hidden(now) or change.theirs is not None):
                     del change.altered[path]
             change.after, change.theirs = "", None
         else:
             change = FileChange(scope, self._mounts(scope), boot_id(self.machine), self._read_whole(scope))
             change.note_restless([*(self.listings.note(RESTLESS) or ()), *self.changed_files(staged, change.before)])
-        self.protect_news(staged, change.before)
-        self.listings.save(**{LATEST: change.before, RESTLESS: []})
+        # Since the staging, another role or an undo may have made a later reading, which has copied nothing.
+        self.protect_news(self.listings.note(PROTECTED) or "", change.before)
+        self.listings.save(**{LATEST: change.before, PROTECTED: change.before, RESTLESS: []})
         return change
 
     def begin_at(self, scope: Scope) -> FileChange:
@@ -93,11 +101,20 @@ class Recorder:
     def seal(self, change: FileChange) -> None:
         change.after = self.read(change, change.before)
         change.mounted = self.changed_mounts(change)
+        self.uncover(change, change.after)
         for path, before, after in self.listings.compare(change.before, change.after):
-            change.altered[path] = (change.altered[path][0] if path in change.altered else before, after)
+            change.note_altered(path, before, after)
         change.altered = {path: pair for path, pair in change.altered.items() if is_altered(*pair)}
         with suppress(DiskFull):  # the record is written next, and says so
             self.listings.save(**{LATEST: change.after})
+
+    def uncover(self, change: FileChange, reading: str) -> None:
+        """What differs below a mount that has gone by this reading can only be the change's own doing."""
+        for path, (before, after) in list(change.altered.items()):
+            if is_hidden(after) and not is_hidden(now := self.listings.find(reading, path)):
+                del change.altered[path]
+                for inner, old, new in self.listings.compare_entries(path, before, now):
+                    change.note_altered(inner, old, new)
 
     def note_written(self, change: FileChange, paths: Iterable[str]) -> None:
         """A task that names a link may have changed either the link or its target."""
@@ -128,7 +145,12 @@ class Recorder:
         return [path for path, old, new in found if not is_same(old, new) and (new or old or Entry()).kind != FOLDER]
 
     def protect_news(self, first: str, second: str) -> None:
-        news = [(path, entry) for path, _old, entry in self.listings.compare(first, second) if entry]
+        news: list[tuple[str, Entry]] = []
+        for path, old, new in self.listings.compare(first, second):
+            if new:
+                news.append((path, new))
+            if new and old and old.excluded:
+                news += self.listings.walk(new.listing, path)
         self.copies.protect(lambda: news)
 
     def tidy(self, kept: Collection[FileChange]) -> None:
@@ -137,7 +159,8 @@ class Recorder:
         needed = {entry.content for entry in earlier}
         for listing_id in (it for change in kept for it in _unsealed_or_hidden(change)):
             needed.update(entry.content for _path, entry in self.listings.walk(listing_id))
-        readings = [self.listings.note(LATEST), *(it for change in kept for it in (change.before, change.after))]
+        readings = [self.listings.note(LATEST), self.listings.note(PROTECTED)]
+        readings += [it for change in kept for it in (change.before, change.after)]
         readings += [listing_id for change in kept for listing_id in _unsealed_or_hidden(change)]
 
         def files() -> Iterator[Entry]:
@@ -158,6 +181,10 @@ class Recorder:
             causes = listing((f"{path} ({cause})" for path, cause in reader.errors.items()), 3)
             raise Failure(f"{causes} cannot be read, so a change to that could not be undone. Repair or remove it.")
         return reading
+
+
+def is_hidden(entry: Entry | None) -> bool:
+    return bool(entry and entry.excluded == exclusions.MOUNTED)
 
 
 def _entry(row: list[object] | None) -> Entry | None:

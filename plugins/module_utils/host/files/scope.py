@@ -17,7 +17,8 @@ from ..systemd import flag
 from . import exclusions, mounts
 from .paths import is_within, parents, resolve, resolve_parent
 
-PROGRAMS = ("/usr", "/opt", "/bin", "/sbin", "/lib", "/lib64")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64")
+PROGRAMS = (*_SYSTEM, "/opt")
 CONFIGURATION = (
     "/etc",
     kubelet.CONFIG,
@@ -35,7 +36,7 @@ CONFIGURATION = (
     "/var/lib/systemd/deb-systemd-helper-enabled",
 )
 WATCHED = ("/boot",)  # its files are named if they change
-# A link in /etc to one of these would bring in all of the host's data.
+# A link to one of these would bring in all of the host's data.
 _TOO_WIDE = ("/", "/var", "/var/lib", "/home", "/mnt", "/media")
 # Agents mount these for writing, in order to install something or for no reason. They are the host's all the same.
 _HOSTS_OWN_TREES = (
@@ -60,6 +61,7 @@ class Scope:
     roots: list[str]  # each with all that is below it
     excluded: dict[str, str]  # with the reason
     cluster_folders: list[str] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)  # the places of configs and the system, which hold no data
 
     @cached_property
     def on_the_way(self) -> dict[str, set[str]]:
@@ -75,7 +77,7 @@ class Scope:
         return is_within(path, self._roots) and not is_within(path, self.excluded)
 
     def excluding(self, more: Mapping[str, str]) -> Scope:
-        return Scope(self.roots, {**self.excluded, **more}, self.cluster_folders)
+        return Scope(self.roots, {**self.excluded, **more}, self.cluster_folders, self.settled)
 
 
 def choose(machine: Machine, more: Collection[str] = (), pod_paths: Collection[str] = ()) -> Scope:
@@ -86,22 +88,28 @@ def choose(machine: Machine, more: Collection[str] = (), pod_paths: Collection[s
     if (kubelet_folder := flag(arguments, "--root-dir")).startswith("/"):
         never.update({f"{kubelet_folder}/{name}": exclusions.PODS for name in exclusions.KUBELET_VOLUMES})
     own = (flag(arguments, name) for name in ("--config", "--config-dir"))
-    wanted = [*CONFIGURATION, *PROGRAMS, *WATCHED, *(path for path in own if path.startswith("/")), *_login_keys()]
+    settled = [*CONFIGURATION, *_SYSTEM, *(path for path in own if path.startswith("/")), *_login_keys()]
+    wanted = [*settled, "/opt", *WATCHED]
 
-    # A link in the place of one of these stays out, and so does what it leads to.
-    excluded = {resolve_parent(machine, path, shares): why for path, why in never.items()}
-    excluded.update({resolve(machine, path, shares)[0]: why for path, why in never.items()})
+    # A link in the place of one of these stays out, and so does what it leads to, unless a config lies there.
+    always = {resolve_parent(machine, path, shares): why for path, why in never.items()}
+    excluded = {**always, **{resolve(machine, path, shares)[0]: why for path, why in never.items()}}
     needed = {resolve(machine, path, shares)[0] for path in wanted}
     needed |= {parent for path in needed for parent in parents(path)}
     excluded.update(dict.fromkeys(_written_by_pods(machine, pod_paths, needed, shares), exclusions.PODS))
     excluded.update({name: excluded[path] for path, name in list(mounts.other_names(table, excluded))})
-    excluded = {path: why for path, why in excluded.items() if path not in needed}
+    excluded = {path: why for path, why in excluded.items() if path in always or path not in needed}
     excluded.update({point: exclusions.SHARE for point in shares if not is_within(point, excluded)})
 
-    roots = _roots(machine, [*wanted, *more], excluded)
+    configs = _with_linked(machine, settled, excluded)
+    usual = (it for path in ("/opt", *WATCHED) for it in _way(machine, path, excluded) if it not in _TOO_WIDE)
+    asked = {it for path in more for it in _way(machine, path, excluded)}
+    if "/" in asked:  # which a reading takes only as the way to its roots
+        asked = {f"/{name}" for name in os.listdir(machine.root)} - excluded.keys()
+    roots = _outermost({*configs, *usual, *asked})
     cluster_folders = {resolve(machine, path, excluded)[0] for path in exclusions.CLUSTER_FOLDERS}
     cluster_folders.add(resolve(machine, "/etc/kubernetes/pki", excluded)[0])
-    return Scope(roots, excluded, sorted(cluster_folders))
+    return Scope(roots, excluded, sorted(cluster_folders), configs)
 
 
 def _login_keys() -> list[str]:
@@ -128,26 +136,26 @@ def _written_by_pods(
             yield physical
 
 
-def _roots(machine: Machine, wanted: Collection[str], excluded: Collection[str]) -> list[str]:
-    roots: set[str] = set()
-
-    def add(path: str) -> str:
-        """Returns the physical path, if that is a new root."""
-        physical, links = resolve(machine, path, excluded)
-        roots.update(link for link in links if not is_within(link, excluded))
-        if physical in _TOO_WIDE and path not in wanted:
-            return ""
-        if is_within(physical, roots) or is_within(physical, excluded):
-            return ""
-        roots.add(physical)
-        return physical
-
-    for path in wanted:
-        add(path)
+def _with_linked(machine: Machine, wanted: Collection[str], excluded: Collection[str]) -> list[str]:
+    """These paths, and all that the links in /etc lead to, also by way of links in the folders so found."""
+    roots = {it for path in wanted for it in _way(machine, path, excluded) if it not in _TOO_WIDE}
     unsearched = [resolve(machine, "/etc", excluded)[0]]
     while unsearched:
-        unsearched += filter(None, map(add, list(_links_in(machine, unsearched.pop(), excluded))))
-    return sorted(root for root in roots if not any(parent in roots for parent in parents(root)))
+        for link in list(_links_in(machine, unsearched.pop(), excluded)):
+            found = [it for it in _way(machine, link, excluded) if it not in _TOO_WIDE and not is_within(it, roots)]
+            roots.update(found)
+            unsearched += (it for it in found if not machine.path(it).is_symlink())
+    return _outermost(roots)
+
+
+def _way(machine: Machine, path: str, excluded: Collection[str]) -> list[str]:
+    """The links on the way to this path, and its physical path."""
+    physical, links = resolve(machine, path, excluded)
+    return [it for it in (*links, physical) if not is_within(it, excluded)]
+
+
+def _outermost(paths: Collection[str]) -> list[str]:
+    return sorted(path for path in paths if not any(parent in paths for parent in parents(path)))
 
 
 def _links_in(machine: Machine, folder: str, excluded: Collection[str]) -> Iterator[str]:

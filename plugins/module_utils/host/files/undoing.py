@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ...errors import Failure
+from ...text import grouped
 from ..machine import DiskFull
 from . import exclusions, judging, mounts
 from .aside import Aside
@@ -18,7 +19,7 @@ from .entries import FILE, FOLDER, Entry, is_same
 from .judging import Case, Left
 from .paths import is_within, parents, resolve_parent
 from .reader import Reader
-from .recording import LATEST, FileChange, Recorder
+from .recording import LATEST, FileChange, Recorder, is_hidden
 from .writer import Writer
 
 MOST_STACKED_MOUNTS = 20
@@ -29,7 +30,7 @@ class FileUndo:
         """`name` is that of the folder in which things are set aside."""
         self._recorder, self._change, self._name = recorder, change, name
         self._machine, self._listings = recorder.machine, recorder.listings
-        self._now = change.after  # the latest reading
+        self._now = change.after or change.before  # the latest reading
         self._wanted: dict[str, Entry | None] = {}
         self._left: dict[str, Left] = {}
         self._errors: dict[str, str] = {}
@@ -48,15 +49,15 @@ class FileUndo:
         """What the change has mounted on a recorded place. One that is in use stays, and so do files in memory."""
         change, machine = self._change, self._machine
         points = [it for it in change.mounted if change.scope.covers(it) or it in change.scope.on_the_way]
-        for _layer in range(MOST_STACKED_MOUNTS):
-            table, differing = mounts.read(machine), self._recorder.changed_mounts(change)
-            new = [it for it in differing if it in table and (it not in change.mounts or table[it].stacked)]
+        for _round in range(MOST_STACKED_MOUNTS):
+            new = self._new_mounts()
             unmounted = False
             for point in (it for it in new if is_within(it, points)):
                 # Otherwise the unmounting of a recursive bind mount would spread to the mounts that it shows.
                 machine.run(["mount", "--make-rprivate", str(machine.path(point))])
             for point in (it for it in reversed(new) if is_within(it, points)):
-                if not mounts.holds_the_only_copy(machine, table, point):
+                # The table is read anew, since of two mounts of one tmpfs only the first may go.
+                if point in (table := mounts.read(machine)) and not mounts.holds_the_only_copy(machine, table, point):
                     unmounted |= machine.succeeds(["umount", "--no-canonicalize", str(machine.path(point))])
             if not unmounted:
                 return
@@ -65,8 +66,11 @@ class FileUndo:
         """Before anything else goes back, since a package's scripts write files too."""
         change = self._change
         self._read()
-        self._uncover()
-        written = set(change.written)
+        self._recorder.uncover(change, self._now)
+        written, settled = set(change.written), set(change.scope.settled)
+        table = mounts.read(self._machine)
+        repointed = [point for point in self._parted_mounts() if not table[point].root.endswith(mounts.DELETED)]
+        shown = {*repointed, *(name for _point, name in mounts.other_names(table, repointed))}
         for path, (before, after) in change.altered.items():
             now = self._find(path)
             case = Case(
@@ -77,6 +81,7 @@ class FileUndo:
                 restless=change.restless.get(path, 0),
                 is_written=path in written,
                 is_on_the_way=path in change.scope.on_the_way,
+                is_settled=is_within(path, settled),
                 is_ours=change.theirs is not None and path not in change.theirs,
                 is_open=partial(self._is_open, path, now),
                 text=partial(self._text, path, now),
@@ -85,10 +90,13 @@ class FileUndo:
                 self._left[path] = judging.BY_ITSELF  # it had been put back, and the boot has rewritten it
             elif left := judging.judge(case):
                 self._left[path] = left
+            elif is_within(path, shown) and not is_same(before, now):
+                self._left[path] = judging.SHOWN
             else:
                 self._wanted[path] = before
         blocked = {path for path, left in self._left.items() if left == judging.PARTLY_RECORDED}
         self._wanted = {path: entry for path, entry in self._wanted.items() if not is_within(path, blocked)}
+        self._wanted.update(self._unaltered_names())
         change.theirs = [path for path, left in self._left.items() if left in (judging.BY_SOMEONE, judging.BY_ITSELF)]
 
     def prepare_for_packages(self, packaged: Collection[str]) -> None:
@@ -139,10 +147,10 @@ class FileUndo:
     def second_reading(self) -> dict[str, Left]:
         """All that is not as it was before the change, and why."""
         self._read()
+        self._recorder.uncover(self._change, self._now)
         change, left = self._change, self._differences()
         for path, before, now in self._listings.compare(change.after, self._now):
-            is_folder = all(entry.kind == FOLDER for entry in (before, now) if entry)
-            if path not in change.altered and not is_same(before, now) and not (is_folder and not now):
+            if not (path in change.altered or is_same(before, now) or is_hidden(before)):
                 left.setdefault(path, judging.LATER)
         for path, (before, _after) in change.altered.items():
             if not is_same(before, self._find(path)):
@@ -150,6 +158,9 @@ class FileUndo:
         for point in self._recorder.changed_mounts(change):
             if point in change.mounted:
                 left.setdefault(point, Left(f"it is {exclusions.MOUNTED}", False))
+        for point in self._parted_mounts():
+            if change.scope.covers(point):
+                left.setdefault(point, judging.PARTED)
         with suppress(DiskFull):
             self._listings.save(**{LATEST: self._now})
         return dict(sorted(left.items()))
@@ -184,15 +195,33 @@ class FileUndo:
             return Left(self._errors[path], True)
         return judging.DIFFERS
 
-    def _uncover(self) -> None:
-        """What a mount hid when the change was sealed can only be the change's own doing."""
-        altered = self._change.altered
-        for path, (before, after) in list(altered.items()):
-            now = self._find(path)
-            if after and after.excluded == exclusions.MOUNTED and not (now and now.excluded == exclusions.MOUNTED):
-                del altered[path]
-                for inner, old, new in self._listings.compare_entries(path, before, now):
-                    altered[inner] = (altered[inner][0] if inner in altered else old, new)
+    def _new_mounts(self) -> list[str]:
+        """Not an earlier one that has been moved, as with the folder above it, or that lay below one that is gone."""
+        earlier, table = self._change.mounts, mounts.read(self._machine)
+        differing = self._recorder.changed_mounts(self._change)
+        gone = {(earlier[it].device, earlier[it].root) for it in differing if it in earlier and it not in table}
+        present = (it for it in differing if it in table and (table[it].device, table[it].root) not in gone)
+        return [it for it in present if it not in earlier or table[it].layer > earlier[it].layer]
+
+    def _parted_mounts(self) -> list[str]:
+        """The earlier mounts whose source has been moved or deleted, which they go on showing."""
+        table, changed = mounts.read(self._machine), self._recorder.changed_mounts(self._change)
+        kept = (point for point in self._change.mounts if point in table and point not in changed)
+        return [point for point in kept if table[point].root != self._change.mounts[point].root]
+
+    def _unaltered_names(self) -> dict[str, Entry]:
+        """The other hard links of the wanted files. They show no change if a whole folder has been moved."""
+        table = mounts.read(self._machine)
+        files = ((path, entry) for path, entry in self._wanted.items() if entry and entry.is_recorded_file)
+        groups = grouped(((mounts.origin(table, path)[0], entry.inode), entry) for path, entry in files)
+        lacking = {key: entries[0] for key, entries in groups.items() if entries[0].names > len(entries)}
+        inodes, found = {inode for _device, inode in lacking}, {}
+        for path, entry in self._listings.walk(self._now) if lacking else ():
+            if entry.inode in inodes and path not in self._change.altered:
+                wanted = lacking.get((mounts.origin(table, path)[0], entry.inode))
+                if wanted and is_same(entry, wanted):
+                    found[path] = wanted
+        return found
 
     def _moved(self) -> dict[str, str]:
         """Credentials and databases that the change has only moved, by the paths that they had."""

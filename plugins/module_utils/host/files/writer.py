@@ -25,6 +25,7 @@ from .reader import DRAFT, Reader, attributes
 NO_COPY = "there is no copy of its earlier content"
 NO_ROOM = "the disk has no room"
 EMPTY = hashlib.sha256().hexdigest()
+STAT_BLOCK_BYTES = 512
 CNI_CONFIGS = (".conf", ".conflist", ".json")
 
 
@@ -143,7 +144,11 @@ class Writer:
         first = ""
         for path in sorted(names, key=lambda path: not has_the_file(path)):
             if first:
-                self._try(path, partial(self._link, first, path))
+                if not self._try(path, partial(self._link, first, path)):
+                    # A file of its own is better than none. The second reading finds that they are two.
+                    error = self.errors[path]
+                    self._try(path, partial(self._restore_file, path, wanted, 1))
+                    self.errors.setdefault(path, error)
             elif self._try(path, partial(self._restore_file, path, wanted, len(names))):
                 first = path
 
@@ -170,12 +175,12 @@ class Writer:
                 self._taken.add((self._device(path), os.lstat(place).st_ino))
 
     def _may_keep(self, path: str, wanted: Entry, now: Entry, names: int) -> bool:
-        """Not if the change has made it one file with another, which must neither share it nor get its mode."""
+        """Not if the change has made it one file with another, which must not get its mode or stay its twin."""
         if (now.kind, now.content) != (FILE, wanted.content) or (self._device(path), now.inode) in self._taken:
             return False
         if now.inode == wanted.inode:
             ours = os.path.exists(self._copies.link_of(path, wanted))
-            return now.names <= wanted.names + ours or (ours and has_same_access(now, wanted))
+            return now.names <= wanted.names + ours or has_same_access(now, wanted)
         return now.names == 1 or (now.names <= names and has_same_access(now, wanted))
 
     def _link(self, first: str, path: str) -> None:
@@ -191,16 +196,15 @@ class Writer:
                 source = self._source(path, wanted)
                 self._aside.keep_copy(path, now)
                 with _opened_for_writing(place) as file:
+                    _require_room(file, source)
                     file.truncate(0)
-                    transfer(source, file)
-                    file.flush()
-                    os.fsync(file.fileno())
+                    _fill(file, source)
             _set_access(place, wanted)
 
     def _source(self, path: str, wanted: Entry) -> str:
-        """A file with the wanted content. A hard link has lost it if the file was written in place."""
+        """A file with the wanted content, unless that is empty. A hard link has lost it after a write in place."""
         if wanted.content == EMPTY:
-            return os.devnull
+            return ""
         for source in (self._copies.copy_of(wanted), self._copies.link_of(path, wanted)):
             with suppress(FileNotFoundError):
                 if transfer(source, None) == wanted.content:
@@ -218,9 +222,7 @@ class Writer:
             return
         try:
             with create(draft) as file:
-                transfer(source, file)
-                file.flush()
-                os.fsync(file.fileno())
+                _fill(file, source)
         except OSError as error:
             is_spare = source == self._copies.copy_of(wanted) and self._uses[wanted.content] == 1
             at_home = self._copies.private_folder(path) == STORE
@@ -253,6 +255,20 @@ class Writer:
 
 def _opened_for_writing(place: str) -> BinaryIO:
     return open(os.open(place, os.O_WRONLY | os.O_NOFOLLOW), "wb")
+
+
+def _require_room(file: BinaryIO, source: str) -> None:
+    """Before a file is emptied, since half of the earlier content would be worse than the present one."""
+    disk, held = os.fstatvfs(file.fileno()), os.fstat(file.fileno()).st_blocks * STAT_BLOCK_BYTES
+    if source and disk.f_blocks and os.stat(source).st_size > disk.f_bfree * disk.f_frsize + held:
+        raise Failure(NO_ROOM)
+
+
+def _fill(file: BinaryIO, source: str) -> None:
+    if source:
+        transfer(source, file)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _remove_draft(draft: str) -> None:
