@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from .. import stored
 from ..errors import Failure
 from ..schema import Json
-from .files.recording import FileChange
+from .files.recording import FileChange, Recorder
 from .machine import Machine
 from .state.aspect import State
 from .system import HOME
@@ -40,7 +40,10 @@ class ChangeRecord:
     def is_sealed(self) -> bool:
         return bool(self.files.after)
 
-    def save(self, machine: Machine) -> None:
+    def save(self, recorder: Recorder) -> None:
+        """The readings that it names reach the disk first."""
+        machine = recorder.machine
+        recorder.listings.save()
         machine.make_folder(CHANGES, 0o700)
         content = stored.encode({**vars(self), "files": self.files.encode()}, FORMAT)
         machine.write(_file(self.name), content, 0o600)

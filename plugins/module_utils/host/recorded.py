@@ -90,7 +90,7 @@ class Recorded(Subject):
         if record := self._record:
             unread = self._seal(record)
             self._note_effects(record)
-            record.save(self.machine)
+            record.save(self._recorder)
         if unread:
             raise Failure(f"The host cannot be read after its change. {' '.join(unread)}")
         return {"given_up": self.machine.path(trial.GIVEN_UP).exists()}
@@ -115,7 +115,7 @@ class Recorded(Subject):
         has_rebooted = record.put_back_in_boot not in ("", boot_id(machine))
         reboots = (is_down or (record.rebooted and self.reboots_again)) and not has_rebooted
 
-        restoration = Restoration(machine, record, self.downloads)
+        restoration = Restoration(self._recorder, record, self.downloads)
         restoration.put_back(with_units=not is_down, is_repeated=has_rebooted)
         outcome = restoration.read_again()
         goes_on = reboots and (is_down or not restoration.problems)
@@ -124,7 +124,7 @@ class Recorded(Subject):
         elif not restoration.problems:
             record.outcome = outcome
         with suppress(DiskFull):
-            record.save(machine)
+            record.save(self._recorder)
         if not goes_on:
             self._require_whole(restoration, told(record, outcome))
         return {"reboot": goes_on, "goes_on": goes_on, **told(record, outcome)}
@@ -133,10 +133,11 @@ class Recorded(Subject):
         """The host may have undone the change alone, and what that has left must still be told."""
         records = reversed(change_record.load_all(self.machine))
         ours = (one for one in records if one.subject == self.name and one.change == self._change.id)
-        if not ((record := next(ours, None)) and record.outcome):
+        if not (record := next(ours, None)):
             return {"changed": False, "reboot": False}
+        outcome = record.outcome or Restoration(self._recorder, record).look_back()
         self._note_effects(record)
-        return {"changed": False, "reboot": False, **told(record, record.outcome)}
+        return {"changed": False, "reboot": False, **told(record, outcome)}
 
     def reopen(self) -> Json:
         """Before the role's own rollback.yml. If that cuts the host off, the trial must take it back too."""
@@ -149,11 +150,11 @@ class Recorded(Subject):
         if not (self._is_this_change and (record := self._record)):
             return self.nothing_to_undo()
         self._seal(record)
-        restoration = Restoration(self.machine, record, self.downloads)
+        restoration = Restoration(self._recorder, record, self.downloads)
         record.files.written, record.unrecorded = [], []  # rollback.yml may well have taken those back
         record.outcome = restoration.compare()
         with suppress(DiskFull):
-            record.save(self.machine)
+            record.save(self._recorder)
         self._require_whole(restoration, record.outcome)
         with suppress(DiskFull):
             self.undo.mark(ROLLED_BACK)
@@ -194,7 +195,7 @@ class Recorded(Subject):
         return f"To accept the host as it is, remove {HOME}/{self.name}."
 
     def _adopt(self, record: ChangeRecord) -> None:
-        record.save(self.machine)
+        record.save(self._recorder)
         self.undo.note(record=record.name)
         self._record = record
 

@@ -39,22 +39,22 @@ def aspects_of(machine: Machine) -> dict[str, Aspect]:
 
 
 class Restoration:
-    def __init__(self, machine: Machine, record: ChangeRecord, downloads: str = "") -> None:
-        """`downloads` is a folder with old packages."""
-        self._machine, self._record = machine, record
-        self._files = FileUndo(Recorder(machine), record.files, record.name)
-        self._versions = Versions(machine, downloads)
+    def __init__(self, recorder: Recorder, record: ChangeRecord, downloads: str = "") -> None:
+        """`downloads` is a folder with old packages. On a full disk, the latest reading is in `recorder` alone."""
+        self._machine, self._recorder, self._record = recorder.machine, recorder, record
+        self._files = FileUndo(recorder, record.files, record.name)
+        self._versions = Versions(self._machine, downloads)
         self._notes: list[str] = []
         self.problems: list[str] = []
 
     def put_back(self, *, with_units: bool, is_repeated: bool) -> None:
         """One part that fails must not keep the others from going back. It `is_repeated` after the undo's reboot."""
-        machine, record, files, units = self._machine, self._record, self._files, Units(self._machine)
+        record, files, units = self._record, self._files, Units(self._machine)
         self._attempt(lambda: units.stop_new(self._altered("units")))
         files.unmount()
         files.decide(is_repeated)
         with suppress(DiskFull):
-            record.save(machine)
+            record.save(self._recorder)
         with suppress(Failure):  # the packages may need the network; what fails now is tried again below
             self._put_firewall_back()
         self._put_files_and_packages_back()
@@ -81,6 +81,12 @@ class Restoration:
                     self._notes.append(f"Not as before: the {title} {listing(differing)}.")
         self._attempt(self._newly_unsound)
         return self._outcome({path: NOT_ROLLED_BACK if why.fails else why for path, why in left.items()})
+
+    def look_back(self) -> Json:
+        """The outcome of an undo that has ended with no room to note it, or of one that a person has closed."""
+        if not self._record.is_sealed:
+            self._recorder.seal(self._record.files)
+        return self._outcome({path: why._replace(fails=False) for path, why in self._files.second_reading().items()})
 
     def _outcome(self, left: Mapping[str, Left]) -> Json:
         aside, notes = self._files.aside, _sentences({path: why for path, why in left.items() if not why.fails})
