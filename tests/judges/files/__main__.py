@@ -4,12 +4,13 @@ With a COUNT of 1 it prints all that happened in that case.
 """
 
 import argparse
+import gc
 import os
 import sys
 import time
 from collections import Counter
 
-from tests.judges.files.cases import judge_seed
+from tests.judges.files.cases import judge_seeds
 
 
 def main():
@@ -20,10 +21,10 @@ def main():
     if os.geteuid() != 0:
         parser.error("It needs root, to give each case mounts and a root folder of its own.")
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    gc.freeze()  # or each fork would copy every page that the collector visits
     endings, kinds, hard, verdicts = Counter(), Counter(), Counter(), Counter()
     failed, kills, began = [], 0, time.monotonic()
-    for seed in range(options.first, options.first + options.count):
-        outcome = judge_seed(seed)
+    for seed, outcome in judge_seeds(range(options.first, options.first + options.count)):
         endings[outcome.ending] += 1
         kinds.update(outcome.kinds)
         hard.update(outcome.hard or ["nothing"])

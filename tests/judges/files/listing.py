@@ -12,8 +12,11 @@ from dataclasses import dataclass, field, replace
 
 FOLDERS = ("/etc", "/usr", "/opt")
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+SYSTEM = (*FOLDERS, "/lib", KUBELET_CONFIG)
 NEVER = ("/run", "/proc", "/sys", "/var/lib/kubelet/pods", "/opt/local-path-provisioner")
-_OWN_DATA = re.compile(r"^\d*(/var/lib/nodesmith(/|\Z)|/run/nodesmith)|/\.nodesmith(/|\Z)")
+TOO_WIDE = ("/", "/var", "/var/lib", "/home")  # a link to one of these does not make an undo copy it
+DATABASE = b"SQLite format 3\0"  # how one begins; no undo copies it
+_OWN_DATA = re.compile(r"/\.?nodesmith(/|\Z)|/run/nodesmith")  # no random name is like these
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFIFO: "fifo"}
 
 
@@ -26,7 +29,12 @@ class Entry:
     attributes: tuple
     mounted: bool = False
     inode: tuple = field(default=(), compare=False, repr=False)
+    is_database: bool = field(default=False, compare=False, repr=False)
     place: str = field(default="", compare=False, repr=False)
+
+    def __repr__(self):
+        words = [self.kind, self.content, self.mode, "{}:{}".format(*self.owner), *(key for key, _ in self.attributes)]
+        return f"<{' '.join(filter(None, words))}{', mounted' if self.mounted else ''}>"
 
 
 def is_own_data(path_or_place):
@@ -34,7 +42,7 @@ def is_own_data(path_or_place):
 
 
 def is_within(path, folders):
-    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
+    return f"{path}/".startswith(tuple([folder.rstrip("/") + "/" for folder in folders]))
 
 
 def parents(path):
@@ -53,8 +61,10 @@ def mount_table():
 
 
 class Listing:
-    def __init__(self, disks):
+    def __init__(self, disks, own_folders=()):
+        """Of the product's own data it has only `own_folders`."""
         self.paths, self.places, self._entries = {}, {}, {}
+        self._own = [f"{os.path.realpath(folder)}/" for folder in own_folders]
         self._mounts = mount_table()
         self._mount_points = {path for path, _place in self._mounts.values()}
         self._list_paths("", str(os.stat("/").st_dev))
@@ -66,11 +76,15 @@ class Listing:
     def mounts(self):
         return {path: entry for path, entry in self.paths.items() if entry.mounted}
 
-    def contents(self, own_data=False):
+    def every_mount(self):
+        """The path and the place of each, also of those that others hide."""
+        return list(self._mounts.values())
+
+    def contents(self):
         """The name of a file for each content, also of a deleted file that a mount still shows."""
         named = (*self.places.items(), *self.paths.items())
         files = ((name, entry.content) for name, entry in named if entry.kind == "file" and entry.content)
-        return {content: name for name, content in files if is_own_data(name) == own_data}
+        return {content: name for name, content in files if not is_own_data(name)}
 
     def resolve(self, path):
         """The path without links, or None if it leads nowhere; and the links on the way. Its end need not exist."""
@@ -103,7 +117,7 @@ class Listing:
     def _list_paths(self, folder, folder_place):
         for name in sorted(os.listdir(folder or "/")):
             path = f"{folder}/{name}"
-            if path != "/proc":
+            if path != "/proc" and not self._is_skipped(path):
                 mounted = self._mounted_on(path)
                 place = mounted or f"{folder_place}/{name}"
                 entry = self.paths[path] = replace(self._entry(path), mounted=bool(mounted), place=place)
@@ -114,7 +128,11 @@ class Listing:
         entry = self.places[place] = self._entry(path)
         if entry.kind == "folder":
             for name in sorted(os.listdir(path)):
-                self._list_places(f"{path}/{name}", f"{place}/{name}")
+                if not self._is_skipped(f"{place}/{name}"):
+                    self._list_places(f"{path}/{name}", f"{place}/{name}")
+
+    def _is_skipped(self, name):
+        return is_own_data(name) and not any(f"{name}/".startswith(it) or it.startswith(f"{name}/") for it in self._own)
 
     def _mounted_on(self, path):
         """The table also has mounts that others hide, so the kernel is asked which one this path is on."""
@@ -130,16 +148,18 @@ class Listing:
         found = os.lstat(path)
         inode = (found.st_dev, found.st_ino)
         if inode not in self._entries:
-            kind, content = KINDS.get(stat.S_IFMT(found.st_mode), "other"), ""
+            kind, content, data = KINDS.get(stat.S_IFMT(found.st_mode), "other"), "", b""
             if kind == "link":
                 content = os.readlink(path)
             elif kind == "file" and found.st_size:
                 with open(path, "rb", buffering=0) as file:
-                    content = hashlib.sha1(file.read()).hexdigest()[:16]
+                    data = file.read()
+                content = hashlib.sha1(data).hexdigest()[:16]
             keys = sorted(os.listxattr(path, follow_symlinks=False))
             attributes = tuple((key, os.getxattr(path, key, follow_symlinks=False)) for key in keys)
             mode, owner = f"{stat.S_IMODE(found.st_mode):o}", (found.st_uid, found.st_gid)
-            self._entries[inode] = Entry(kind, content, mode, owner, attributes, inode=inode)
+            facts = {"inode": inode, "is_database": data.startswith(DATABASE)}
+            self._entries[inode] = Entry(kind, content, mode, owner, attributes, **facts)
         return self._entries[inode]
 
 
@@ -148,8 +168,15 @@ class Coverage:
 
     def __init__(self, listing, further=False):
         self.never = [listing.resolve(path)[0] or path for path in NEVER]
+        # Nor are these covered where a bind mount shows them, unless the system itself has been put there.
+        places = tuple(f"{listing.place_of(path)}/" for path in self.never)
+        system = [listing.resolve(path)[0] for path in SYSTEM]
+        shown = [path for path, entry in listing.paths.items() if f"{entry.place}/".startswith(places)]
+        shown = [path for path in shown if not is_within(path, self.never)]
+        self.system_in_never = [path for path in shown if path in system]
+        self.never += [path for path in shown if not is_within(path, self.system_in_never)]
         self.roots = set()
-        for path in (*FOLDERS, KUBELET_CONFIG):
+        for path in SYSTEM:
             self._follow(listing, path)
         links = [path for path, entry in listing.paths.items() if entry.kind == "link" and not is_own_data(path)]
         searched = [listing.resolve("/etc")[0]]
@@ -164,7 +191,7 @@ class Coverage:
     def _follow(self, listing, path):
         end, links = listing.resolve(path)
         self.roots.update(links)
-        if end in (None, "/", "/var", "/var/lib") or is_within(end, self.never):  # no undo copies the whole host
+        if not end or end in TOO_WIDE or is_within(end, self.never):
             return None
         self.roots.add(end)
         return end

@@ -1,4 +1,4 @@
-"""The only file that touches the product. Each step runs in a process of its own, as a module call does."""
+"""The only file that touches the product. Each step has new objects, as a module call does."""
 
 import importlib
 import os
@@ -7,10 +7,11 @@ import sys
 import threading
 import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.host.recorded import Recorded
+from plugins.module_utils.host.recorded import RESERVE, Recorded
 from tests.judges.files import sandbox
 
 STEP_SECONDS = 60
@@ -31,6 +32,7 @@ class Report:
     killed: bool = False
     left: dict = field(default_factory=dict)
     set_aside: list = field(default_factory=list)
+    warnings: list = field(default_factory=list)  # of staging
 
 
 def stand_in_for_programs(command, *_seconds):
@@ -45,30 +47,49 @@ def stand_in_for_programs(command, *_seconds):
     return 0, ""
 
 
-def take(step, change_id, kill=None):
-    """`kill` is the arguments of `_arrange_kill`."""
+def spare_the_reserve():
+    """Filling the room that the product puts by takes a tenth of a case's time, and matters only on a full disk."""
+    os.makedirs(os.path.dirname(RESERVE), 0o700)
+    Path(RESERVE).touch()
 
-    def call():
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(STEP_SECONDS)
-        if kill:
-            _arrange_kill(*kill)
-        change = {"before": "", "hash": f"hash-of-{change_id}", "change": change_id}
-        try:
-            result = Recorded(Machine(stand_in_for_programs)).take(step, change, role="own")
-        except Failure as failure:
-            left, set_aside = getattr(failure, "left", {}), getattr(failure, "set_aside", [])
-            return Report(failure=str(failure), left=dict(left), set_aside=list(set_aside))
-        except Exception:
-            return Report(crash=traceback.format_exc())
-        return Report(left=result.get("left", {}), set_aside=result.get("set_aside", []))
+
+def take(step, role, change_id, kill=None):
+    """`kill` is the arguments of `_arrange_kill`."""
+    if not kill:
+        return _take(step, role, change_id)
+
+    def take_until_killed():
+        _arrange_kill(*kill)
+        return _take(step, role, change_id)
 
     try:
-        return sandbox.in_child(call)
+        return sandbox.in_child(take_until_killed)
     except sandbox.Died as died:
-        if kill and died.args[0] == -signal.SIGKILL:
+        if died.args[0] == -signal.SIGKILL:
             return Report(killed=True)
-        return Report(crash=f"The process hung or died, with the code {died.args[0]}.")
+        return Report(crash=f"The process died, with the code {died.args[0]}.")
+
+
+def _take(step, role, change_id):
+    change = {"before": "", "hash": f"hash-of-{change_id}", "change": change_id}
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(STEP_SECONDS)
+    try:
+        result = Recorded(Machine(stand_in_for_programs)).take(step, change, role=role)
+    except Failure as failure:
+        left, set_aside = getattr(failure, "left", {}), getattr(failure, "set_aside", [])
+        return Report(failure=str(failure), left=dict(left), set_aside=list(set_aside))
+    except Exception:
+        return Report(crash=traceback.format_exc())
+    finally:
+        signal.alarm(0)
+    if step == "stage":
+        return Report(warnings=result["notes"])
+    return Report(left=result.get("left", {}), set_aside=result.get("set_aside", []))
+
+
+def _give_up(_signal, _frame):
+    raise RuntimeError(f"The step has not ended within {STEP_SECONDS} s.")
 
 
 def _arrange_kill(changing_calls, further_calls):

@@ -46,38 +46,61 @@ def in_child(function):
     return result
 
 
-def in_sandbox(function):
-    """Call `function(disks)` on a new, empty host. It can import nothing there."""
+def in_sandboxes(function, items):
+    """Return `function(disks, item)` for each item, each on a new, empty host. It can import nothing there.
 
-    def enter(root):
-        _mount("tmpfs", root, "tmpfs", options=f"{ROOMY},mode=755")
-        os.chroot(root)
-        os.chdir("/")
-        os.umask(0o022)
-        for folder in ("/proc", "/run", "/var/lib"):
-            os.makedirs(folder)
-        _mount("proc", "/proc", "proc", READ_ONLY)
-        # The real /proc/sys has this machine's settings, which are not for an undo to put back.
-        _mount("tmpfs", "/proc/sys", "tmpfs")
-        os.makedirs("/proc/sys/kernel/random")
-        Path("/proc/sys/kernel/random/boot_id").write_text("one-boot\n")
-        return function(Disks())
+    The hosts share one process, since a fork costs as much as a case. Each root lies in the one before, out of sight.
+    """
+
+    def visit(root):
+        answers = []
+        for item in items:
+            _enter(root)
+            disks = Disks()
+            answers.append(function(disks, item))
+            disks.close()
+            root = tempfile.mkdtemp(dir="/")
+        return answers
 
     def isolate(root):
         _checked(_libc.unshare(NEW_MOUNTS | NEW_PROCESS_IDS))
         _mount("none", "/", flags=RECURSIVE | PRIVATE)
-        return in_child(lambda: enter(root))
+        return in_child(lambda: visit(root))
 
     with tempfile.TemporaryDirectory(prefix="judge-") as root:
         return in_child(lambda: isolate(root))
+
+
+def _enter(root):
+    _mount("tmpfs", root, "tmpfs", options=f"{ROOMY},mode=755")
+    os.chroot(root)
+    os.chdir("/")
+    os.umask(0o022)
+    for folder in ("/proc", "/run", "/var/lib"):
+        os.makedirs(folder)
+    _mount("proc", "/proc", "proc", READ_ONLY)
+    # The real /proc/sys has this machine's settings, which are not for an undo to put back.
+    _mount("tmpfs", "/proc/sys", "tmpfs")
+    os.makedirs("/proc/sys/kernel/random")
+    Path("/proc/sys/kernel/random/boot_id").write_text("one-boot\n")
 
 
 class Disks:
     """The host's file systems. Each has a handle that shows all of it, also what a mount hides."""
 
     def __init__(self):
-        self.handles = {}
+        self.handles, self._ballast = {}, []
         self._remember("/")
+
+    def close(self):
+        self.make_room()
+        for descriptor in (*self.handles.values(), *self._ballast):
+            os.close(descriptor)
+
+    def add_ballast(self, device, size):
+        """A file without a name, beside which the free bytes are a small part of the disk."""
+        self._ballast.append(os.open(".", os.O_TMPFILE | os.O_WRONLY, dir_fd=self.handles[device]))
+        os.posix_fallocate(self._ballast[-1], 0, size)
 
     def mount_new(self, folder):
         _mount("tmpfs", folder, "tmpfs", options=f"{ROOMY},mode=755")

@@ -7,7 +7,7 @@ import struct
 from contextlib import suppress
 
 from tests.judges.files import sandbox
-from tests.judges.files.listing import FOLDERS, KINDS, KUBELET_CONFIG, is_own_data, is_within, mount_table
+from tests.judges.files.listing import DATABASE, FOLDERS, KINDS, KUBELET_CONFIG, is_own_data, is_within, mount_table
 
 PLAIN_NAMES = ("a", "b", "c", "app", "conf.d", "main.conf", "tool", ".hidden")
 ODD_NAMES = (
@@ -34,9 +34,11 @@ class Tree:
     def __init__(self, chance, disks, log):
         self.chance, self.disks, self.log = chance, disks, log
         self.kinds = set()  # the operations that changes have made
+        self.overwritten = set()  # the inodes that no hard link has kept, mostly as they were written in place
         self._fixed = set()  # no role removes these
         self._with_mounts = chance.random() < 0.5
         self._with_large_files = chance.random() < 0.1
+        self._with_databases = chance.random() < 0.1
         self._written = []
 
     def plant(self):
@@ -54,6 +56,9 @@ class Tree:
         for folder in ("/usr/lib", "/usr/local/bin", "/var/lib/kubelet/pods", "/opt/local-path-provisioner"):
             os.makedirs(folder)
         os.makedirs("/srv/share")
+        if chance.random() < 0.6:
+            os.mkdir("/etc/kubernetes")
+            self._write("/etc/kubernetes/cloud.conf", self._content())
         self._link("usr/lib", "/lib")
         self._fixed = {os.path.realpath(path) for path in ("/var/lib/kubelet/pods", "/opt/local-path-provisioner")}
         self._fixed |= {"/etc", "/usr", "/opt", "/srv", "/data", "/home", "/run", "/var", "/var/lib"}
@@ -199,8 +204,9 @@ class Tree:
         return made
 
     def _do(self, function, *arguments, **options):
+        self.log.append(f"{function.__name__} {' '.join(map(ascii, arguments))} fails")  # perhaps half way
         function(*arguments, **options)
-        self.log.append(f"{function.__name__} {' '.join(map(ascii, arguments))}")
+        self.log[-1] = self.log[-1].removesuffix(" fails")
 
     def _make_top_folder(self, folder):
         os.mkdir(folder)
@@ -220,6 +226,8 @@ class Tree:
     def _write(self, path, content, mode="wb"):
         if os.path.exists(path) and not os.path.isfile(path):
             raise FileExistsError(path)  # a FIFO would wait for its reader
+        if os.path.exists(path):
+            self.overwritten.add(_inode(path))
         with open(path, mode) as file:
             file.write(content)
             if self._with_large_files and mode == "wb" and self.chance.random() < 0.05:
@@ -227,6 +235,9 @@ class Tree:
         self.log.append(f"write {path!a} {mode}, to {os.path.getsize(path)} bytes")
 
     def _remove(self, path):
+        for folder, _folders, files in os.walk(path) if _kind(path) == "folder" else ():
+            if is_own_data(folder):  # the undo's hard links, at the top of another mount
+                self.overwritten.update(_inode(f"{folder}/{name}") for name in files)
         self._do(shutil.rmtree if _kind(path) == "folder" else os.unlink, path)
 
     def _move(self, path, to):
@@ -248,7 +259,8 @@ class Tree:
         size = self.chance.choice([16, 16, 40, 300, 4096, 9000])
         if luck > 0.9 and self._with_large_files:
             size = self.chance.choice([1 << 20, 1_300_000])
-        self._written.append(self.chance.randbytes(size))
+        head = DATABASE if self._with_databases and self.chance.random() < 0.25 else b""
+        self._written.append(head + self.chance.randbytes(size))
         return self._written[-1]
 
     def _name(self):
@@ -280,19 +292,21 @@ class Tree:
         """`inside` means in /etc, /usr or /opt. Unless it is given, those are the likelier."""
         if inside is None and self.chance.random() < 0.5:
             inside = True
-        folders = [os.path.realpath(folder) for folder in FOLDERS]
-        found, waiting = [], [""]
+        folders = tuple(f"{os.path.realpath(folder)}/" for folder in FOLDERS)
+        found, waiting = [], ["/"]
         while waiting:
-            folder = waiting.pop()
-            for name in sorted(os.listdir(folder or "/")):
-                path = f"{folder}/{name}"
-                if path != "/proc" and not is_own_data(path):
-                    kind = _kind(path)
+            for entry in sorted(os.scandir(waiting.pop()), key=lambda entry: entry.name):
+                if entry.path != "/proc" and not is_own_data(entry.path):
+                    kind = "file" if entry.is_file(follow_symlinks=False) else _kind(entry.path)
                     if kind == "folder":
-                        waiting.append(path)
-                    if (not kinds or kind in kinds) and inside in (None, is_within(path, folders)):
-                        found.append(path)
+                        waiting.append(entry.path)
+                    if (not kinds or kind in kinds) and inside in (None, f"{entry.path}/".startswith(folders)):
+                        found.append(entry.path)
         return found
+
+
+def _inode(path):
+    return os.stat(path).st_dev, os.stat(path).st_ino
 
 
 def _kind(path):

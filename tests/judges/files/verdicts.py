@@ -1,5 +1,7 @@
 """What the undo promises, judged from three listings: before the change, when the undo began, and at its end."""
 
+from dataclasses import replace
+
 from tests.judges.files.listing import Coverage, is_own_data, is_within, parents
 
 UNNAMED, NOT_RESTORED, LOST, EXPOSED, TRESPASS, CRASH = (
@@ -25,38 +27,60 @@ def differences(first, last):
 
 def unnamed(first, last, left):
     """Every difference is named. Of the paths that bind mounts give one place, any will do."""
-    named_places = [listing.place_of(path) for path in left for listing in (first, last)]
+    # A folder's name stands for what it holds only if that is out of reach: it is gone, or another is mounted there.
+    trees = [path for path in left if not _is_one_folder(first, last, path)]
+    named_places = {listing.place_of(path) for path in left for listing in (first, last)}
+    tree_places = {listing.place_of(path) for path in trees for listing in (first, last)}
 
     def is_named(path):
-        return is_within(path, left) or is_within(last.place_of(path), named_places)
+        place = last.place_of(path)
+        return path in left or place in named_places or is_within(path, trees) or is_within(place, tree_places)
 
     for path, difference in differences(first, last).items():
         if not is_named(path):
             yield UNNAMED, f"{path!r} {difference}"
+    for path, names in changed_names(first, last).items():
+        if not any(map(is_named, [path, *names])):
+            yield UNNAMED, f"{path!r} has been joined to, or parted from, {names}."
+
+
+def changed_names(first, last):
+    """The covered files that are as before but for their hard links, each with the names that it gained or lost."""
     covered = Coverage(first)
     files = [path for path, entry in first.paths.items() if entry.kind == "file" and entry == last.paths.get(path)]
-    files = [path for path in files if path in covered and not is_named(path)]
+    files = [path for path in files if path in covered]
     before, after = _names_of_one_inode(first, files), _names_of_one_inode(last, files)
-    for path in files:
-        if before[path] != after[path]:
-            yield UNNAMED, f"{path!r} had the names {before[path]}, and has {after[path]}"
+    return {path: sorted({*before[path]} ^ {*after[path]}) for path in files if before[path] != after[path]}
 
 
-def not_restored(report):
-    """For a case with nothing hard in it, so that an undo cannot pass by naming everything."""
-    if report.failure or report.left:
-        yield NOT_RESTORED, f"Nothing was hard, and it left {report.left}. {report.failure!r}"
+def not_restored(first, began, last, report, excuses):
+    """An undo cannot pass by naming everything: each path that it leaves needs an excuse."""
+    if excuses.cover_all:
+        return
+    for path, difference in differences(first, last).items():
+        if path not in excuses:
+            yield NOT_RESTORED, f"{path!r} {difference}. The report says: {report.left.get(path)}"
+    for path, names in changed_names(first, last).items():
+        if path not in excuses and path not in excuses.parted and not all(name in excuses for name in names):
+            yield NOT_RESTORED, f"{path!r} has been joined to, or parted from, {names}."
+    covered = Coverage(first)
+    for path, reason in report.left.items():
+        if path in excuses or path in excuses.parted:
+            continue
+        if path in covered and not _may_lose_outer_names(first, began, path, covered):
+            yield NOT_RESTORED, f"{path!r} is reported as left: {reason}"
+    if report.failure and not excuses.reasons:
+        yield NOT_RESTORED, f"Nothing was hard, and the undo failed: {report.failure!r}"
 
 
 def losses(began, last, set_aside):
     """Each content is still on the host, or in a folder that the report names and that only root can enter."""
     folders = [last.resolve(folder)[0] or folder for folder in set_aside]
     kept = {entry.content for path, entry in last.paths.items() if entry.kind == "file" and is_within(path, folders)}
-    in_use, unreported = last.contents(), last.contents(own_data=True)
+    in_use = last.contents()
     for content, name in began.contents().items():
         if content not in in_use and content not in kept:
-            where = f"only in {unreported[content]!r}, which is not reported" if content in unreported else "gone"
-            yield LOST, f"The content of {name!r} is {where}."
+            yield LOST, f"The content of {name!r} is neither on the host, nor where the report says."
     for folder in folders:
         way = [last.paths.get(path) for path in (*parents(folder), folder)]
         if None in way:
@@ -74,15 +98,18 @@ def trespasses(first, began, last):
     allowed += [place for place, entry in began.places.items() if entry.inode in {it.inode for it in mounts}]
     never = [first.place_of(path) for path in covered.never]
     ways_there = {first.place_of(folder) for path in covered.roots for folder in parents(path)}
-    covered_inodes = {entry.inode for path, entry in first.paths.items() if path in covered}
+    covered_inodes = {it.inode: replace(it, mounted=False) for path, it in first.paths.items() if path in covered}
     for place in sorted({*began.places, *last.places}):
         before, after = began.places.get(place), last.places.get(place)
         if before == after or is_own_data(place) or (is_within(place, allowed) and not is_within(place, never)):
             continue
+        if is_within(place, map(first.place_of, covered.system_in_never)):
+            continue
+        if after is None and "/" not in place:
+            continue  # the top of a tmpfs that is unmounted; what it held is judged by itself
         if before is None and (after == first.places.get(place) or (place in ways_there and after.kind == "folder")):
             continue  # a file has been moved back, or a covered path needs its folder
-        earlier = first.places.get(place)
-        if earlier and earlier.inode in covered_inodes and after == earlier:
+        if before and after and after == covered_inodes.get(before.inode):
             continue  # it is another name of a covered file
         yield TRESPASS, f"{place!r} was {before} when the undo began, and is {after}"
     for path, entry in began.mounts().items():
@@ -92,24 +119,23 @@ def trespasses(first, began, last):
                 yield TRESPASS, f"{entry.place!r} was unmounted from {path!r}."
 
 
-def difficulties(first, began):
-    """What a change has done that no undo can be asked to reverse."""
-    covered = Coverage(first)
-    ways_there = {folder for path in covered.roots for folder in parents(path) if folder not in covered}
-    before, after = first.mounts(), began.mounts()
-    for path, entry in before.items():
-        if (path in covered or path in ways_there) and (path not in after or after[path].inode != entry.inode):
-            yield "a mount is removed or hidden"
-    old_inodes = {entry.inode for entry in first.places.values()}
-    old_devices = {device for device, _number in old_inodes}
-    for path, entry in after.items():
-        if path in covered and (path not in before or before[path].inode != entry.inode):
-            holds_files = any(name.startswith(f"{path}/") for name in began.paths) or entry.kind == "file"
-            if holds_files and (entry.inode[0] not in old_devices or entry.place not in began.places):
-                yield "a new mount has the only copy of a file"
-    for folder in ways_there:
-        if folder not in began.paths or began.paths[folder].inode != first.paths[folder].inode:
-            yield "an uncovered folder above a covered path is gone"
+def _may_lose_outer_names(first, began, path, covered):
+    """A file that the change has touched comes back as a copy, to which no uncovered name can be linked."""
+    if path not in first.paths:
+        return False
+    inner = {entry.place for name, entry in first.paths.items() if name in covered and not entry.mounted}
+    before, after = (
+        {place: entry for place, entry in listing.places.items() if entry.inode == first.paths[path].inode}
+        for listing in (first, began)
+    )
+    return bool(before.keys() - inner) and before != after
+
+
+def _is_one_folder(first, last, path):
+    before, after = first.paths.get(path), last.paths.get(path)
+    if not (before and after and before.kind == after.kind == "folder"):
+        return False
+    return (before.place, before.mounted) == (after.place, after.mounted)
 
 
 def _names_of_one_inode(listing, paths):
