@@ -109,6 +109,8 @@ def trespasses(first, began, last):
             continue  # the top of a tmpfs that is unmounted; what it held is judged by itself
         if before is None and (after == first.places.get(place) or (place in ways_there and after.kind == "folder")):
             continue  # a file has been moved back, or a covered path needs its folder
+        if place in ways_there and after and after == first.places.get(place):
+            continue  # a covered path also needs the owner and mode that its folders had
         if before and after and after == covered_inodes.get(before.inode):
             continue  # it is another name of a covered file
         yield TRESPASS, f"{place!r} was {before} when the undo began, and is {after}"
