@@ -1,5 +1,6 @@
 """What a recorded change puts back, under a scratch root. tests/judges/files has mounts, full disks and kills."""
 
+import errno
 import os
 import shutil
 import sqlite3
@@ -89,6 +90,16 @@ def test_a_file_that_was_moved_in_is_set_aside_and_named(host):
     answer = host.undo_of(lambda: host["/home/me/key"].rename(host["/etc/key"]))
     assert host.texts("/etc/key", answer["set_aside"][0] + "/etc/key") == [None, "the only copy"]
     assert "/etc/key" in answer["notes"][0]
+
+
+def test_a_file_is_set_aside_as_a_copy_where_the_kernel_refuses_a_hard_link(host, monkeypatch):
+    def refuse(*_paths, **_options):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    monkeypatch.setattr(os, "link", refuse)
+    host.write("good", "/etc/conf")
+    answer = host.undo_of(lambda: host.write("bad", "/etc/conf"))
+    assert host.texts("/etc/conf", answer["set_aside"][0] + "/etc/conf") == ["good", "bad"]
 
 
 def test_a_file_with_two_spellings_is_one_file(host):

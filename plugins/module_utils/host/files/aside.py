@@ -33,18 +33,20 @@ class Aside:
         known = (path, Entry(kind=entry.kind, mode=entry.mode, uid=entry.uid, gid=entry.gid, content=entry.content))
         if known in self._kept:
             return
-        is_copied = False
+        has_room = self._copies.room.allows(entry.size, MARGIN_FOR_CONFIGS)
+        is_at_home, is_copied = self._copies.private_folder(path) == STORE, False
         with reaching(self._machine, path) as place:
-            is_at_home = self._copies.private_folder(path) == STORE
             # Through a hard link, what is set aside would go on changing with the file's other names.
-            is_shared = stays or entry.names > 1
-            if (is_shared or not is_at_home) and self._copies.room.allows(entry.size, MARGIN_FOR_CONFIGS):
+            if has_room and (stays or entry.names > 1 or not is_at_home):
                 with suppress(OSError):
                     is_copied = self._copy(place, path, entry)
             if not is_copied:
-                target = self._free_name(ASIDE if is_at_home else self._beside(path), path)
-                os.link(place, target, follow_symlinks=False)
-                sync_folder(os.path.dirname(target))
+                try:
+                    self._link(place, ASIDE if is_at_home else self._beside(path), path)
+                except OSError:  # as from one subvolume of btrfs to another, or across quotas of XFS
+                    is_copied = has_room and self._copy(place, path, entry)
+                    if not is_copied:
+                        raise
         # What is written in place reaches a hard link too, so that is no reason to skip the path another time.
         if is_copied or not stays:
             self._kept.add(known)
@@ -77,6 +79,11 @@ class Aside:
         private = self._copies.private_folder(path)
         make_private(str(self._machine.path(private)))
         return f"{private}/set-aside"
+
+    def _link(self, place: str, home: str, path: str) -> None:
+        target = self._free_name(home, path)
+        os.link(place, target, follow_symlinks=False)
+        sync_folder(os.path.dirname(target))
 
     def _copy(self, place: str, path: str, entry: Entry) -> bool:
         if entry.kind not in (FILE, LINK):
