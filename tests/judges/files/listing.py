@@ -87,12 +87,15 @@ class Listing:
         return {content: name for name, content in files if not is_own_data(name)}
 
     def resolve(self, path):
-        """The path without links, or None if it leads nowhere; and the links on the way. Its end need not exist."""
+        """The path without links, or None if it leads nowhere; and the links on the way. Its end need not exist.
+
+        What is neither a link nor a folder ends the way, and is the last of its links.
+        """
         here, waiting, links = "", path.split("/")[::-1], []
         while waiting:
             name = waiting.pop()
             if here and getattr(self.paths.get(here), "kind", "") != "folder":
-                return None, links
+                return None, [*links, here] if here in self.paths else links
             if name == "..":
                 here = here.rpartition("/")[0]
             elif name not in ("", "."):
@@ -190,6 +193,8 @@ class Coverage:
 
     def _follow(self, listing, path):
         end, links = listing.resolve(path)
+        if closed := [index for index, link in enumerate(links) if is_within(link, self.never)]:
+            end, links = None, links[: closed[0]]  # a link that a pod can repoint does not widen what is covered
         self.roots.update(links)
         if not end or end in TOO_WIDE or is_within(end, self.never):
             return None
