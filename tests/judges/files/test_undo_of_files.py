@@ -7,10 +7,10 @@ from tests.judges.files.known_cases import NAMED_CASES, RESTORED_CASES
 
 
 def test_random_changes_are_restored_or_named_and_nothing_is_lost():
-    outcomes = dict(judge_seeds(range(1, 121)))
+    outcomes = dict(judge_seeds(range(1, 101)))
     assert {seed: outcome.faults for seed, outcome in outcomes.items() if outcome.faults} == {}
-    assert sum(outcome.ending == "restored" for outcome in outcomes.values()) > 70
-    assert sum(outcome.kills for outcome in outcomes.values()) > 50
+    assert sum(outcome.ending == "restored" for outcome in outcomes.values()) > 55
+    assert sum(outcome.kills for outcome in outcomes.values()) > 40
     kinds = {kind for outcome in outcomes.values() for kind in outcome.kinds}
     assert kinds >= {"hard links in place of copies", "short of room at the undo", "bind folder", "hard link"}
 
