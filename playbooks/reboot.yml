@@ -2,4 +2,4 @@
 - name: Reboot the hosts
   ansible.builtin.import_playbook: nodesmith.kube.rollout
   vars:
-    rollout_role: nodesmith.kube.reboot
+    _rollout_only_role: nodesmith.kube.reboot

@@ -66,7 +66,7 @@
   vars:
     rollout_hosts: "{{ query('nodesmith.kube.workers', 'rollout') }}"
     rollout_components: [nodesmith.kube.worker]
-    rollout_role: ""
+    _rollout_only_role: ""
     _rollout_may_be_empty: true
 
 - name: Show the pools

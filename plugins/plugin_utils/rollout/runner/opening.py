@@ -7,7 +7,7 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -34,8 +34,11 @@ GIVEN_TO_COMPONENTS = ("rollout_component", "rollout_configured", "rollout_inspe
 def open_run(action: Action, project: Project) -> Run:
     variables, resolve = action.variables, action.resolve
     hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
-    nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts)
-    settings = read_settings({name: resolve(name) for name in VARIABLES if name in variables})
+    # A playbook such as patch says which role it applies, whatever the inventory or -e has for other rollouts.
+    imposed = {"rollout_role": resolve("_rollout_only_role")} if "_rollout_only_role" in variables else {}
+    nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts, ignored=imposed)
+    chosen = {name: resolve(name) for name in VARIABLES if name in variables and name not in imposed}
+    settings = read_settings({**chosen, **imposed})
     tags, skipped = plain(variables.get("ansible_run_tags", ["all"])), plain(variables.get("ansible_skip_tags", []))
     components = project.components(settings, tags, skipped)
     prefixes = tuple(f"{one.name}_" for one in components)
@@ -112,7 +115,7 @@ def rollout_variables(variables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def survey_hosts(
-    hostvars: Mapping[str, Any], hosts: Sequence[str]
+    hostvars: Mapping[str, Any], hosts: Sequence[str], ignored: Collection[str] = ()
 ) -> tuple[dict[str, NodeRecord], str | None, set[str]]:
     """A record for each host's Node, the cluster that the hosts name, and all the variables that they have."""
     nodes, clusters, seen = {}, {}, set[str]()
@@ -124,7 +127,7 @@ def survey_hosts(
         if "k8s_cluster" in variables:
             clusters[plain(variables["k8s_cluster"])] = host
         own = rollout_variables(variables)
-        if differing := [name for name in VARIABLES if own.get(name) != first.get(name)]:
+        if differing := [name for name in VARIABLES if name not in ignored and own.get(name) != first.get(name)]:
             name = differing[0]
             values = (
                 ("one thing", "another") if name in MAY_HOLD_SECRETS else map(repr, (first.get(name), own.get(name)))
