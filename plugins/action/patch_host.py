@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 
 from ..module_utils.cluster.fleet import read_fleet
 from ..module_utils.errors import Failure, listing
 from ..module_utils.host.packages.base import Versions
 from ..module_utils.patching import cluster, plan
-from ..module_utils.patching.cluster import Fixed
+from ..module_utils.patching.cluster import Fixed, Round
 from ..module_utils.patching.settings import Settings
-from ..module_utils.schema import Json, boolean, read_fields
+from ..module_utils.schema import Json, read_fields
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.host_action import HostAction
-from ..plugin_utils.internals import playbook_folder
+from ..plugin_utils.internals import plain, playbook_folder
+from ..plugin_utils.rollout.runner import recording
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
-ROUND = "patch"  # the settings, the versions, and the systems for which no more are fixed
+ROUND = "patch"
 
 
 class ActionModule(HostAction):
     module = "patch_host"
-    looking = ("load", "inspect", "load_reboot", "inspect_reboot")
+    looking = ("load", "inspect")
 
     def prepare(self) -> None:
         self._folder = RunFolder.of_playbook(playbook_folder())
         if not self._folder.is_open:
-            raise Failure("This role is a part of a rollout. Run the collection's playbook of the same name instead.")
+            raise Failure("This role is a part of a rollout. Run the playbook nodesmith.kube.patch instead.")
+        self._host = plain(self.variables["inventory_hostname"])
 
     def load(self) -> Json:
         run = self._folder.load()
@@ -37,28 +41,35 @@ class ActionModule(HostAction):
             settings = Settings(fixed.request[0], tuple(fixed.request[1:]), settings.trial_boot)
         elif settings.refresh or not fixed.holds(settings.request, read_fleet(client).values(), client.now()):
             fixed = Fixed(settings.request, client.now().isoformat())
-        self._folder.put(ROUND, (settings, fixed, set(fixed.systems)))
+        self._folder.put(ROUND, Round(settings, fixed, closed=set(fixed.systems)))
         return {}
 
     def inspect(self) -> Json:
-        settings = self._folder.get(ROUND)[0]
-        offered = self.on_host("offer", security=settings.updates == "security")
-        fixed, installed = self._fix(offered["system"], plan.proposed(offered, settings)), offered["installed"]
-        unsure = {
-            it: fixed[it]
-            for it in fixed.keys() & installed
-            if fixed[it] not in (installed[it], offered["updates"].get(it))
-        }
-        offered.update(self.on_host("ahead", versions=unsure) if unsure else {"ahead": []})
-        wanted = plan.wanted_of(offered, fixed, settings)
-        brought = self.on_host("bring", wanted=wanted, fixed=fixed) if wanted else plan.NOTHING
-        return plan.change(offered, brought, self._fix(offered["system"], brought["versions"]), settings)
+        settings = self._folder.get(ROUND).settings
+        offered, chosen = plan.choose(self.on_host, self._fix, settings)
+        system = offered["system"]
+        with self._round() as shared:
+            versions = shared.fix(system, chosen["transaction"]["versions"])
+            shared.note_installed(offered["names"].values())
+        change = plan.change(offered, chosen, versions, settings, shared.fixed.rebooting.get(system, ()))
+        return {**change, "system": system}
 
     def stage(self) -> Json:
-        return self.on_host("download", versions=self.args["found"]["versions"])
+        scope = recording.scope(self._folder, self._host)
+        staged = self.on_host("stage", transaction=self.args["found"]["work"]["transaction"], **scope)
+        recording.tell(self._folder, self._host, staged)
+        return {}
 
     def apply(self) -> Json:
-        return {"changed": True, **self.on_host("activate", change=self.args["change"], **self.args["found"])}
+        found, change = self.args["found"], self.args["change"]
+        work = {**found["work"], **recording.scope(self._folder, self._host)}
+        applied = self.on_host("activate", change=change, may_disrupt=change["may_disrupt"], **work)
+        if applied["asked_by"]:
+            run = self._folder.load()
+            with self._round() as shared:
+                if shared.fixed.note_reboot(found["system"], applied["asked_by"]):
+                    cluster.record(guarded_client({}, run.cluster), run.lock, shared.fixed)
+        return {"changed": True, **applied}
 
     def verify(self) -> Json:
         return self.on_host("verify")
@@ -70,48 +81,36 @@ class ActionModule(HostAction):
         return self.on_host("step_back", of=self.args["change"])
 
     def rollback(self) -> Json:
-        return {"reboot": False, **self.on_host("undo", change=self.args["change"])}
+        undone = self.on_host("undo", change=self.args["change"])
+        if not (goes_on := undone.get("goes_on", False)):
+            recording.tell(self._folder, self._host, undone)
+        return {"changed": undone["changed"], "reboot": undone["reboot"], "goes_on": goes_on}
 
     def publish(self) -> Json:
-        run, (settings, fixed, _closed) = self._folder.load(), self._folder.get(ROUND)
+        run, shared = self._folder.load(), self._folder.get(ROUND)
+        if run.settings.recover:
+            return {}
         client = guarded_client({}, run.cluster)
-        if self.args["moment"] == "planned" and run.batches and not run.settings.recover:
-            cluster.record(client, run.lock, fixed)
-        everywhere = run.complete and not (run.is_limited or run.is_narrowed or run.settings.recover)
-        if self.args["moment"] == "finished" and everywhere and cluster.read(client).request == settings.request:
+        if self.args["moment"] == "planned":
+            if unknown := shared.unknown_names():
+                raise Failure(
+                    f"patch_packages names {listing(unknown)}, which no host of this run has installed. "
+                    "Correct the name. Nothing was changed."
+                )
+            if run.batches:
+                cluster.record(client, run.lock, shared.fixed)
+        everywhere = run.complete and not (run.is_limited or run.is_narrowed)
+        if self.args["moment"] == "finished" and everywhere and cluster.read(client).request == shared.settings.request:
             cluster.record(client, run.lock, None)
         return {}
 
-    def load_reboot(self) -> Json:
-        everyone, run = boolean(self.resolve("reboot_all"), "reboot_all"), self._folder.load()
-        if everyone and not run.settings.id:
-            raise Failure(
-                "reboot_all needs a name, so that a second run knows which nodes are done. Add -e rollout_id=NAME."
-            )
-        return {"all": everyone, "hash": run.settings.id or "needed"}
-
-    def inspect_reboot(self) -> Json:
-        seen, wanted = self.on_host("boot_state"), self.args["wanted"]
-        return {
-            "needed": wanted["all"] or bool(seen["reasons"]),
-            "hash": wanted["hash"],
-            "before": seen["boot"],
-            "summary": "reboot" + f" for {listing(seen['reasons'], 3)}" * bool(seen["reasons"]),
-            "warnings": ["It boots a new kernel with no trial; nodesmith.kube.patch would give it one."]
-            * any(reason.startswith("the kernel") for reason in seen["reasons"]),
-        }
-
-    def verify_reboot(self) -> Json:
-        if self.on_host("boot_state")["boot"] == self.args["change"]["before"]:
-            raise Failure("The host has not rebooted.")
-        return {}
-
     def _fix(self, system: str, versions: Versions) -> Versions:
-        """Whichever host comes first with a package fixes it for all, before the canary is touched."""
+        with self._round() as shared:
+            return shared.fix(system, versions)
+
+    @contextmanager
+    def _round(self) -> Iterator[Round]:
         with self._folder.turn(ROUND):
-            settings, fixed, closed = self._folder.get(ROUND)
-            known = fixed.systems.get(system, {})
-            if system not in closed and (system not in fixed.systems or versions.keys() - known.keys()):
-                known = fixed.systems[system] = {**versions, **known}
-                self._folder.put(ROUND, (settings, fixed, closed))
-        return known
+            shared = self._folder.get(ROUND)
+            yield shared
+            self._folder.put(ROUND, shared)

@@ -4,7 +4,7 @@
 
 DOCUMENTATION = r"""
 module: patch_host
-short_description: Private; one step of the roles patch and reboot, for one host
+short_description: Private; one step of the role patch, for one host
 description: Its action plugin decides on the control host, and has the module take steps on the host.
 extends_documentation_fragment: [nodesmith.kube.host.step, nodesmith.kube.host.work]
 """

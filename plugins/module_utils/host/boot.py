@@ -6,10 +6,12 @@ import re
 from collections.abc import Sequence
 
 from ..errors import Failure
+from ..schema import Json
 from .machine import Machine
-from .system import package_manager
+from .system import boot_id, package_manager
 
 PANIC = "panic=10"
+REBOOT_REQUIRED = "/run/reboot-required"
 
 
 def running(machine: Machine) -> str:
@@ -23,12 +25,22 @@ def kernels(machine: Machine) -> set[str]:
     return {version for version in found if "rescue" not in version}
 
 
-def reboot_reasons(machine: Machine) -> list[str]:
+def installed_since_boot(machine: Machine) -> set[str]:
     booted = int(re.findall(r"^btime (\d+)", machine.text("/proc/stat"), re.MULTILINE)[0])
-    newer = [it for it in kernels(machine) if machine.path(f"/boot/vmlinuz-{it}").stat().st_ctime > booted]
-    reasons = [f"the kernel {version}" for version in sorted(newer)]
-    if machine.path("/run/reboot-required").exists():
-        reasons += sorted(set(machine.text("/run/reboot-required.pkgs").split())) or ["/run/reboot-required"]
+    return {it for it in kernels(machine) if machine.path(f"/boot/vmlinuz-{it}").stat().st_ctime > booted}
+
+
+def reboot_signs(machine: Machine) -> Json:
+    """For a comparison. A package that asks for a reboot writes the file anew, even if it adds no reason."""
+    file = machine.path(REBOOT_REQUIRED)
+    written = file.stat().st_mtime_ns if file.exists() else 0
+    return {"boot": boot_id(machine), "reasons": reboot_reasons(machine), "written": written}
+
+
+def reboot_reasons(machine: Machine) -> list[str]:
+    reasons = [f"the kernel {version}" for version in sorted(installed_since_boot(machine))]
+    if machine.path(REBOOT_REQUIRED).exists():
+        reasons += sorted(set(machine.text(f"{REBOOT_REQUIRED}.pkgs").split())) or [REBOOT_REQUIRED]
     if package_manager(machine) == "dnf":  # its own errors have the same exit code as a yes
         said = machine.run(["dnf", "--cacheonly", "needs-restarting", "--reboothint"])[1]
         reasons += re.findall(r"^ +\* (\S+)", said, re.MULTILINE) if "Reboot is required" in said else []
@@ -53,6 +65,10 @@ class Grub:
         if unwritable := re.findall(r"lvm|raid\w*|diskfilter|cryptodisk|btrfs|zfs", " ".join(layers)):
             return f"GRUB cannot write {environment} on {unwritable[-1]}, so it would boot a bad kernel again and again"
         return self._default_obstacle()
+
+    def default(self) -> str:
+        """The kernel that a plain reboot would start, or nothing if that cannot be told."""
+        raise NotImplementedError
 
     def pin(self, version: str) -> None:
         """Before a new kernel is installed."""
@@ -84,6 +100,20 @@ class DebianGrub(Grub):
         "GRUB_DEFAULT=saved\nGRUB_SAVEDEFAULT=false\nGRUB_RECORDFAIL_TIMEOUT=5\n"
         f'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX {PANIC}"\n'
     )
+    LASTING = (
+        "# Written by nodesmith.kube, since the menu's first kernel has not passed a trial boot.\n"
+        "# The next trial removes this file, if that has changed.\nGRUB_DEFAULT=saved\n"
+    )
+
+    def default(self) -> str:
+        menu, saved = self.machine.text(f"{self.folder}/grub.cfg"), ""
+        if 'set default="${saved_entry}"' in menu:
+            saved = "".join(re.findall(r"^saved_entry=(.*)", self.machine.text(f"{self.folder}/grubenv"), re.MULTILINE))
+        if saved in ("", "0") or saved.startswith("gnulinux-simple-"):
+            found = re.search(r"^\s*linux\S*\s+\S*/vmlinuz-(\S+)", menu, re.MULTILINE)
+        else:
+            found = re.search(r"gnulinux-(\d[^>]*?)-advanced-", saved)
+        return found[1] if found else ""
 
     def pin(self, version: str) -> None:
         self.machine.must(["grub-set-default", self._entry(version)])
@@ -102,6 +132,9 @@ class DebianGrub(Grub):
         self.machine.must(["grub-set-default", self._entry(version)])
         self.machine.remove(self.DROP_IN)
         self.machine.must(["update-grub"])
+        if self.default() != version:  # the first entry is another flavour, or a kernel that has failed
+            self.machine.write(self.DROP_IN, self.LASTING)
+            self.machine.must(["update-grub"])
 
     def _require_pin(self, version: str) -> None:
         """A kernel's package usually has the menu written anew."""
@@ -128,6 +161,10 @@ class DebianGrub(Grub):
 class RedHatGrub(Grub):
     folder, prefix = "/boot/grub2", "grub2"
     ARGUMENTS = (PANIC, "rd.shell=0", "rd.emergency=reboot")
+
+    def default(self) -> str:
+        found = re.search(r"/vmlinuz-(\S+)", self.machine.run(["grubby", "--default-kernel"])[1])
+        return found[1] if found else ""
 
     def pin(self, version: str) -> None:
         self.machine.must(["grubby", f"--set-default=/boot/vmlinuz-{version}"])

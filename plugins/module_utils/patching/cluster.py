@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 
@@ -13,9 +13,10 @@ from ..cluster import journal, lock
 from ..cluster.fleet import NodeState
 from ..errors import Failure
 from ..host.packages.base import Versions
+from .settings import Settings
 
 ANNOTATION = "nodesmith.kube/patch"
-FORMAT = 1
+FORMAT = 2  # format 1 has no `rebooting`
 COMPONENT = "patch"
 LIFETIME = timedelta(days=14)  # a node that stays down must not keep all others from newer updates
 MOST_BYTES = 200_000  # an object's annotations may have 256 KiB
@@ -26,6 +27,15 @@ class Fixed:
     request: list[str] = field(default_factory=list)
     since: str = ""
     systems: dict[str, Versions] = field(default_factory=dict)  # by release and architecture
+    rebooting: dict[str, list[list[str]]] = field(default_factory=dict)  # by system: what has asked for a reboot
+
+    def note_reboot(self, system: str, packages: Collection[str]) -> bool:
+        """A node that installs all of these packages needs a reboot. Returns whether that is news."""
+        known = self.rebooting.setdefault(system, [])
+        if any(set(earlier) <= set(packages) for earlier in known):
+            return False
+        known.append(sorted(packages))
+        return True
 
     def holds(self, request: list[str], fleet: Iterable[NodeState], now: datetime) -> bool:
         """Once some node has them. After a canary that was rolled back, a corrected package may be out."""
@@ -33,6 +43,29 @@ class Fixed:
             return False
         records = (node.journal for node in fleet if node.journal and node.journal.entry(COMPONENT))
         return any(it.updated >= self.since and (it.unfinished or it.phase == journal.DONE) for it in records)
+
+
+@dataclass
+class Round:
+    """What the hosts of one run share."""
+
+    settings: Settings
+    fixed: Fixed
+    closed: set[str] = field(default_factory=set)  # the systems whose versions an earlier run has fixed
+    absent: set[str] | None = None  # the names in patch_packages that no host has had so far
+
+    def fix(self, system: str, versions: Versions) -> Versions:
+        """Whichever host comes first with a package fixes it for all, before the canary is touched."""
+        if system not in self.closed:
+            self.fixed.systems[system] = {**versions, **self.fixed.systems.get(system, {})}
+        return self.fixed.systems[system]
+
+    def note_installed(self, names: Iterable[str]) -> None:
+        self.absent = (set(self.settings.named) if self.absent is None else self.absent).difference(names)
+
+    def unknown_names(self) -> list[str]:
+        """A run that goes on with an earlier one's versions may be limited to hosts that lack a package."""
+        return [] if self.closed else sorted(self.absent or ())
 
 
 def read(client: Client) -> Fixed:

@@ -3,155 +3,238 @@
 from __future__ import annotations
 
 import platform
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 from ..errors import Failure, listing
 from ..host import boot
-from ..host.packages.base import Packages, Versions
+from ..host.packages.base import Build, Packages, Transaction, Versions
 from ..host.packages.manager import packages_of
 from ..host.recorded import Recorded
 from ..host.system import HOME, boot_id, os_release, require_room, require_supported
 from ..host.undo_record import COMMITTED
 from ..schema import Json
-
-SHUTDOWN_SECONDS = 3600
+from .choice import Choice
+from .kernels import KernelTrial, untried
 
 
 class Patching(Recorded):
+    """Its notes, beside those of the kernel's trial:
+
+    versions     what it installs
+    marks        the holds and automatic marks that those packages are to have
+    old          the versions that go, whose downloads are the way back
+    surplus      the old kernels that go at the commit
+    kernels      those that /boot had before
+    pending      the signs that the host needed a reboot already
+    owes_reboot  the boot in which the updates were installed, if they need a reboot
+    asked_by     the packages that turned out to need it
+    only_kernel  whether nothing but a kernel needs it
+    """
+
     name = "patch"
     downloads = f"{HOME}/patch"
+    reboots_again = False  # its notes tell better whether the old packages need a reboot
 
     @cached_property
     def _packages(self) -> Packages:
         require_supported(self.machine)
         return packages_of(self.machine, self.downloads) or Packages(self.machine)
 
-    def offer(self, security: bool) -> Json:
+    @cached_property
+    def _trial(self) -> KernelTrial:
+        return KernelTrial(self.machine, self.undo)
+
+    def offer(self, security: bool, named: Mapping[str, str]) -> Json:
         machine, packages, release = self.machine, self._packages, os_release(self.machine)
         require_room(machine)
-        packages.refresh()
-        installed = self._newest()
+        choice = Choice(packages, named)
+        candidates, own = self._choose(choice, security)
+        owes_reboot = self.unfinished and ("owes_reboot" in self.undo.notes or bool(self._asking_for_reboot()))
         return {
             "system": f"{release.get('ID')} {release.get('VERSION_ID')} {platform.machine()}",
-            "installed": installed,
-            "names": {package: packages.name(package) for package in installed},
-            "held": sorted(name for name, entry in packages.read().items() if entry["held"]),
-            "updates": packages.candidates(security),
+            "installed": {package: packages.newest(found) for package, found in choice.installed.items()},
+            "names": {package: packages.name(package) for package in choice.installed},
+            "keep": sorted(choice.keep),
+            "kubernetes": sorted(choice.kubernetes),
+            "candidates": candidates,
+            "own": self._described(own),
             "kernel": boot.running(machine),
             "trial_obstacle": boot.grub_of(machine).obstacle(),
             "reboot_reasons": boot.reboot_reasons(machine),
             "unfinished": self.unfinished,
-            "owes_reboot": self.unfinished and "owes_reboot" in self.undo.notes,
+            "owes_reboot": owes_reboot,
         }
 
-    def boot_state(self) -> Json:
-        return {"boot": boot_id(self.machine), "reasons": boot.reboot_reasons(self.machine)}
+    def _choose(self, choice: Choice, security: bool) -> tuple[Versions, Transaction]:
+        """A patch that stopped in the middle may leave the package manager unable to choose. It then goes on."""
+        try:
+            self._packages.refresh()
+            candidates = choice.candidates(security)
+            return candidates, choice.own(candidates, security)
+        except Failure:
+            if not self.unfinished:
+                raise
+            return {}, Transaction(self._lacking(self.undo.notes.get("versions", {})))
 
-    def ahead(self, versions: Versions) -> Json:
-        """Those of which the host has a newer one."""
-        installed = self._newest()
-        return {"ahead": [it for it, version in versions.items() if self._packages.is_newer(installed[it], version)]}
+    def follow(self, named: Mapping[str, str], agreed: Versions, unsure: Versions, fixed: Versions) -> Json:
+        return self._described(Choice(self._packages, named).following(agreed, unsure, fixed))
 
-    def bring(self, wanted: Versions, fixed: Versions) -> Json:
-        packages, installed = self._packages, self._newest()
-        obtainable = dict(packages.obtainable(wanted.items()))
-        if gone := [f"{package} {version}" for package, version in wanted.items() if package not in obtainable]:
-            raise Failure(f"No repository has {listing(gone)}. Correct that, or begin anew with patch_refresh=true.")
-        versions = packages.simulate(wanted, (), wanted).versions if wanted else {}
-        if newer := {it: fixed[it] for it, version in versions.items() if fixed.get(it, version) != version}:
-            versions = packages.simulate({**wanted, **newer}, (), wanted).versions
-        old = {package: installed[package] for package in versions if package in installed}
-        lost = old.keys() - dict(packages.obtainable(old.items())).keys()
-        return {"versions": versions, "names": {it: packages.name(it) for it in versions}, "lost": sorted(lost)}
+    def _described(self, found: Transaction) -> Json:
+        old = set(found.replaced.items())
+        return {
+            "transaction": asdict(found),
+            "names": {package: self._packages.name(package) for package in found.versions},
+            "lost": sorted(package for package, _version in old - self._packages.obtainable(old)),
+        }
 
-    def download(self, versions: Versions) -> Json:
-        packages, installed = self._packages, self._newest()
-        self.stage()
-        packages.download(versions.items())
-        old = {package: installed[package] for package in versions if package in installed}
-        packages.download(packages.obtainable(old.items()))
-        return {}
+    def stage(self, paths: Sequence[str] = (), pod_paths: Sequence[str] = (), **work: Any) -> Json:
+        """The packages come first, since the copies of the files take only the room that is left."""
+        found = Transaction(**work["transaction"])
+        old = self._packages.obtainable({*found.replaced.items(), *found.removals})
+        self._packages.download({*found.versions.items(), *old})
+        return super().stage(paths, pod_paths)
 
-    def activate(self, paths: Sequence[str] = (), **work: Any) -> Json:
+    def activate(self, paths: Sequence[str] = (), pod_paths: Sequence[str] = (), **work: Any) -> Json:
         """A further try may find the packages installed, and still owe the reboot."""
-        machine, versions, grub = self.machine, work["versions"], boot.grub_of(self.machine)
-        super().activate(paths)
+        machine, found = self.machine, Transaction(**work["transaction"])
+        if work["trial_boot"] and work["kernel"]:  # before the first reading, so that an undo leaves the pin alone
+            self._trial.begin(self._trial.new)
+        super().activate(paths, pod_paths)
+        self._note_intent(found)
         notes = self.undo.notes
-        self.undo.note(versions={**notes.get("versions", {}), **versions})
         if work["reboots"]:
-            self.undo.note(
-                owes_reboot=boot_id(machine), only_kernel=notes.get("only_kernel", True) and work["only_kernel"]
-            )
-        if work["trial"] and "old_kernel" not in notes:
-            self.undo.note(old_kernel=boot.running(machine), kernels=sorted(boot.kernels(machine)))
-        if "old_kernel" in notes:
-            grub.pin(notes["old_kernel"])
-        if versions and (found := self._packages.rehearse(versions.items(), ()).versions) != versions:
-            raise Failure(f"The packages have changed since the plan: now it would install {listing(found)}.")
-        brought = versions.keys() - self._newest().keys()
-        marks = {name: entry for name, entry in self._packages.read().items() if name in versions}
-        if versions:
-            self._packages.change(versions.items(), ())
-        self._packages.mark({**marks, **{name: {"automatic": True} for name in brought}})
-        reboots = notes.get("owes_reboot") == boot_id(machine)
-        if new := self._new_kernel():
-            reboots = reboots or boot.running(machine) != new
-            if reboots:
-                grub.boot_once(new, notes["old_kernel"])
+            only_kernel = notes.get("only_kernel", True) and work["only_kernel"]
+            self.undo.note(owes_reboot=boot_id(machine), only_kernel=only_kernel)
+        elif notes.get("pending", {}).get("boot") != boot_id(machine):
+            self.undo.note(pending=boot.reboot_signs(machine))
+        try:
+            self._install(found)
+        finally:  # dnf makes each new kernel the default, whatever its flavour
+            if self._trial.old:
+                self._trial.begin(self._trial.new)
+        if asked_by := self._asking_for_reboot():
+            self.undo.note(owes_reboot=boot_id(machine), only_kernel=False, asked_by=asked_by)
+        reboots = self._owes_reboot or self._trial.is_due
+        may_try = reboots and work["trial_boot"] and not boot.grub_of(machine).obstacle()
+        installed = boot.kernels(machine) - set(self.undo.notes["kernels"])
+        if may_try and (new := untried(machine, self._packages, installed)):
+            self._trial.begin(new)
+        if reboots and work["may_disrupt"]:
+            self._trial.boot_once()
         self.seal()
-        return {"reboot": reboots}
+        return {
+            "reboot": reboots and work["may_disrupt"],
+            "drain": reboots and not work["may_disrupt"],
+            "asked_by": self.undo.notes.get("asked_by", []),
+        }
+
+    def _note_intent(self, found: Transaction) -> None:
+        """What an earlier try has noted counts, since the host no longer shows it."""
+        notes, now = self.undo.notes, self._packages.read()
+        marks = {package: {"automatic": package in found.dependencies} for package in found.versions}
+        for package in found.versions.keys() & self._packages.installed().keys():
+            marks[package] = {mark: now[package][mark] for mark in ("automatic", "held")}
+        intent = {
+            "versions": {**notes.get("versions", {}), **found.versions},
+            "marks": {**marks, **notes.get("marks", {})},
+            "surplus": sorted(self._builds("surplus") | found.removals),
+            "kernels": notes.get("kernels", sorted(boot.kernels(self.machine))),
+        }
+        if "old" in notes or "versions" not in notes:  # the first release did not note which versions went
+            intent["old"] = sorted({*self._builds("old"), *found.replaced.items(), *found.removals})
+        self.undo.note(**intent)
+
+    def _install(self, found: Transaction) -> None:
+        packages = self._packages
+        if any(entry["fault"] for entry in packages.read().values()):
+            packages.repair(self.undo.notes["versions"].items(), ())
+            with suppress(Failure):  # a package may be waiting for one that is still to be installed
+                packages.configure()
+        if lacking := self._lacking(found.versions):
+            now = packages.rehearse(lacking.items(), ())
+            if now.versions != lacking or now.removed or now.replaced.keys() - found.replaced.keys() - lacking.keys():
+                names = listing(sorted({*now.versions, *now.replaced, *now.removed}))
+                raise Failure(f"The packages have changed since the plan: now it would change {names}. Run again.")
+            packages.change(lacking.items(), ())
+        packages.mark(self.undo.notes["marks"])
+
+    def _lacking(self, versions: Versions) -> Versions:
+        installed = self._packages.installed()
+        return {package: version for package, version in versions.items() if version not in installed.get(package, ())}
+
+    def _asking_for_reboot(self) -> list[str]:
+        """The installed packages that have asked for a reboot; all of them if the host does not say which."""
+        notes = self.undo.notes
+        before = notes.get("pending", {})
+        if before.get("boot") != boot_id(self.machine):
+            return []
+        now, ours = boot.reboot_signs(self.machine), sorted(notes["versions"])
+        # A package that was named before this update of it is not named a second time.
+        named = [package for package in ours if self._packages.name(package) in now["reasons"]]
+        is_new = set(now["reasons"]) - set(before["reasons"]) or now["written"] not in (0, before["written"])
+        return named or (ours if is_new else [])
+
+    @property
+    def _owes_reboot(self) -> bool:
+        return self.undo.notes.get("owes_reboot") == boot_id(self.machine)
 
     def verify(self) -> Json:
-        installed, notes, new = self._newest(), self.undo.notes, self._new_kernel()
-        if new and boot.running(self.machine) != new:
-            raise Failure(f"The kernel {new} has failed its trial: the host is back on {boot.running(self.machine)}.")
-        if other := [it for it, version in notes.get("versions", {}).items() if installed.get(it) != version]:
-            raise Failure(f"{listing(other)} does not have the version that was installed.")
-        if notes.get("owes_reboot") == boot_id(self.machine):
+        self._trial.verify()
+        versions, now = self.undo.notes.get("versions", {}), self._packages.read()
+        if lacking := self._lacking(versions):
+            raise Failure(f"{listing(lacking)} does not have the version that was installed.")
+        if unsound := [f"{package} is {now[package]['fault']}" for package in versions if now[package]["fault"]]:
+            raise Failure(f"The installation is not complete: {listing(unsound)}.")
+        if self._owes_reboot:
             raise Failure("The host has not rebooted since its updates.")
         return {}
 
     def commit(self) -> Json:
-        if new := self._new_kernel():
-            boot.grub_of(self.machine).release(new)
-        altered = self.undo.notes.get("altered", {}).get("packages", {})
-        self._packages.keep_only({(name, it) for name, (old, _new) in altered.items() if old for it in old["versions"]})
-        return {}
-
-    def leave_kernel(self) -> Json:
-        """Before the undoing, which removes the new kernel."""
-        old = self.undo.notes.get("old_kernel")
-        if old:
-            boot.grub_of(self.machine).fall_back(old)
-        return {"reboot": bool(old and boot.running(self.machine) != old)}
+        """The kernels beyond dnf's installonly_limit go only now, so that a failed trial has cost none."""
+        packages = self._packages
+        self._trial.commit()
+        surplus = self._builds("surplus") - self._absent("surplus")
+        with suppress(Failure):  # then dnf removes them with its next kernel
+            if surplus and packages.rehearse((), surplus).removals == surplus:
+                packages.change((), surplus)
+        if "old" in self.undo.notes:
+            packages.keep_only(self._builds("old"))
+        return super().commit()
 
     def step_back(self, of: Json) -> Json:
-        return self.leave_kernel() if self.can_undo(of) else {"reboot": False}
+        """Before the undoing, which removes the new kernel."""
+        return {"reboot": self.can_undo(of) and self._trial.step_back()}
 
     def restore(self) -> Json:
-        notes = self.undo.notes
-        old, owed = notes.get("old_kernel"), notes.get("owes_reboot")
-        if old and boot.running(self.machine) != old:
-            raise Failure(f"The host has not come back on its earlier kernel {old}.")
-        super().restore()
-        if old:
-            boot.grub_of(self.machine).release(old)
+        notes, packages = dict(self.undo.notes), self._packages
+        self._trial.require_old()
+        if cleared := [build for build in self._absent("surplus") if packages.file(build)]:
+            with suppress(Failure):  # the host does not need them
+                packages.change(cleared, ())
+        try:
+            restored = super().restore()
+        finally:  # a kernel that has failed may still be installed, and the pin may have gone with the other files
+            self._trial.step_back()
+        if restored.get("goes_on"):
+            if "old" in notes and not self._absent("old"):  # then the reboot that follows is the only one
+                self.undo.note(owes_reboot=None)
+            return restored
+        self._trial.give_up()
         self.machine.remove(self.downloads)
-        booted_with_them = owed and owed != boot_id(self.machine)
-        return {"reboot": bool(booted_with_them and not (old and notes["only_kernel"]))}
+        booted_with_them = notes.get("owes_reboot") not in (None, boot_id(self.machine))
+        return {**restored, "reboot": booted_with_them and not (notes.get("old_kernel") and notes.get("only_kernel"))}
 
-    def undo_alone(self, **work: Any) -> None:
-        if self.undo.record and self.undo.record.phase != COMMITTED and self.leave_kernel()["reboot"]:
-            self.machine.must(["systemctl", "reboot"])
-            time.sleep(SHUTDOWN_SECONDS)  # the trial goes on after the boot
-        super().undo_alone(**work)
+    def undo_alone(self, **work: Any) -> Json:
+        if self.undo.record and self.undo.record.phase != COMMITTED:
+            self._trial.step_back_alone()
+        return super().undo_alone(**work)
 
-    def _newest(self) -> Versions:
-        return {package: self._packages.newest(found) for package, found in self._packages.installed().items()}
+    def _builds(self, note: str) -> set[Build]:
+        return {(package, version) for package, version in self.undo.notes.get(note, ())}
 
-    def _new_kernel(self) -> str:
-        notes = self.undo.notes
-        return max(boot.kernels(self.machine) - set(notes["kernels"]), default="") if "kernels" in notes else ""
+    def _absent(self, note: str) -> set[Build]:
+        return {build for build in self._builds(note) if self._lacking(dict([build]))}

@@ -3,97 +3,112 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from ..errors import listing
-from ..host.files.judging import CONTROL_PLANE
-from ..host.packages.base import Versions
+from ..host.packages.base import Transaction, Versions
 from ..schema import Json
 from ..stored import digest
 from .settings import Settings
 
-KUBERNETES = re.compile(rf"kubelet|kubeadm|kubectl|kubernetes(-.*)?|cri-tools|{CONTROL_PLANE}(-.*)?")
 KERNEL = re.compile(r"(linux|kernel)-image-(unsigned-)?\d.*|kernel(-uek|-rt|-64k)?-core")
 _REBOOTS = re.compile(
     r"libc6|glibc|systemd|dbus(-broker|-daemon)?|(intel|amd64)-microcode|microcode_ctl|linux-firmware"
 )
 _RESTARTS = re.compile(r"containerd(\.io)?|cri-o|cri-dockerd|docker(\.io|-ce)|moby-.*|kubelet|(k3s|rke2)(-.*)?")
+MOST_NAMES = 50
 
 
-NOTHING: Json = {"versions": {}, "names": {}, "lost": []}
+def choose(ask: Callable[..., Json], fix: Callable[[str, Versions], Versions], settings: Settings) -> tuple[Json, Json]:
+    """What the host offers, and what it is to install.
+
+    `ask` has the host take a step. `fix` proposes versions for a system, and returns all that are fixed for it.
+    """
+    offered = ask("offer", security=settings.updates == "security", named=settings.named)
+    own = Transaction(**offered["own"]["transaction"])
+    fixed = fix(offered["system"], own.versions)
+    unsure = _unsure(offered, own, fixed, settings)
+    agreed = {package: version for package, version in own.versions.items() if fixed.get(package) == version}
+    if agreed == own.versions and not unsure:
+        return offered, offered["own"]
+    agreed = {package: version for package, version in agreed.items() if package not in own.dependencies}
+    return offered, ask("follow", named=settings.named, agreed=agreed, unsure=unsure, fixed=fixed)
 
 
-def proposed(offered: Json, settings: Settings) -> Versions:
-    """From what a host has and could get. `names` has each package's name without its architecture."""
-    names, updates = offered["names"], offered["updates"]
-    if named := settings.named:
-        chosen = {it: named[name] or updates.get(it, "") for it, name in names.items() if name in named}
-        return {package: version for package, version in chosen.items() if version}
-    return {package: version for package, version in updates.items() if not _is_held(offered, package, settings)}
+def _unsure(offered: Json, own: Transaction, fixed: Versions, settings: Settings) -> Versions:
+    """The packages for which the host has another version in view than the fixed one, or none. Each with that."""
+    installed, found = offered["installed"], {}
+    for package, version in fixed.items():
+        in_view = own.versions.get(package) or offered["candidates"].get(package, "")
+        if version in (in_view, installed.get(package)) or package in own.dependencies or package in offered["keep"]:
+            continue
+        is_asked_for = package in installed and (not settings.named or offered["names"][package] in settings.named)
+        if is_asked_for or package in own.versions:
+            found[package] = in_view
+    return found
 
 
-def wanted_of(offered: Json, fixed: Versions, settings: Settings) -> Versions:
-    """Of the fixed versions. Only a version that you have named may be older than the host's."""
-    installed, exact = offered["installed"], {name for name, version in settings.named.items() if version}
-    return {
-        package: version
-        for package, version in fixed.items()
-        if installed.get(package, version) != version
-        and not _is_held(offered, package, settings)
-        and (offered["names"][package] in exact or package not in offered["ahead"])
-    }
-
-
-def change(offered: Json, brought: Json, fixed: Versions, settings: Settings) -> Json:
-    """patch_change. `brought` is the host's answer about what the wanted versions bring."""
-    installed, versions, names = offered["installed"], brought["versions"], {**offered["names"], **brought["names"]}
+def change(
+    offered: Json, chosen: Json, fixed: Versions, settings: Settings, rebooting: Collection[Collection[str]] = ()
+) -> Json:
+    """patch_change. Each of `rebooting` is a set of packages that has asked another host for a reboot."""
+    found, installed = Transaction(**chosen["transaction"]), offered["installed"]
+    versions, names = found.versions, {**offered["names"], **chosen["names"]}
     kernel = [package for package in versions if KERNEL.fullmatch(names[package])]
     system = any(_REBOOTS.fullmatch(names[package]) for package in versions)
+    system = system or any(versions.keys() >= set(packages) for packages in rebooting)
     reboots = bool(kernel) or system
-    restarts = any(_RESTARTS.fullmatch(names[package]) for package in versions)
-    later = {it for it, version in proposed(offered, settings).items() if version != fixed.get(it, installed[it])}
-    absent = settings.named.keys() - set(offered["names"].values())
-    lines = [
-        f"{package} {installed.get(package, '(new)')} -> {version}" for package, version in sorted(versions.items())
-    ]
-    warnings = {
-        "No repository has the installed version of {} any more, so that cannot be undone.": brought["lost"],
-        "Newer updates of {} wait for the next rollout, or for patch_refresh=true.": later,
-        "{} is not installed, and is left so.": absent,
-        "It needs a reboot for {} already. Run nodesmith.kube.reboot.": [] if reboots else offered["reboot_reasons"],
-    }
+    disturbs = reboots or offered["owes_reboot"] or any(_RESTARTS.fullmatch(names[package]) for package in versions)
+    obsolete = found.replaced.keys() - versions.keys()
+    lines = [f"{package} {installed.get(package, '(new)')} -> {versions[package]}" for package in sorted(versions)]
+    summary = lines[0] if len(lines) == 1 else f"{len(lines)} packages"
+    lines += [f"{package} {found.replaced[package]} -> (replaced)" for package in sorted(obsolete)]
+    lines += [f"{package} {version} -> (removed)" for package, version in sorted(found.removals)]
     return {
         "needed": bool(versions) or offered["unfinished"],
-        "hash": digest({**installed, **versions}),
-        "drain": reboots or restarts or offered["owes_reboot"],
-        "heartbeat": reboots or restarts or offered["owes_reboot"],
+        "hash": digest({**{it: installed[it] for it in installed.keys() - obsolete}, **versions}),
+        "drain": disturbs,
+        "heartbeat": disturbs,
         "after": listing((f"{names[package]} {versions[package]}" for package in sorted(versions)), 3)[:200],
-        "summary": (lines[0] if len(lines) == 1 else f"{len(lines)} packages") + ", with a reboot" * reboots,
+        "summary": f"{summary}, with a reboot" if reboots else summary,
         "detail": "\n".join(lines),
-        "hold": _hold(offered, brought, fixed, kernel, settings),
-        "warnings": [text.format(listing(sorted(found))) for text, found in warnings.items() if found],
+        "hold": _hold(offered, versions, fixed, kernel, settings),
+        "warnings": _warnings(offered, chosen, settings, reboots or offered["owes_reboot"]),
         "work": {
-            "versions": versions,
+            "transaction": chosen["transaction"],
             "reboots": reboots,
-            "trial": bool(kernel) and settings.trial_boot,
+            "kernel": bool(kernel),
             "only_kernel": not system,
+            "trial_boot": settings.trial_boot,
         },
     }
 
 
-def _hold(offered: Json, brought: Json, fixed: Mapping[str, str], kernel: Collection[str], settings: Settings) -> str:
-    versions = brought["versions"]
-    if held := [it for it in versions if it in offered["installed"] and _is_held(offered, it, settings)]:
-        return f"the updates need a newer {listing(held)}, which is held; name it in patch_packages"
+def _warnings(offered: Json, chosen: Json, settings: Settings, reboots: bool) -> list[str]:
+    own, found = Transaction(**offered["own"]["transaction"]), Transaction(**chosen["transaction"])
+    later = {it for it in own.versions.keys() - own.dependencies if own.versions[it] != found.versions.get(it)}
+    left = offered["candidates"].keys() - {*own.versions, *own.replaced, *found.versions}
+    kubernetes = left & set(offered["kubernetes"])
+    sentences = {
+        "No repository has the installed version of {} any more, so that cannot be undone.": chosen["lost"],
+        "Newer updates of {} wait for the next rollout, or for patch_refresh=true.": later,
+        "The update of {} is kept back. It is held, excluded or not yet phased in, or it needs a removal or a package "
+        "that is kept back. patch_packages updates a held package that it names.": left - kubernetes,
+        "The update of {} is kept back, as a part of Kubernetes. Name it in patch_packages.": kubernetes,
+        "{} is not installed, and is left so.": settings.named.keys() - set(offered["names"].values()),
+        "It needs a reboot for {} already. Run nodesmith.kube.reboot.": [] if reboots else offered["reboot_reasons"],
+    }
+    return [text.format(listing(sorted(names), MOST_NAMES)) for text, names in sentences.items() if names]
+
+
+def _hold(
+    offered: Json, versions: Versions, fixed: Mapping[str, str], kernel: Collection[str], settings: Settings
+) -> str:
     if unfixed := [f"{it} {version}" for it, version in versions.items() if fixed.get(it) != version]:
         return f"the updates need {listing(unfixed)}, which this rollout has not fixed; patch_refresh=true begins anew"
-    in_place = any(package.endswith(f"-{offered['kernel']}") for package in kernel)
-    obstacle = offered["trial_obstacle"] or "the update overwrites the running kernel" * in_place
+    obstacle = offered["trial_obstacle"]
+    if not obstacle and any(package.endswith(f"-{offered['kernel']}") for package in kernel):
+        obstacle = "the update overwrites the running kernel"
     if kernel and settings.trial_boot and obstacle:
         return f"its new kernel cannot boot on trial, since {obstacle}; patch_trial_boot=false goes without"
     return ""
-
-
-def _is_held(offered: Json, package: str, settings: Settings) -> bool:
-    name = offered["names"][package]
-    return name not in settings.named and (package in offered["held"] or bool(KUBERNETES.fullmatch(name)))

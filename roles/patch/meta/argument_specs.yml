@@ -7,15 +7,16 @@ argument_specs:
     options:
       patch_updates:
         description: >-
-          Every update, or only the security updates. With apt those are the versions from a source with C(security) in
-          its suite or path, and with dnf those of its advisories.
+          Every update that apt or dnf would install under the host's policy, or only the security updates. With apt
+          those are the versions from a source with C(security) in its suite or path, and with dnf those of its
+          advisories. Kubernetes' own packages stay unless C(patch_packages) names them.
         type: str
         choices: [all, security]
         default: all
       patch_packages:
         description: >-
-          Update only these, each C(NAME) or C(NAME=VERSION). A named package is updated even if it is held. One that a
-          host lacks is not installed.
+          Update only these, each C(NAME) or C(NAME=VERSION). A named package is updated even if it is held,
+          excluded or locked. One that a host lacks is not installed, and one that no host has is an error.
         type: raw
         default: []
       patch_trial_boot:

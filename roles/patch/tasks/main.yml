@@ -2,7 +2,7 @@
 - name: Install the updates
   nodesmith.kube.patch_host:
     step: apply
-    found: "{{ patch_change.work | default(omit) }}"
+    found: "{{ patch_change | default(omit) }}"
     change: "{{ rollout_component | default(omit) }}"
   register: patch_applied
 

@@ -20,3 +20,15 @@
   ansible.builtin.reboot:
     reboot_timeout: "{{ patch_reboot_timeout }}"
   when: patch_undone.reboot
+
+- name: Finish an undo that began while the host was not fully up
+  nodesmith.kube.patch_host:
+    step: rollback
+    change: "{{ rollout_component }}"
+  register: patch_undone_again
+  when: patch_undone.goes_on
+
+- name: Reboot with the packages that went back only now
+  ansible.builtin.reboot:
+    reboot_timeout: "{{ patch_reboot_timeout }}"
+  when: patch_undone.goes_on and patch_undone_again.reboot

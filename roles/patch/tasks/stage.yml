@@ -2,4 +2,4 @@
 - name: Download the new packages, and the old ones
   nodesmith.kube.patch_host:
     step: stage
-    found: "{{ patch_change.work }}"
+    found: "{{ patch_change }}"

@@ -1,5 +1,5 @@
 ---
 - name: Read which nodes are meant
-  nodesmith.kube.patch_host:
-    step: load_reboot
+  nodesmith.kube.reboot_host:
+    step: load
   register: reboot_wanted

@@ -1,5 +1,5 @@
 ---
 - name: Check that the host has rebooted
-  nodesmith.kube.patch_host:
-    step: verify_reboot
+  nodesmith.kube.reboot_host:
+    step: verify
     change: "{{ rollout_component }}"

@@ -58,6 +58,70 @@ def test_a_package_that_is_published_in_mid_rollout_reaches_no_node(lab, client,
     assert versions(lab, CANARY, "other", "tool") == ["2", "2"]
 
 
+def test_a_misspelt_name_is_an_error_and_the_inventory_s_role_is_left_out(lab, repository, rollouts):
+    repository.publish("tool", "1")
+    repository.subscribe(CANARY, "tool")
+    repository.publish("tool", "2")
+    own = rollouts.project.write("own.yml", {"k8s_workers": {"vars": {"rollout_role": "marker"}}})
+    rollouts.project.environment["ANSIBLE_INVENTORY"] += f",{own}"
+    rollouts.usual["rollout_hosts"] = CANARY
+    rollouts.run(playbook="patch", patch_packages="opensssl,tool").failed("opensssl, which no host of this run has")
+    assert versions(lab, CANARY, "tool") == ["1"]
+    run = rollouts.run(playbook="patch", patch_packages="tool").ok()
+    assert (versions(lab, CANARY, "tool"), rollouts.watcher.ever_cordoned) == (["2"], [])
+    assert "marker" not in run.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runs", [1, 2])
+def test_an_update_that_asks_for_a_reboot_is_drained_and_rebooted(lab, client, repository, rollouts, runs):
+    repository.publish("gpu-driver", "1")
+    for node in HOSTS:
+        repository.subscribe(node, "gpu-driver")
+    repository.publish("gpu-driver", "2", {"DEBIAN/postinst": "#!/bin/sh\ntouch /run/reboot-required\n"})
+    boots = [lab.exec(node, BOOT) for node in HOSTS]
+    if runs == 1:
+        assert f"{SECOND} will be drained from the start" in rollouts.run(playbook="patch").ok().text
+    else:
+        assert "with a reboot" not in rollouts.run(playbook="patch", rollout_max_batches=1).ok().text
+        assert "gpu-driver 1 -> 2, with a reboot" in rollouts.run(playbook="patch").ok().text
+    assert [lab.exec(node, BOOT) == boot for node, boot in zip(HOSTS, boots, strict=True)] == [False, False]
+    assert sorted(set(rollouts.watcher.ever_cordoned)) == list(HOSTS)
+    assert_nothing_left_over(client)
+
+
+@pytest.mark.slow
+def test_a_package_that_stays_half_configured_strands_its_node(lab, client, repository, rollouts):
+    script = {"DEBIAN/postinst": "#!/bin/sh\n[ ! -e /root/trouble ]\n"}
+    repository.publish("tool", "1", script)
+    repository.subscribe(CANARY, "tool")
+    repository.publish("tool", "2", script)
+    lab.exec(CANARY, "touch /root/trouble")
+    rollouts.usual["rollout_hosts"] = CANARY
+    rollouts.run(playbook="patch").failed("tool is half-configured")
+    assert rollouts.outcomes() == {CANARY: "stranded"}
+    lab.exec(CANARY, "rm /root/trouble")
+    rollouts.follow_advice(CANARY).ok()
+    assert (rollouts.outcomes(), lab.exec(CANARY, "dpkg --audit")) == ({CANARY: "rolled_back"}, "")
+    assert versions(lab, CANARY, "tool") == ["1"]
+    assert_nothing_left_over(client)
+
+
+@pytest.mark.slow
+def test_a_reboot_with_no_trial_is_not_undone(lab, client, rollouts):
+    rollouts.usual.update(reboot_all=True, rollout_id="february")
+    lab.exec(SECOND, "systemctl disable kubelet")
+    run = rollouts.run(playbook="reboot").failed("cannot be undone")
+    assert rollouts.outcomes() == {CANARY: "changed", SECOND: "stranded"}, run.output
+    lab.exec(SECOND, "systemctl enable --now kubelet")
+    boot = lab.exec(SECOND, BOOT)
+    rollouts.run("--limit", SECOND, playbook="reboot", rollout_hosts="k8s_workers").ok()
+    assert lab.exec(SECOND, BOOT) == boot
+    back = {"rollout_role": "nodesmith.kube.reboot", "rollout_recover": "rollback_all"}
+    assert "cannot be undone" in rollouts.run(playbook="recover", **back).ok().text
+    assert_nothing_left_over(client)
+
+
 @pytest.mark.slow
 def test_an_update_that_breaks_the_runtime_is_undone_from_the_downloads(lab, client, repository, rollouts):
     repository.publish("moby-extras", "1", {"etc/extras.conf": "old\n"})
@@ -73,6 +137,7 @@ def test_an_update_that_breaks_the_runtime_is_undone_from_the_downloads(lab, cli
         repository.withdraw("moby-extras", version)
     output = process.communicate()[0]
     assert rollouts.outcomes() == {CANARY: "rolled_back", SECOND: "deferred"}, output
+    assert "set-aside" in " ".join(rollouts.node(CANARY)["notes"])
     assert (lab.exec(CANARY, look), versions(lab, CANARY, "moby-extras")) == (before, ["1"])
     assert_nothing_left_over(client)
 

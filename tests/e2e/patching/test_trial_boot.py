@@ -12,6 +12,10 @@ pytestmark = pytest.mark.slow
 
 NODE = "grub-vm"
 NO_NETWORK = "install virtio_net grep -q offline /proc/cmdline || modprobe --ignore-install virtio_net\n"
+GENERATOR = "usr/lib/systemd/system-generators/harm"
+EMERGENCY = """#!/bin/sh
+! grep -q emergency /proc/cmdline || ln -s /lib/systemd/system/emergency.target "$2/default.target"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +47,17 @@ def state(lab):
     return lab.exec(NODE, "ls /boot /etc/default/grub.d; cat /boot/grub/grub.cfg; dpkg-query --show 'linux-image*'")
 
 
-@pytest.mark.parametrize("harm", ["panic", "offline"])
-def test_a_bad_kernel_ends_on_the_old_one(lab, client, machine, publish, rollouts, tmp_path, harm):
-    (tmp_path / "init").write_text("no program")
+def initrd_that_panics(folder):
+    (folder / "init").write_text("no program")
     busybox = image.debian(Settings.load().debian) / "root/bin/busybox"
-    packed = subprocess.check_output([busybox, "cpio", "-o", "-H", "newc"], input=b"init\n", cwd=tmp_path)
+    return subprocess.check_output([busybox, "cpio", "-o", "-H", "newc"], input=b"init\n", cwd=folder)
+
+
+@pytest.mark.parametrize("harm", ["panic", "offline", "emergency"])
+def test_a_bad_kernel_ends_on_the_old_one(lab, client, machine, publish, rollouts, tmp_path, harm):
+    packed = initrd_that_panics(tmp_path)
     harms = {"panic": {"boot/initrd.img-7.0-panic": packed}, "offline": {"usr/lib/modprobe.d/net.conf": NO_NETWORK}}
+    harms["emergency"] = {GENERATOR: EMERGENCY, "DEBIAN/postinst": f"#!/bin/sh\nchmod +x /{GENERATOR}\n"}
     publish(f"7.0-{harm}", harms[harm])
     old, before, printed = booted(lab), state(lab), machine.console.stat().st_size
     run = rollouts.run(playbook="patch").failed(f"The kernel 7.0-{harm} has failed its trial")
@@ -57,6 +66,21 @@ def test_a_bad_kernel_ends_on_the_old_one(lab, client, machine, publish, rollout
     assert (booted(lab), state(lab)) == (old, before)
     assert "7.0" not in lab.exec(NODE, "grub-editenv list")
     assert_nothing_left_over(client)
+
+
+def test_reboot_gives_a_kernel_of_another_tool_the_same_trial(lab, client, machine, publish, rollouts, tmp_path):
+    publish("7.0-theirs", {"boot/initrd.img-7.0-theirs": initrd_that_panics(tmp_path)})
+    old, printed = booted(lab), machine.console.stat().st_size
+    lab.exec(NODE, "apt-get update && apt-get install --yes linux-image-7.0-theirs && update-grub")
+    run = rollouts.run(playbook="reboot").failed("The kernel 7.0-theirs has failed its trial")
+    assert rollouts.outcomes() == {NODE: "rolled_back"}, run.output
+    assert (b"Kernel panic" in machine.console.read_bytes()[printed:], booted(lab)) == (True, old)
+    assert_nothing_left_over(client)
+    lab.exec(NODE, "sync")
+    lab.stop_node(NODE)
+    lab.start_node(NODE)
+    assert booted(lab) == old, "although the menu begins with the other"
+    lab.exec(NODE, "dpkg --purge linux-image-7.0-theirs && update-grub")
 
 
 def test_a_good_kernel_is_kept(lab, client, publish, rollouts):

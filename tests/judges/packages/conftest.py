@@ -1,5 +1,6 @@
 import pytest
 
+from tests.judges.packages.product import Host
 from tests.judges.packages.roots import ROOTS
 
 
@@ -17,3 +18,8 @@ def repository(manager, tmp_path):
 @pytest.fixture
 def root(manager, repository, tmp_path):
     return ROOTS[manager](tmp_path / "root", repository)
+
+
+@pytest.fixture
+def host(root):
+    return Host(root)

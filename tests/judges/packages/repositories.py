@@ -21,7 +21,8 @@ def require_dnf():
     if not (all(map(shutil.which, NEEDED)) and os.path.exists(f"{PLUGINS}/versionlock.py")):
         subprocess.run(["apt-get", "update", "--quiet=2"], check=True)
         install = ["apt-get", "install", "--yes", "--quiet=2", "--no-install-recommends"]
-        subprocess.run([*install, *NEEDED.values(), "dnf-plugins-core"], check=True)
+        quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run([*install, *NEEDED.values(), "dnf-plugins-core"], check=True, env=quiet)
 
 
 @dataclass

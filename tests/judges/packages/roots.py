@@ -36,7 +36,10 @@ class Root:
 
     def boot(self, kernel=""):
         """A stand-in for a boot: what it leaves in /proc and /run."""
-        self.write("/proc/stat", f"btime {int(time.time())}\n")
+        booted = int(time.time()) + 1
+        if kernel:  # the time of a boot is in whole seconds, and tells which kernels have come since
+            time.sleep(booted + 0.02 - time.time())
+        self.write("/proc/stat", f"btime {booted}\n")
         self.write("/proc/sys/kernel/random/boot_id", f"{time.time_ns()}\n")
         self.write("/proc/cmdline", f"BOOT_IMAGE=/boot/vmlinuz-{kernel} ro\n" if kernel else "ro\n")
         for path in self.path("/run").glob("reboot-required*"):

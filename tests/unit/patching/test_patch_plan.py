@@ -4,23 +4,23 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from plugins.module_utils import stored
 from plugins.module_utils.cluster.fleet import NodeState
 from plugins.module_utils.cluster.journal import Entry, Journal
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host import boot
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.patching import plan
-from plugins.module_utils.patching.cluster import Fixed
+from plugins.module_utils.patching import cluster, kernels, plan
+from plugins.module_utils.patching.cluster import Fixed, Round
 from plugins.module_utils.patching.settings import Settings
 from plugins.module_utils.schema import read_fields
 
-NAMES = ("curl", "kubelet", "containerd", "libc6", "pinned", "linux-image-6.1.0-1-amd64")
+NAMES = ("curl", "containerd", "libc6", "linux-image-6.1.0-1-amd64")
 OFFERED = {
     "installed": dict.fromkeys(NAMES, "1"),
-    "updates": dict.fromkeys(NAMES, "2"),
+    "candidates": {},
     "names": {name: name for name in NAMES},
-    "held": ["pinned"],
-    "ahead": [],
+    "kubernetes": [],
     "kernel": "6.1.0-1-amd64",
     "trial_obstacle": "",
     "reboot_reasons": [],
@@ -29,27 +29,59 @@ OFFERED = {
 }
 
 
-def change(*packages, fixed=None, settings=None, **offered):
+def change(*packages, fixed=None, settings=None, rebooting=(), **offered):
     versions = dict.fromkeys(packages, "2")
-    brought = {**plan.NOTHING, "versions": versions, "names": {name: name for name in packages}}
-    return plan.change({**OFFERED, **offered}, brought, versions if fixed is None else fixed, settings or Settings())
+    chosen = {"transaction": {"versions": versions}, "names": {name: name for name in packages}, "lost": []}
+    offered = {**OFFERED, "own": chosen, **offered}
+    return plan.change(offered, chosen, versions if fixed is None else fixed, settings or Settings(), rebooting)
 
 
-def test_kubernetes_and_held_packages_stay_unless_named():
-    assert set(NAMES) - plan.proposed(OFFERED, Settings()).keys() == {"kubelet", "pinned"}
-    named = read_fields(Settings, {"packages": "kubelet=1.5, pinned\r\nabsent"}, "patch_")
-    assert plan.proposed(OFFERED, named) == {"kubelet": "1.5", "pinned": "2"}
-    assert "newer kubelet, which is held" in change("curl", "kubelet")["hold"]
+def test_names_may_come_as_one_text():
+    settings = read_fields(Settings, {"packages": "kubelet=1.5, pinned\r\nabsent"}, "patch_")
+    assert settings.named == {"kubelet": "1.5", "pinned": "", "absent": ""}
+
+
+def test_a_name_is_unknown_only_if_no_host_has_it():
+    shared = Round(Settings(packages=("openssl", "driver", "opensssl")), Fixed())
+    shared.note_installed(["openssl"])
+    shared.note_installed(["openssl", "driver"])
+    assert shared.unknown_names() == ["opensssl"]
+
+
+def test_a_reboot_is_planned_for_what_has_asked_another_host_for_one():
+    fixed = Fixed()
+    assert [fixed.note_reboot("debian", it) for it in (["curl", "driver"], ["curl", "driver", "x"])] == [True, False]
+    assert change("curl", "driver", "zlib", rebooting=fixed.rebooting["debian"])["drain"]
+    assert not change("curl", rebooting=fixed.rebooting["debian"])["drain"]
+
+
+def test_versions_that_the_earlier_format_has_fixed_still_open(monkeypatch):
+    earlier = {"request": ["all"], "since": "2027-01-01T00:00:00+00:00", "systems": {"debian": {"curl": "2"}}}
+    lease = {"metadata": {"name": "lock", "annotations": {cluster.ANNOTATION: stored.encode(earlier, 1)}}}
+    monkeypatch.setattr(cluster.lock, "read", lambda _client: lease)
+    assert cluster.read(None) == Fixed(**earlier)
+
+
+@pytest.mark.parametrize(
+    ("running", "other", "fresh", "booted"),
+    [
+        ("6.8.0-50-generic", "6.14.0-9-generic", "6.8.0-51-generic 6.14.0-10-generic", "6.8.0-51-generic"),
+        ("6.14.0-9-generic", "6.8.0-50-generic", "6.8.0-51-generic 6.14.0-10-generic", "6.14.0-10-generic"),
+        ("6.8.0-50-generic", "6.14.0-9-generic", "6.14.0-10-generic", ""),
+        ("6.11.0-9-generic", "6.8.0-50-generic", "6.14.0-10-generic", "6.14.0-10-generic"),
+        ("6.1.0-9-amd64", "6.1.0-9-rt-amd64", "6.1.0-10-amd64 6.1.0-10-rt-amd64", "6.1.0-10-amd64"),
+        ("5.14.0-1.el9_4.x86_64", "5.15.0-1.el9uek.x86_64", "5.15.0-2.el9uek.x86_64", ""),
+        ("5.14.0-1.el9.x86_64", "", "5.14.0-2.el9_5.x86_64", "5.14.0-2.el9_5.x86_64"),
+    ],
+)
+def test_only_a_kernel_of_the_running_flavour_is_booted(running, other, fresh, booted):
+    assert kernels.successors(running, [running, *other.split()], fresh.split()) == booted.split()
 
 
 @pytest.mark.parametrize("name", ["--purge", "lib*", "a;b", "curl="])
 def test_only_a_name_is_a_name(name):
     with pytest.raises(Failure, match="patch_packages has"):
         read_fields(Settings, {"packages": [name]}, "patch_")
-
-
-def test_a_host_that_is_ahead_is_not_downgraded():
-    assert plan.wanted_of({**OFFERED, "ahead": ["curl"]}, {"curl": "0", "libc6": "2"}, Settings()) == {"libc6": "2"}
 
 
 @pytest.mark.parametrize(

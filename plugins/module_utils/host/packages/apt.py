@@ -175,12 +175,13 @@ class Apt(Packages):
         code, said = self._get("--simulate", *words)
         if code:
             raise Refused(f"apt refuses: {last_lines(said.rpartition('unmet dependencies:')[2])}")
-        installs = re.findall(r"^Inst (\S+) (\[\S+\] )?\((\S+) ", said, re.MULTILINE)
+        installs = re.findall(r"^Inst (\S+) (?:\[(\S+)\] )?\((\S+) ", said, re.MULTILINE)
         versions = {package: version for package, _old, version in installs}
         removals = re.findall(r"^(?:Remv|Purg) (\S+) \[(\S+)\]", said, re.MULTILINE)
         return Transaction(
             versions,
             dependencies=[package for package, old, _version in installs if not old],
+            replaced={package: old for package, old, version in installs if old not in ("", version)},
             # To get past a conflict, apt may remove a package and install it again.
             removed={package: [version] for package, version in removals if package not in versions},
         )

@@ -33,8 +33,12 @@ class Refused(Failure):
 class Transaction:
     versions: Versions = field(default_factory=dict)  # all that it installs
     dependencies: list[str] = field(default_factory=list)  # the new packages that come only because others need them
-    replaced: Versions = field(default_factory=dict)  # what goes because another package takes its place
+    replaced: Versions = field(default_factory=dict)  # what goes because another version or package takes its place
     removed: Installed = field(default_factory=dict)  # what goes for any other reason
+
+    @property
+    def removals(self) -> set[Build]:
+        return {(package, version) for package, versions in self.removed.items() for version in versions}
 
 
 class Packages:

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Collection
 from contextlib import closing
 
-from ...errors import Failure, listing
+from ...errors import Failure
 from ...schema import Json
 from .base import Build, Builds, Installed, Packages, Refused, Transaction, Versions, last_lines
 
@@ -79,18 +79,9 @@ class Dnf(Packages):
     def upgrade(self, keep: Collection[str], security: bool) -> Transaction | None:
         words = [*self._excluding(keep), "upgrade", *(["--security"] if security else [])]
         try:
-            found = self._simulated(*words)
+            return self._simulated(*words)
         except Refused:  # with best=True, one update that cannot be installed stops all
-            found = self._simulated("--nobest", *words)
-        # An exclusion does not keep a package from being obsoleted.
-        while lost := found.replaced.keys() & set(keep):
-            successors = self._dnf("repoquery", "--queryformat=%{name}", f"--whatobsoletes={self.name(min(lost))}")
-            more = [f"--exclude={name}" for name in successors.split() if f"--exclude={name}" not in words]
-            if not more:
-                raise Refused(f"dnf would replace {listing(sorted(lost))}.")
-            words += more
-            found = self._simulated("--nobest", *words)
-        return found
+            return self._simulated("--nobest", *words)
 
     def simulate(self, wanted: Versions, keep: Collection[str], named: Collection[str]) -> Transaction:
         sources = [self.file(build) or self._spec(build) for build in wanted.items()]
@@ -168,7 +159,7 @@ class Dnf(Packages):
         # Its shell prints a problem, and then goes on to find nothing to do.
         if "Transaction Summary" not in said and ("Nothing to do" not in said or "shell" in words):
             raise Refused(f"dnf refuses: {last_lines(said)}")
-        found = Transaction()
+        found, installed = Transaction(), self._list("--all")
         for heading, table in re.findall(r"^([A-Z][\w /]*):\n((?: .*\n)+)", said, re.MULTILINE):
             # A row is broken where a column is too narrow.
             rows = re.findall(r"^ (\S+)\s+(\S+)\s+(\S+)\s+\S+\s+[\d.]+ ?[kMG ]? *$", table, re.MULTILINE)
@@ -180,17 +171,16 @@ class Dnf(Packages):
                 found.versions.update(builds)
                 found.replaced.update(re.findall(r"^ +replacing +(\S+) (\S+)", table, re.MULTILINE))
                 if heading.endswith("dependencies"):
-                    found.dependencies += [package for package, _version in builds]
-        self._add_changes_of_architecture(found)
+                    found.dependencies += [package for package, _version in builds if package not in installed]
+                elif not heading.startswith("Installing"):
+                    for package, _version in builds:
+                        found.replaced.update(self._superseded(package, installed))
         return found
 
-    def _add_changes_of_architecture(self, found: Transaction) -> None:
-        """An update may turn NAME.x86_64 into NAME.noarch or back, and dnf's table does not name the one that goes."""
-        installed = self._list("--all")
-        for new in found.versions.keys() - installed.keys():
-            for old, versions in installed.items():
-                if self.name(old) == self.name(new) and "noarch" in (old.rpartition(".")[2], new.rpartition(".")[2]):
-                    found.replaced[old] = versions[0]
+    def _superseded(self, package: str, installed: Installed) -> Versions:
+        """An update may also turn NAME.x86_64 into NAME.noarch or back, and dnf's table does not say so."""
+        old = [package] if package in installed else [it for it in installed if self.name(it) == self.name(package)]
+        return {it: installed[it][0] for it in old}
 
     def _filtered(self, versions: Versions) -> bool:
         """Whether the host's excludes or versionlocks hide one of these. Only a command that resolves obeys both."""

@@ -126,8 +126,7 @@ class _Attempt:
     def _rehearse(self, names: set[str]) -> None:
         add, drop = self._moves(names)
         found = self.packages.rehearse(add, drop)
-        removed = {(name, version) for name, versions in found.removed.items() for version in versions}
-        if not removed.union(found.replaced.items()) <= drop or not set(found.versions.items()) <= add:
+        if not found.removals.union(found.replaced.items()) <= drop or not set(found.versions.items()) <= add:
             raise Refused("That would change other packages too.")
 
     def _finish(self) -> None:
