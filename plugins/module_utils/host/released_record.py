@@ -6,6 +6,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..schema import Json
 from . import change_record
@@ -13,7 +14,7 @@ from .change_record import ChangeRecord
 from .files import mounts, scope
 from .files.entries import FILE, FOLDER, Entry, Pair, is_same
 from .files.listings import STORE
-from .files.paths import is_within, parents, resolve_parent
+from .files.paths import is_within, parents, resolve, resolve_parent
 from .files.recording import FileChange, Recorder
 from .machine import Machine
 from .state.units import Units
@@ -38,8 +39,9 @@ def convert(machine: Machine, subject: str, change: str, notes: Json, copies: by
             recorder.copies.add(archive.read(member))
             sizes[member.filename] = member.file_size
 
-    files = recorder.begin_at(scope.choose(machine, notes["paths"]))
-    if before := notes.get("before"):
+    before = notes.get("before")
+    files = recorder.begin_at(_scope(machine, notes["paths"], (before or notes["altered"])["files"]))
+    if before:
         files.altered = _unsealed(recorder, files, before["files"], notes["paths"], sizes)
     else:
         files.altered = _sealed(machine, notes["altered"]["files"], sizes)
@@ -60,6 +62,15 @@ def convert(machine: Machine, subject: str, change: str, notes: Json, copies: by
             for side, states in enumerate((record.before, record.after)):
                 states[aspect] = {**unchanged, **{key: it[side] for key, it in altered.items() if it[side] is not None}}
     return record
+
+
+def _scope(machine: Machine, paths: list[str], names: Iterable[str]) -> scope.Scope:
+    """Only what that format has recorded. Elsewhere, an old package's files would be taken for the undo's damage."""
+    today = scope.choose(machine, paths)
+    known = {*names, *(resolve(machine, path, today.excluded)[0] for path in paths)}
+    known |= {resolve_parent(machine, path, today.excluded) for path in paths}
+    outermost = (path for path in known if not any(parent in known for parent in parents(path)))
+    return replace(today, roots=sorted(filter(today.covers, outermost)))
 
 
 def _sealed(machine: Machine, altered: Json, sizes: dict[str, int]) -> dict[str, Pair]:
