@@ -51,7 +51,7 @@ class Choice:
         packages, overtaken, withdrawn = self._packages, {}, {}
         for package, own in unsure.items():
             version = fixed[package]
-            if not all(packages.is_newer(version, it) for it in self.installed.get(package, ())):
+            if not all(packages.is_newer(version, it) for it in self._versions_of(package)):
                 continue
             if own and packages.is_newer(own, version):
                 overtaken[package] = version
@@ -59,6 +59,14 @@ class Choice:
                 withdrawn[package] = version
         self._require(overtaken)
         return self._most_of({**agreed, **overtaken, **withdrawn}, fixed)
+
+    def _versions_of(self, package: str) -> list[str]:
+        """The installed ones, which may be of another architecture than their update."""
+        name = self._packages.name
+        namesakes = (
+            [package] if package in self.installed else [it for it in self.installed if name(it) == name(package)]
+        )
+        return [version for it in namesakes for version in self.installed[it]]
 
     def _upgrade(self, candidates: Versions, security: bool) -> Transaction | None:
         """apt may give up the whole upgrade for the sake of one update. It is then asked again, with that one held."""

@@ -39,13 +39,25 @@ def _unsure(offered: Json, own: Transaction, fixed: Versions, settings: Settings
     """The packages for which the host has another version in view than the fixed one, or none. Each with that."""
     installed, found = offered["installed"], {}
     for package, version in fixed.items():
-        in_view = own.versions.get(package) or offered["candidates"].get(package, "")
+        in_view = own.versions.get(_key(package, own.versions), "")
+        in_view = in_view or offered["candidates"].get(_key(package, offered["candidates"]), "")
         if version in (in_view, installed.get(package)) or package in own.dependencies or package in offered["keep"]:
             continue
-        is_asked_for = package in installed and (not settings.named or offered["names"][package] in settings.named)
+        name = offered["names"].get(_key(package, installed))
+        is_asked_for = name and (not settings.named or name in settings.named)
         if is_asked_for or package in own.versions:
             found[package] = in_view
     return found
+
+
+def _key(package: str, versions: Versions) -> str:
+    """The package as `versions` spells it. An update by dnf may turn NAME.noarch into NAME.x86_64, or back."""
+    if package in versions:
+        return package
+    name, _dot, architecture = package.rpartition(".")
+    if architecture == "noarch":
+        return next((it for it in versions if it.rpartition(".")[0] == name), package)
+    return f"{name}.noarch" if f"{name}.noarch" in versions else package
 
 
 def change(

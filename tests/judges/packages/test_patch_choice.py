@@ -96,6 +96,21 @@ def test_a_later_node_gets_the_fixed_versions_and_is_never_downgraded(repository
     assert found["warnings"] == ["Newer updates of tool wait for the next rollout, or for patch_refresh=true."]
 
 
+@dnf_only
+def test_a_fixed_version_holds_across_a_change_of_architecture(repository, root, host):
+    """The digits say which of a package's three versions are for one architecture."""
+    native = {"tool": "2", "other": "3", "third": "1", "ahead": "2"}
+    builds = [Package(name, version, native=version in it) for name, it in native.items() for version in "123"]
+    repository.publish(*(it for it in builds if it.version != "3"))
+    root.install(*(f"{name}=1" for name in native))
+    later, shared = root.twin("later"), product.new_round()
+    host.inspect(shared)
+    repository.publish(*(it for it in builds if it.version == "3"), Package("ahead", "4"))
+    later.install("ahead=3")
+    product.Host(later).patch(product.next_run(shared))
+    assert later.listing().keys() == {"tool=2", "other=2", "third=2", "ahead=3"}
+
+
 @apt_only
 @pytest.mark.parametrize("names_itself", [True, False])
 def test_an_update_that_asks_for_a_reboot_gets_a_drain_first(repository, root, host, names_itself):

@@ -14,13 +14,14 @@ def test_out_within_the_limits_past_a_rollout_and_back(rollouts, cluster, client
     cluster.add_nodes("abcd")
     cluster.add_pod("web", "a", spec={"terminationGracePeriodSeconds": 0})
     rollouts.usual.update(rollout_max_unavailable=2, rollout_ready_timeout=3)
-    asked = {"playbook": "maintenance", "rollout_role": ""}
+    asked = {"playbook": "maintenance"}  # which leaves out the usual rollout_role
     rollouts.run("--limit", "a", **asked).failed("maintenance_reason is not set")
     rollouts.run(**asked, maintenance_reason="new disk").failed("No node is named")
 
     rollouts.cut_off("a")
     rollouts.run("--limit", "a,b,c", **asked, maintenance_reason="new disk").failed("Neither taken out nor put back: c")
     assert (members(project), cluster.pod_names(), rollouts.watcher.ever_cordoned) == (["a", "b"], set(), ["a", "b"])
+    assert rollouts.log() == []
     why = maintenance.read(cluster.node("a"))
     assert f"a is in maintenance since {why.since}, by {rollouts.report()['user']}: new disk" in (
         project.playbook("nodesmith.kube.status").ok().text
