@@ -6,6 +6,7 @@ Each subject on trial leaves a program made of the very code that changed the ho
 from __future__ import annotations
 
 import fcntl
+import importlib
 import inspect
 import io
 import json
@@ -36,7 +37,9 @@ RECORD, ALIVE, UNDONE = f"{HOME}/trial.json", f"{HOME}/alive", f"{HOME}/undone"
 GIVEN_UP = f"{HOME}/given-up"  # from the moment at which the undoing begins
 LOCK = "/run/nodesmith-trial.lock"
 SERVICE = "nodesmith-trial.service"
-UNIT = f"/etc/systemd/system/{SERVICE}"
+UNITS = "/etc/systemd/system"
+UNIT = f"{UNITS}/{SERVICE}"
+WANTED_BY = ("sysinit.target", "emergency.target")
 PACKAGE_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/rpm/.rpm.lock")
 EXTEND = f"test ! -d {HOME} || touch {ALIVE}; test ! -e {GIVEN_UP} || echo {GIVEN_UP}"
 UNDO_COMMAND_SECONDS, MOST_MESSAGE = 3600, 1500
@@ -59,14 +62,11 @@ Before=shutdown.target
 ExecStart={python} -E {program}
 Restart=on-failure
 RestartSec=5
-
-[Install]
-WantedBy=sysinit.target emergency.target
 """
 
 
 def arm(subject: Subject, seconds: int) -> None:
-    """Before the subject's first write."""
+    """Before the subject's first write. `systemctl enable` would reload systemd, which can take seconds."""
     machine, kind = subject.machine, type(subject)
     machine.make_folder(HOME, 0o700)
     machine.write(_program(subject.name), _packed(kind), 0o600)
@@ -75,8 +75,12 @@ def arm(subject: Subject, seconds: int) -> None:
     machine.remove(UNDONE)
     machine.remove(GIVEN_UP)
     machine.write(UNIT, _UNIT.format(home=HOME, record=RECORD, python=sys.executable, program=_program(subject.name)))
-    Unit(machine, SERVICE).must("enable")  # which also reloads systemd
-    Unit(machine, SERVICE).restart()
+    for target in WANTED_BY:
+        machine.link(f"{UNITS}/{target}.wants/{SERVICE}", UNIT)
+    service = Unit(machine, SERVICE)
+    if service.show("LoadState", "NeedDaemonReload") != {"LoadState": "loaded", "NeedDaemonReload": "no"}:
+        daemon_reload(machine)
+    service.restart()
 
 
 def undone(machine: Machine) -> str:
@@ -89,10 +93,15 @@ def disarm(machine: Machine) -> str:
     said = undone(machine)
     machine.remove(RECORD)  # that is enough, and works on a full disk
     if machine.path(UNIT).exists():
-        Unit(machine, SERVICE).stop()
-        machine.run(["systemctl", "disable", "--no-reload", SERVICE])
+        service = Unit(machine, SERVICE)
+        service.stop()
+        for link in machine.path(UNITS).glob(f"*.wants/{SERVICE}"):
+            machine.remove(f"{UNITS}/{link.parent.name}/{SERVICE}")
+            machine.remove_if_empty(f"{UNITS}/{link.parent.name}")
         machine.remove(UNIT)
-        daemon_reload(machine)
+        # systemd forgets a stopped unit by itself, unless it has been reloaded since the unit was linked.
+        if "loaded" in service.values("LoadState"):
+            daemon_reload(machine)
     machine.remove(HOME)
     return said
 
@@ -108,9 +117,11 @@ def held(machine: Machine) -> Iterator[None]:
                 machine.path(ALIVE).touch()
 
 
-def main(kind: type[Subject]) -> None:
+def main(module: str, class_name: str) -> None:
+    """Only an undo loads the subject, so that the watch takes little from the host's change."""
     machine = Machine()
     if sys.argv[1:] == ["undo"]:
+        kind: type[Subject] = getattr(importlib.import_module(module), class_name)
         # An undo may have hundreds of packages to install.
         subject = kind(Machine(partial(run_here, seconds=UNDO_COMMAND_SECONDS)))
         subject.name = Path(sys.argv[0]).stem
@@ -189,8 +200,8 @@ def _program(name: str) -> str:
 
 def _packed(kind: type[Subject]) -> bytes:
     """Of all that this process has loaded from the collection."""
-    subject = f"from {kind.__module__.replace(_PACKAGE, 'nodesmith')} import {kind.__name__} as kind"
-    files = {"__main__.py": f"{subject}\nfrom nodesmith.host import trial\ntrial.main(kind)\n"}
+    home = kind.__module__.replace(_PACKAGE, "nodesmith")
+    files = {"__main__.py": f"from nodesmith.host import trial\ntrial.main({home!r}, {kind.__name__!r})\n"}
     for name, module in list(sys.modules.items()):
         if f"{name}.".startswith(f"{_PACKAGE}."):
             path = name.replace(_PACKAGE, "nodesmith").replace(".", "/")

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import errno
 import hashlib
+import mmap
+import multiprocessing
 import os
 import posixpath
 import stat
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 
+from ...errors import Failure
 from ...text import grouped
 from ..machine import Machine
 from ..trial import SERVICE
@@ -23,6 +28,8 @@ OURS = frozenset((PRIVATE, DRAFT, SERVICE))
 FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a pipe may have taken its place
 BLOCK_BYTES = 1 << 20
 SECOND, TICK = 10**9, 2 * 10**7  # in nanoseconds; the kernel's clock for files moves at least once in a tick
+# Several processes share the folders of this depth, such as /usr/share/doc/bash, unless there are too few of them.
+SHARED_DEPTH, FEWEST_SHARED, MOST_PROCESSES = 4, 100, 4
 
 
 class Reader:
@@ -32,8 +39,10 @@ class Reader:
         by_folder = grouped((folder, (name, why)) for (folder, name), why in excluded)
         self._excluded = {folder: dict(names) for folder, names in by_folder.items()}
         self.errors: dict[str, str] = {}  # by path
+        self._unchanged: set[str] = set()  # folders, with all that is below them
 
     def read(self, earlier: str) -> str:
+        self._unchanged = self._unchanged_folders(earlier)
         descriptor = os.open(self._machine.root, FOLDER_FLAGS)
         try:
             with self._listings.many_reads():
@@ -51,6 +60,40 @@ class Reader:
                 return self._entry(place, path, found)
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    def _unchanged_folders(self, earlier: str) -> set[str]:
+        """Nearly all of a reading's time goes into finding that nothing has changed, so several cores do that."""
+        with self._listings.many_reads():
+            folders = list(self._shared_folders(earlier, "", SHARED_DEPTH))
+        count = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
+        if count == 1 or len(folders) < FEWEST_SHARED:
+            return set()
+
+        def check(first: int) -> None:
+            checker = _Checker(self._machine, Listings(self._machine), self._scope)
+            for index in range(first, len(folders), count):
+                is_unchanged[index] = checker.is_unchanged(*folders[index])
+
+        # A pool's workers would outlive a killed parent, and hold its locks. These end by themselves.
+        context, started = multiprocessing.get_context("fork"), []
+        with mmap.mmap(-1, len(folders)) as is_unchanged:
+            with suppress(OSError):  # what no process has checked is simply read
+                for first in range(count):
+                    process = context.Process(target=check, args=(first,))
+                    process.start()
+                    started.append(process)
+            for process in started:
+                process.join()
+            return {path for index, (path, _listing) in enumerate(folders) if is_unchanged[index]}
+
+    def _shared_folders(self, listing: str, folder: str, depth: int) -> Iterator[tuple[str, str]]:
+        """Each with its earlier listing."""
+        for name, row in self._listings.rows(listing).items():
+            path, inner = f"{folder}/{name}", Entry._make(row).listing
+            if inner and depth > 1:
+                yield from self._shared_folders(inner, path, depth - 1)
+            elif inner and self._scope.covers(path):
+                yield path, inner
 
     def _listing(self, descriptor: int, folder: str, names: list[str], earlier: str) -> str:
         """This loop runs for every file of the host while its node is cordoned, so it does as little as it can."""
@@ -86,7 +129,12 @@ class Reader:
         name, earlier = posixpath.basename(path), Entry._make(row) if row else Entry()
         if not stat.S_ISDIR(found.st_mode):
             return self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
-        entry = earlier if earlier[:4] == _stamp(found) else self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
+        if earlier[:4] != _stamp(found):
+            entry = self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
+        elif path in self._unchanged:
+            return earlier
+        else:
+            entry = earlier
         descriptor = os.open(name, FOLDER_FLAGS, dir_fd=outer)
         try:
             names = os.listdir(descriptor)
@@ -131,6 +179,28 @@ class Reader:
             while block := file.read(BLOCK_BYTES):
                 digest.update(block)
         return FILE, digest.hexdigest(), ""
+
+
+class _Changed(Exception):
+    pass
+
+
+class _Checker(Reader):
+    """It gives a folder up at the first thing that would have to be read."""
+
+    def is_unchanged(self, folder: str, listing: str) -> bool:
+        try:
+            with reaching(self._machine, folder) as place, self._listings.many_reads():
+                descriptor = os.open(place, FOLDER_FLAGS)
+                try:
+                    return self._listing(descriptor, folder, os.listdir(descriptor), listing) == listing
+                finally:
+                    os.close(descriptor)
+        except (_Changed, OSError, Failure):
+            return False
+
+    def _entry(self, place: str, path: str, found: os.stat_result) -> Entry:
+        raise _Changed
 
 
 def attributes(place: str) -> dict[str, str] | None:
