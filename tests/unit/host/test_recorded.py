@@ -15,6 +15,7 @@ from plugins.module_utils.host import change_record, recorded
 from plugins.module_utils.host.files import copies, reader
 from plugins.module_utils.host.machine import Machine
 from plugins.module_utils.host.recorded import Recorded
+from tests.support.commands import ROOT
 
 KUBECONFIG = "kind: Config\nclusters:\n- name: one\nusers:\n- name: one\n  user:\n    {}\n"
 PEM = "-----BEGIN {}-----\nAAAA\n"
@@ -388,3 +389,18 @@ def test_after_a_reboot_the_undo_reboots_and_reads_again(host):
     host.write("3", boot)
     answer = host.take("undo")
     assert (answer["changed"], answer["reboot"], host.texts("/etc/fstab")) == (True, False, ["1"])
+
+
+@pytest.mark.parametrize("moment", ["sealed", "unsealed"])
+def test_a_record_of_format_2_goes_back(host, moment):
+    shutil.copytree(ROOT / "tests/fixtures/44cabf8/hosts" / moment, host.root, dirs_exist_ok=True)
+    host["/lib"].symlink_to("usr/lib")
+    for path in host.root.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    record = host["/var/lib/nodesmith/undo/role-own/record.json"]
+    record.write_text(record.read_text().replace('"owner":[0,0]', f'"owner":[{os.getuid()},{os.getgid()}]'))
+
+    answer = host.take("undo")
+    names = ["/etc/edited", "/etc/deleted", "/etc/untouched", "/etc/kubernetes/cloud.conf", "/usr/lib/app/conf"]
+    assert (host.texts(*names), answer["left"]) == (["old\n"] * 5, {})
+    assert host.texts("/etc/added", answer["set_aside"][0] + "/etc/added") == [None, "new\n"]
