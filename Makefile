@@ -23,6 +23,7 @@ VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
 KUBERNETES_VERSIONS ?= 1.17 1
 
 .PHONY: help tools demo docs samples test test-all test-rest lint sanity test-package test-versions test-playbooks test-lab
+.PHONY: test-judges judge-undo judge-patch
 .PHONY: test-rehearsal test-model test-events test-control-planes test-upgrade test-slow faults chaos bench lab-up lab-shell lab-down
 .NOTPARALLEL:
 
@@ -31,11 +32,13 @@ help:
 	@echo "make docs           the manual as a site, in .work/site"
 	@echo "make samples        run the tutorial on the lab, and write its output into the manual (root)"
 	@echo "make test           linters, unit tests and API tests (no root)"
-	@echo "make test-all       those, then sanity, the package, the playbooks and the lab (root, Debian or Ubuntu)"
-	@echo "make test-upgrade   take over a lab that the earlier release set up (root)"
+	@echo "make test-all       those, then sanity, the package, the playbooks, the judges and the lab (root, Debian or Ubuntu)"
+	@echo "make test-upgrade   take over a lab that the earlier releases set up (root)"
 	@echo "make test-control-planes   roll out through three control-plane nodes made by kubeadm (root)"
 	@echo "make test-events    the rulebook under ansible-rulebook, on the lab (root; Java 17)"
 	@echo "make test-rehearsal the rehearsal beside the real scheduler; SEEDS='FIRST COUNT'"
+	@echo "make judge-undo     the undo on 10,000 random hosts; SEEDS='FIRST COUNT' (root)"
+	@echo "make judge-patch    patch beside apt and dnf, on 200 random repositories each; SEEDS='FIRST COUNT' (root)"
 	@echo "make test-model     100,000 random histories of the engine's decisions"
 	@echo "make test-versions  the newest ansible-core with the oldest client; the oldest and the newest Kubernetes"
 	@echo "make faults         the whole fault suite, of which make test-all runs a sample (root)"
@@ -62,7 +65,7 @@ test: lint
 
 test-all: test test-rest
 
-test-rest: sanity docs test-package test-playbooks test-lab
+test-rest: sanity docs test-package test-playbooks test-judges test-lab
 
 lint: tools
 	ruff check
@@ -92,6 +95,15 @@ test-versions: tools
 
 test-playbooks: tools
 	$(PYTEST) --numprocesses=auto tests/rehearsal tests/playbooks
+
+test-judges: tools
+	$(PYTEST) --numprocesses=auto tests/judges
+
+judge-undo: tools
+	$(WITHIN) 3h python -m tests.judges.files $(or $(SEEDS),0 10000)
+
+judge-patch: tools
+	$(WITHIN) 3h python -m tests.judges.packages $(or $(SEEDS),0 200)
 
 test-lab: tools
 	$(IN_LAB) sh -c 'python -m tests.support.accounts $(WITHIN) 30m molecule test --all && $(PYTEST) tests/e2e'
