@@ -51,7 +51,13 @@ class Excuses:
         inside = [path for path in changed if path in covered or path in ways_there]
         self.add("a mount is removed or hidden", [path for path in inside if path in before], with_contents=True)
         parted = [path for path in before if path not in changed and before[path].place != after[path].place]
+        sources = {after[path].place for path in parted}
+        parted += [path for path in began.paths if _place_below_mounts(began, path) in sources]
         self.add("the source of a mount is moved or deleted", parted, with_contents=True)
+        busy = {_place_below_mounts(first, path) for path in before}
+        files = [path for path, entry in first.paths.items() if entry.kind == "file" and entry.place in busy]
+        edited = [path for path in files if path not in before and _state(first, path) != _state(began, path)]
+        self.add("a file is a mount point under another name", edited)
         gone = [it for it in ways_there if it in first.paths and _kind(began, it) not in ("folder", None)]
         self.add("an uncovered folder above a covered path is replaced", gone, with_contents=True)
 
@@ -64,7 +70,7 @@ class Excuses:
         for reason, paths in staying.items():
             # Such a mount keeps those above it busy, and its mount point under every name.
             points = {point for path in paths for point in (path, *parents(path)) if point in (path, *inside)}
-            places = {f"{began.place_of(top)}/{name}" for top, _slash, name in (it.rpartition("/") for it in points)}
+            places = {_place_below_mounts(began, point) for point in points}
             points.update(path for path, entry in began.paths.items() if entry.place in places)
             self.add(reason, [path for path in points if path in covered or path in ways_there], with_contents=True)
 
@@ -96,6 +102,11 @@ def _in_memory(first, began):
         holds_files = _kind(began, path) == "file" or any(name.startswith(f"{place}/") for name in began.places)
         if holds_files and (place.partition("/")[0] not in old_devices or place not in began.places):
             yield path
+
+
+def _place_below_mounts(listing, path):
+    folder, _slash, name = path.rpartition("/")
+    return f"{listing.place_of(folder)}/{name}"
 
 
 def _kind(listing, path):

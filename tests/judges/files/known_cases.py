@@ -206,6 +206,16 @@ def tries_hide_their_edits_below_mounts(case):
     case.undo()
 
 
+def a_new_mount_hides_an_earlier_one_of_the_same_share(case):
+    write("/srv/share/data", "the only copy")
+    os.makedirs("/etc/app/share")
+    sandbox.bind("/srv/share", "/etc/app/share")
+    case.begin()
+    sandbox.bind("/srv/share", "/etc/app")
+    case.take("seal")
+    case.undo()
+
+
 def a_file_without_a_copy_is_written_in_place(case):
     _begin_with_hard_links(case)
     case.overwritten.add((os.stat("/").st_dev, os.stat("/etc/app.conf").st_ino))
@@ -287,6 +297,7 @@ RESTORED_CASES = (
     kubelets_config_becomes_a_folder,
     a_folder_with_one_of_two_hard_links_is_moved_away,
     tries_hide_their_edits_below_mounts,
+    a_new_mount_hides_an_earlier_one_of_the_same_share,
 )
 NAMED_CASES = (
     a_file_without_a_copy_is_written_in_place,

@@ -199,7 +199,9 @@ class FileUndo:
         """Not an earlier one that has been moved, as with the folder above it, or that lay below one that is gone."""
         earlier, table = self._change.mounts, mounts.read(self._machine)
         differing = self._recorder.changed_mounts(self._change)
-        gone = {(earlier[it].device, earlier[it].root) for it in differing if it in earlier and it not in table}
+        unseen = (it for it in differing if it in earlier and it not in table)
+        hiding = {it for it in differing if it in table}
+        gone = {(earlier[it].device, earlier[it].root) for it in unseen if not is_within(it, hiding)}
         present = (it for it in differing if it in table and (table[it].device, table[it].root) not in gone)
         return [it for it in present if it not in earlier or table[it].layer > earlier[it].layer]
 
