@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from ..errors import Failure, listing
 from ..host.files.judging import CONTROL_PLANE
@@ -97,17 +98,25 @@ class Choice:
     def _simulate(self, wanted: Versions, fixed: Versions) -> Transaction:
         """What the wanted packages bring with them gets its fixed version too."""
         packages, asked = self._packages, dict(wanted)
-        found = packages.simulate(asked, self.keep, self.named)
+        found = self._within(asked, fixed)
         dependencies = set(found.dependencies)
         while other := {it: fixed[it] for it, version in found.versions.items() if fixed.get(it, version) != version}:
             if other.keys() & asked or any(packages.is_newer(fixed[it], found.versions[it]) for it in other):
                 raise Refused(f"This host cannot have the fixed version of {listing(other, len(other))}")
             asked.update(other)
-            found = packages.simulate(asked, self.keep, self.named)
+            found = self._within(asked, fixed)
             dependencies.update(found.dependencies)
         if self._changes_kept(found):
             raise Refused("That would change a package that is held.")
         found.dependencies = sorted(dependencies & found.versions.keys())
+        return found
+
+    def _within(self, asked: Versions, fixed: Versions) -> Transaction:
+        """A new package that is not fixed, and only recommended, is left out."""
+        found = self._packages.simulate(asked, self.keep, self.named)
+        if fixed and (unfixed := set(found.dependencies) - fixed.keys()):
+            with suppress(Refused):
+                return self._packages.simulate(asked, self.keep | unfixed, self.named)
         return found
 
     def _changes_kept(self, found: Transaction) -> bool:

@@ -58,7 +58,7 @@ class Host:
     def patch(self, shared=None, **settings):
         """Up to the verification, for updates that need no reboot."""
         found = self.inspect(shared or new_round(**settings))
-        assert not found["hold"]
+        assert not found["hold"], found["hold"]
         if found["needed"]:
             self.stage()
             assert not self.apply()["reboot"]

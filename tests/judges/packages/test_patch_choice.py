@@ -96,6 +96,18 @@ def test_a_later_node_gets_the_fixed_versions_and_is_never_downgraded(repository
     assert found["warnings"] == ["Newer updates of tool wait for the next rollout, or for patch_refresh=true."]
 
 
+def test_a_recommended_package_that_comes_out_later_holds_up_no_node(repository, root, host):
+    repository.publish(Package("tool", "1"), Package("tool", "2", recommends=["plugin"]))
+    root.install("tool=1")
+    shared = product.new_round()
+    root.write("/etc/apt/apt.conf.d/first", 'APT::Install-Recommends "false";\n')  # or apt would keep the update back
+    assert host.inspect(shared)["needed"]
+    root.path("/etc/apt/apt.conf.d/first").unlink()
+    repository.publish(Package("plugin", "1"))
+    host.patch(product.next_run(shared))
+    assert root.listing().keys() == {"tool=2"}
+
+
 @dnf_only
 def test_a_fixed_version_holds_across_a_change_of_architecture(repository, root, host):
     """The digits say which of a package's three versions are for one architecture."""

@@ -93,6 +93,8 @@ class Apt(Packages):
         if pinned := sorted(package for package, _version in self._forbidden(unnamed).intersection(unnamed.items())):
             raise Refused(f"A pin forbids that version of {listing(pinned, len(pinned))}")
         sources = [self.file(build) or "=".join(build) for build in wanted.items()]
+        # A hold on a package that is not installed has no place in dpkg's status.
+        sources += [f"{package}-" for package in sorted(set(keep) - self.installed().keys())] if keep else []
         found = self._with_holds(keep, "install", "--allow-downgrades", "--allow-change-held-packages", *sources)
         if found.removed:
             raise Refused("apt would have to remove a package.")
