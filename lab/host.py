@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import platform
 import shutil
@@ -36,6 +37,13 @@ def check() -> None:
 
 
 def install(packages: Sequence[str]) -> None:
+    """Test processes take turns, since apt does not wait for another one's update of its lists."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _install_missing(packages)
+
+
+def _install_missing(packages: Sequence[str]) -> None:
     listing = run("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages, check=False)
     missing = [name for name in packages if f"{name} installed" not in listing.splitlines()]
     if missing:

@@ -7,7 +7,7 @@ import threading
 from lab.process import run
 
 
-class _Handler(http.server.SimpleHTTPRequestHandler):
+class Handler(http.server.SimpleHTTPRequestHandler):
     def send_head(self):
         del self.headers["If-Modified-Since"]  # it counts in whole seconds
         return super().send_head()
@@ -21,7 +21,7 @@ class Repository:
 
     def __init__(self, lab, folder):
         self.lab, self.folder = lab, folder
-        handler = functools.partial(_Handler, directory=folder)
+        handler = functools.partial(Handler, directory=folder)
         self._server = http.server.ThreadingHTTPServer((lab.control_address, 0), handler)
         self.url = f"http://{lab.control_address}:{self._server.server_port}"
         for suite in self.SUITES:

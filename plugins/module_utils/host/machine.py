@@ -163,7 +163,7 @@ class Machine:
         """Bring to the disk what something else has written into this folder."""
         for path in (self.path(folder), *self.path(folder).rglob("*")):
             if not path.is_symlink():
-                _sync(path)
+                sync_folder(path)
 
     @contextmanager
     def locked(self, name: Name) -> Iterator[None]:
@@ -180,14 +180,14 @@ class Machine:
             path.parent.mkdir(parents=True, exist_ok=True)
             yield
             for entry in (path, *made):
-                _sync(entry.parent)
+                sync_folder(entry.parent)
         except OSError as error:
             raise (DiskFull if error.errno in FULL else Failure)(
                 f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
             ) from None
 
 
-def _sync(path: Path) -> None:
+def sync_folder(path: Name) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

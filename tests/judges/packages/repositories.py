@@ -4,7 +4,6 @@ import functools
 import hashlib
 import http.server
 import io
-import os
 import shutil
 import subprocess
 import tarfile
@@ -12,17 +11,15 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-NEEDED = {"dnf": "dnf", "rpmbuild": "rpm", "createrepo_c": "createrepo-c"}
+from lab import host
+from tests.support.packages import Handler
+
 PLUGINS = "/usr/lib/python3/dist-packages/dnf-plugins"
 
 
 @functools.cache
 def require_dnf():
-    if not (all(map(shutil.which, NEEDED)) and os.path.exists(f"{PLUGINS}/versionlock.py")):
-        subprocess.run(["apt-get", "update", "--quiet=2"], check=True)
-        install = ["apt-get", "install", "--yes", "--quiet=2", "--no-install-recommends"]
-        quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-        subprocess.run([*install, *NEEDED.values(), "dnf-plugins-core"], check=True, env=quiet)
+    host.install(["dnf", "dnf-plugins-core", "rpm", "createrepo-c"])
 
 
 @dataclass
@@ -41,15 +38,6 @@ class Package:
     phase: int | None = None
     security: bool = False
     native: bool = False  # if not, it is for all architectures
-
-
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def send_head(self):
-        del self.headers["If-Modified-Since"]  # it counts in whole seconds
-        return super().send_head()
-
-    def log_message(self, *_arguments):
-        pass
 
 
 class Repository:

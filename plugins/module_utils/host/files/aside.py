@@ -9,10 +9,10 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..machine import Machine
+from ..machine import Machine, sync_folder
 from ..system import HOME
 from . import mounts
-from .copies import MARGIN_FOR_CONFIGS, Copies, create, is_private, make_private, sync_folder, transfer
+from .copies import MARGIN_FOR_CONFIGS, Copies, create, is_private, make_private, transfer
 from .entries import FILE, LINK, Entry
 from .listings import STORE
 from .paths import reaching

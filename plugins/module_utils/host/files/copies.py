@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from ...errors import listing
 from ..kubelet import CONFIG, EVICTS_BELOW, Kubelet
-from ..machine import FULL, DiskFull, Machine
+from ..machine import FULL, DiskFull, Machine, sync_folder
 from ..system import disk_of
 from . import mounts
 from .entries import Entry
@@ -246,14 +246,6 @@ def is_private(folder: str) -> bool:
         found = os.lstat(folder)
         return found.st_uid == os.geteuid() and found.st_mode & 0o170077 == 0o040000
     return False
-
-
-def sync_folder(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _eviction_threshold(machine: Machine, size: int) -> int:

@@ -13,10 +13,10 @@ from typing import BinaryIO
 
 from ...errors import Failure
 from ...text import grouped
-from ..machine import FULL, Machine
+from ..machine import FULL, Machine, sync_folder
 from . import mounts
 from .aside import Aside
-from .copies import Copies, create, make_private, sync_folder, transfer
+from .copies import Copies, create, make_private, transfer
 from .entries import FILE, FOLDER, LINK, SELINUX, SPECIAL, Entry, has_same_access, is_same
 from .listings import STORE
 from .paths import reaching
