@@ -51,7 +51,9 @@ class Excuses:
         inside = [path for path in changed if path in covered or path in ways_there]
         self.add("a mount is removed or hidden", [path for path in inside if path in before], with_contents=True)
         parted = [path for path in before if path not in changed and before[path].place != after[path].place]
-        sources = {after[path].place for path in parted}
+        earlier, later = first.every_mount(), began.every_mount()
+        hidden = [it for it in earlier.keys() & later.keys() if later[it][0] in before and later[it][0] in changed]
+        sources = {after[path].place for path in parted} | {later[it][1] for it in hidden if earlier[it] != later[it]}
         parted += [path for path in began.paths if _place_below_mounts(began, path) in sources]
         self.add("the source of a mount is moved or deleted", parted, with_contents=True)
         busy = {_place_below_mounts(first, path) for path in before}
@@ -79,6 +81,11 @@ class Excuses:
         first, began = self._listings[0], self._listings[-1]
         paths = {path for listing in self._listings for path, entry in listing.paths.items() if entry.is_database}
         self.add("a database", [it for it in paths if _state(first, it) != _state(began, it)], with_contents=True)
+        touched = [place for place, it in began.places.items() if it.is_database and it != first.places.get(place)]
+        for point in began.mounts().keys() - first.mounts().keys():
+            below = _place_below_mounts(began, point)
+            hidden = [point + place.removeprefix(below) for place in touched if is_within(place, [below])]
+            self.add("a database", hidden, with_contents=True)
 
     def add_links_across_mounts(self):
         """No hard link can be made from one mount to another, even of the same file system."""
@@ -98,7 +105,7 @@ class Excuses:
 def _in_memory(first, began):
     """The mounts with files that lie on a new tmpfs, or that have been deleted at their source."""
     old_devices = {place.partition("/")[0] for place in first.places}
-    for path, place in began.every_mount():
+    for path, place in began.every_mount().values():
         holds_files = _kind(began, path) == "file" or any(name.startswith(f"{place}/") for name in began.places)
         if holds_files and (place.partition("/")[0] not in old_devices or place not in began.places):
             yield path

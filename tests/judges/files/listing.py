@@ -77,8 +77,8 @@ class Listing:
         return {path: entry for path, entry in self.paths.items() if entry.mounted}
 
     def every_mount(self):
-        """The path and the place of each, also of those that others hide."""
-        return list(self._mounts.values())
+        """The path and the place of each by its id, also of those that others hide."""
+        return self._mounts
 
     def contents(self):
         """The name of a file for each content, also of a deleted file that a mount still shows."""
