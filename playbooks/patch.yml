@@ -3,4 +3,5 @@
   ansible.builtin.import_playbook: nodesmith.kube.rollout
   vars:
     rollout_components: [nodesmith.kube.patch]
-    _rollout_only_role: ""
+    rollout_role: ""  # -e outranks this, and the inventory does not
+    _rollout_only_role: "{{ rollout_role }}"

@@ -23,7 +23,7 @@ from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
-from ..plugin_utils.rollout.runner import lifeline, recording
+from ..plugin_utils.rollout.runner import lifeline, observer, recording
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
 
 RETRY_SECONDS = 2
@@ -90,6 +90,8 @@ class ActionModule(HostAction):
             said = "No new connection to the host can confirm its change, which it will undo by itself"
             return self._record(self._host, HostFailure.quoting(said, _shortened(error)), unless_failed=True)
         lifeline.release(self._folder, self._host)
+        if undone:  # A task that was cut off may have failed with a message that does not tell.
+            recording.tell(self._folder, self._host, {"notes": [observer.GONE_BACK]})
         failure = HostFailure(f"The host has gone back by itself. {undone}", public="The host has gone back by itself.")
         return self._record(
             self._host, failure if undone and self.args["after"] == "verify" else None, unless_failed=True

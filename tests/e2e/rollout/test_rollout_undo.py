@@ -82,6 +82,8 @@ def test_the_canary_ends_as_it_was(lab, client, rollouts, harm):
     assert rollouts.outcomes() == {CANARY: "rolled_back", SECOND: "deferred"}, run.output
     assert (picture(lab, CANARY), rollouts.watcher.ever_cordoned) == (before, [CANARY])
     assert is_ready(client.get(NODES, CANARY))
+    notes = " ".join(rollouts.node(CANARY)["notes"])
+    assert ("Not put back" in notes, "cut off" in notes) == (False, harm.startswith(("sshd", "firewall"))), notes
     assert_nothing_left_over(client)
     assert lab.exec(SECOND, f"ls {HOME}", check=False) == ""
 

@@ -77,7 +77,7 @@ def test_a_value_that_the_kernel_refuses_is_named(node):
     altered = record(node, write({"ipv4/ip_local_port_range": "50000 60000"}))
     node.shell(write({"ipv4/ip_unprivileged_port_start": 40000}))
     assert Sysctls(node.machine).put_back(altered) == [
-        "The sysctl net.ipv4.ip_local_port_range is not as before: Invalid argument."
+        "The sysctl net.ipv4.ip_local_port_range is not as before: Invalid argument. It was '32768 60999'."
     ]
 
 

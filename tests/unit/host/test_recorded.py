@@ -404,3 +404,24 @@ def test_a_record_of_format_2_goes_back(host, moment):
     names = ["/etc/edited", "/etc/deleted", "/etc/untouched", "/etc/kubernetes/cloud.conf", "/usr/lib/app/conf"]
     assert (host.texts(*names), answer["left"]) == (["old\n"] * 5, {})
     assert host.texts("/etc/added", answer["set_aside"][0] + "/etc/added") == [None, "new\n"]
+
+
+def test_a_database_keeps_its_writes_and_gets_its_mode_back(host):
+    def change():
+        host.write("SQLite format 3\0 and a later write", "/opt/app/app.db")
+        host["/opt/app/app.db"].chmod(0o700)
+
+    host.write("SQLite format 3\0", "/opt/app/app.db")
+    host["/opt/app/app.db"].chmod(0o644)
+    assert host.undo_of(change)["left"] == {"/opt/app/app.db": "it is a database"}
+    assert host["/opt/app/app.db"].read_text().endswith("a later write")
+    assert stat.S_IMODE(host["/opt/app/app.db"].stat().st_mode) == 0o644
+
+
+def test_the_end_of_the_trial_is_no_difference(host):
+    host.write("old", "/etc/conf", "/etc/systemd/system/emergency.target.wants/nodesmith-trial.service")
+    host.begin()
+    host.write("new", "/etc/conf")
+    host.take("seal")
+    shutil.rmtree(host["/etc/systemd/system/emergency.target.wants"])
+    assert host.take("undo")["left"] == {}

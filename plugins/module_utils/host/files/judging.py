@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import exclusions
-from .entries import FILE, FOLDER, SOCKET, Entry, is_same
+from .entries import FILE, FOLDER, SOCKET, Entry, has_same_access, is_same
 
 CONTROL_PLANE = r"(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|k3s|rke2|k0s)"
 
@@ -78,6 +78,16 @@ def judge(case: Case) -> Left | None:
     if case.is_changed_since and not is_cache(case.path):
         return BY_SOMEONE
     return UPGRADE if _is_upgrade(case) else None
+
+
+def gets_its_access_back(case: Case) -> bool:
+    """A database or a credential keeps its content. But with the role's owner or mode, its service may not open it."""
+    before, after, now = case.before, case.after, case.now
+    if not (before and after and now and before.kind == now.kind == FILE and before.inode == now.inode):
+        return False
+    if before.excluded not in (exclusions.CREDENTIAL, exclusions.DATABASE, exclusions.JOURNAL):
+        return False
+    return now.excluded == before.excluded and has_same_access(now, after) and not has_same_access(now, before)
 
 
 def is_cache(path: str) -> bool:

@@ -138,6 +138,8 @@ class Reader:
         descriptor = os.open(name, FOLDER_FLAGS, dir_fd=outer)
         try:
             names = os.listdir(descriptor)
+            if names == [SERVICE]:
+                raise FileNotFoundError  # This folder comes and goes with the trial, so it counts as absent.
             if path in self._scope.on_the_way:
                 names = self._on_the_way(path, names)
             elif why := exclusions.of_folder(name, names):

@@ -32,6 +32,7 @@ class FileUndo:
         self._machine, self._listings = recorder.machine, recorder.listings
         self._now = change.after or change.before  # the latest reading
         self._wanted: dict[str, Entry | None] = {}
+        self._wanted_access: dict[str, Entry] = {}  # of files whose content stays
         self._left: dict[str, Left] = {}
         self._errors: dict[str, str] = {}
         self._restored: set[str] = set()  # those that were seen to be right after they were written
@@ -86,6 +87,8 @@ class FileUndo:
                 is_open=partial(self._is_open, path, now),
                 text=partial(self._text, path, now),
             )
+            if before and judging.gets_its_access_back(case):
+                self._wanted_access[path] = before
             if is_repeated and case.is_changed_since and not (now and now.excluded):
                 self._left[path] = judging.BY_ITSELF  # it had been put back, and the boot has rewritten it
             elif left := judging.judge(case):
@@ -137,6 +140,7 @@ class FileUndo:
         reader = Reader(self._machine, self._listings, self._change.scope)
         writer = Writer(self._machine, reader, self._copies, self.aside, self._find)
         writer.write(wanted, self._moved())
+        writer.write_access(self._wanted_access)
         self._read()
         self._restored = {path for path, entry in wanted.items() if is_same(self._find(path), entry)}
         self._errors = {**writer.errors, **dict.fromkeys(physical, judging.PACKAGED.reason)}

@@ -64,6 +64,15 @@ class Writer:
             self._restore_names(names, entries[names[0]])
             self._uses[entries[names[0]].content] -= 1
 
+    def write_access(self, wanted: Mapping[str, Entry]) -> None:
+        """Only the owner, the mode and the extended attributes."""
+        for path, entry in wanted.items():
+            self._try(path, partial(self._restore_access, path, entry))
+
+    def _restore_access(self, path: str, wanted: Entry) -> None:
+        with reaching(self._machine, path) as place:
+            _set_access(place, wanted)
+
     def _one_name_each(self, wanted: Mapping[str, Entry | None]) -> list[str]:
         """Where bind mounts show a file twice, it is written through the widest, which also has its hard links."""
         widest_first = sorted(wanted, key=lambda path: len(self._mounts[mounts.point_of(self._mounts, path)].root))
@@ -121,8 +130,7 @@ class Writer:
         if is_same(now, wanted):
             return
         if now and now.kind == wanted.kind == FOLDER:
-            with reaching(self._machine, path) as place:
-                _set_access(place, wanted)
+            self._restore_access(path, wanted)
             return
         with self._replacing(path, now) as draft:
             if wanted.kind == FOLDER:
@@ -158,8 +166,7 @@ class Writer:
             self._write_in_place(path, wanted, now)
         elif now and self._may_keep(path, wanted, now, names):
             if not has_same_access(now, wanted):
-                with reaching(self._machine, path) as place:
-                    _set_access(place, wanted)
+                self._restore_access(path, wanted)
         else:
             with self._replacing(path, now) as draft:
                 self._fetch(path, wanted, draft)

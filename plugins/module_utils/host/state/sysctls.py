@@ -9,6 +9,7 @@ import stat
 from contextlib import suppress
 
 from ...errors import Failure, listing
+from ...text import one_line
 from .aspect import Altered, Aspect, State
 
 HOME = "/proc/sys"
@@ -72,7 +73,10 @@ class Sysctls(Aspect):
             differing = [name for name, now in self._now(altered).items() if now != wanted.get(name, now)]
         except OSError as error:
             return [f"The kernel's settings cannot be read: {error.strerror}."]
-        return [f"The sysctl {_dotted(name)} is not as before{errors.get(name, '')}." for name in differing]
+        return [
+            f"The sysctl {_dotted(name)} is not as before{errors.get(name, '')}. It was {one_line(wanted[name])!r}."
+            for name in differing
+        ]
 
     def left(self, altered: Altered) -> list[str]:
         """Names what someone else has set since the change. That is no failure of the undo."""

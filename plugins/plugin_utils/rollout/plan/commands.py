@@ -76,7 +76,10 @@ def read_command(
                 next(remaining, None)
         elif text := max((text for text in inline if word.endswith(text)), key=len, default=""):
             kept = {name: value for name, value in inline[text].items() if _may_repeat(name, value, specs)}
-            options.append(word.removesuffix(text) + _spelt(kept, text))
+            if not kept and word == text and options[-1:] in (["-e"], ["--extra-vars"]):
+                options.pop()
+            else:
+                options.append(word.removesuffix(text) + _spelt(kept, text))
             for name in (name for name in inline[text] if name not in kept):
                 # Text with no name of its own is split at its first equals sign, so the name may be the secret.
                 hidden.append(name if _NAME.fullmatch(name) else "the rest of -e")

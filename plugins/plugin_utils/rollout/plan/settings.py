@@ -103,6 +103,8 @@ def _paths(value: Any, where: str) -> tuple[str, ...]:
     for path in paths:
         if not path.startswith("/") or re.search(r"[*?]", path) or posixpath.normpath(path) in ("/", "//"):
             raise Failure(f"{where} has {path!r}. Give the whole path of a file or a folder below /, and no pattern.")
+        if re.search(r"\s/", path):
+            raise Failure(f"{where} has {path!r} as one path. Give a list, or put commas between the paths.")
         if is_within("/" + posixpath.normpath(path).lstrip("/"), NEVER):
             raise Failure(f"{where} has {path}, which is never put back: see docs/reference/undo.md. Leave it out.")
     return tuple("/" + posixpath.normpath(path).lstrip("/") for path in paths)

@@ -63,13 +63,11 @@ def note_change(folder: RunFolder, host: str, task: str, result: Json, action: s
     if not (result.get("changed") and (followed := folder.get(FOLLOWED, host)) and followed.on_trial):
         return
     effects = effects_of(folder, host)
-    if task_effects.is_unrecorded(action, delegated):
+    parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping) and one.get("changed")]
+    if task_effects.is_unrecorded(action, parts, delegated):
         effects["unrecorded"].append(one_line(task))
     else:
-        parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
-        effects["written"] += [
-            it for one in parts if one.get("changed") for it in task_effects.written_paths(action, one)
-        ]
+        effects["written"] += [path for one in parts for path in task_effects.written_paths(action, one)]
     folder.put(EFFECTS, effects, host)
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-PATH_KEYS = ("dest", "path", "keyfile", "home")
+PATH_KEYS = ("dest", "path", "keyfile")
 # These change the kernel, disks, other machines or services with a store of their own.
 UNRECORDED = re.compile(
     r"modprobe|hostname|lvg|lvol|parted|filesystem|zfs|zpool|selinux|seboolean|seport|sefcontext|nmcli|snap|flatpak"
@@ -14,8 +14,11 @@ UNRECORDED = re.compile(
 )
 
 
-def is_unrecorded(action: str, delegated: bool) -> bool:
-    return delegated or bool(UNRECORDED.fullmatch(action.rpartition(".")[2]))
+def is_unrecorded(action: str, results: Iterable[Mapping[str, Any]], delegated: bool) -> bool:
+    module = action.rpartition(".")[2]
+    if module == "user":  # It does not say which home folder it has removed.
+        return delegated or any(result.get("remove") for result in results)
+    return delegated or bool(UNRECORDED.fullmatch(module))
 
 
 def written_paths(action: str, result: Mapping[str, Any]) -> set[str]:
@@ -24,6 +27,9 @@ def written_paths(action: str, result: Mapping[str, Any]) -> set[str]:
         return set()
     arguments = (result.get("invocation") or {}).get("module_args") or {}
     named = [source.get(key) for source in (result, arguments) for key in PATH_KEYS]
+    # The module `user` names a home folder whatever it has changed.
+    if result.get("create_home") or result.get("move_home"):
+        named.append(result.get("home"))
     diffs = result["diff"] if isinstance(result.get("diff"), list) else [result.get("diff")]
     headers = (str(diff.get("before_header")) for diff in diffs if isinstance(diff, Mapping))
     named += [re.sub(r" \((content|file attributes)\)$", "", header) for header in headers]

@@ -83,3 +83,7 @@ def test_the_options_of_ssh_are_left_out(words):
 def test_a_message_loses_the_secrets_and_keeps_the_paths():
     masked = command(hook="https://chat/T0", db={"password": "hunter2"}, folder="/srv/data").masked
     assert masked("https://chat/T0 hunter2 /srv/data") == "(hidden) (hidden) /srv/data"
+
+
+def test_an_option_with_nothing_but_a_secret_is_left_out_whole():
+    assert command("-K", db_password="hunter2").options == ("-K",)

@@ -37,6 +37,7 @@ def test_values_as_typed(name, clean, typed):
         ("deadline", [1350, "22:30", "2027-01-31", "tomorrow"]),
         ("topology_key", ["two words"]),
         ("id", [1.10, "x" * 101]),
+        ("undo_paths", ["srv", "/srv/*", "/", "/run/app", "/srv/site /var/lib/app"]),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(name, values):
