@@ -54,6 +54,10 @@ class Node:
         self.lab.exec(NODE, f"python3 /var/tmp/fill.py {files}", seconds=1800)
         return self.roll_out("auto")
 
+    def empty(self):
+        """Deleting two million files takes longer than the lab waits when it stops."""
+        self.lab.exec(NODE, "rm -rf /usr/share/many /var/lib/nodesmith", seconds=1800)
+
     def peak(self):
         """Of a module, in a run of its own, since the meter takes time."""
         self.lab.exec(NODE, "install -m 666 /dev/null /var/tmp/peaks")
@@ -86,6 +90,7 @@ def main(folder, runs):
         Row("  a first rollout there, with its copies", "at 100,000", [first_of_more.seconds], [first.seconds]),
     ]
     (folder / "rows.json").write_text(json.dumps(list(map(asdict, found))))
+    node.empty()
 
 
 if __name__ == "__main__":
