@@ -17,7 +17,7 @@ from ..module_utils.errors import Failure
 from ..module_utils.host import trial
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
-from ..module_utils.waiting import Reminder, outlasting
+from ..module_utils.waiting import Reminder, retry_while
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
@@ -181,7 +181,7 @@ class ActionModule(HostAction):
                 reminder.waiting(lambda: f"{self._host}: {found.partition(' Its log says')[0]}")
             return found
 
-        outlasting(seconds, told, RETRY_SECONDS)
+        retry_while(seconds, told, RETRY_SECONDS)
 
     def _causes(self, checks: list[HostCheck], seen: Json) -> str:
         """Look at the host, into `seen`, and say what the checks hold against it."""
@@ -219,7 +219,7 @@ class ActionModule(HostAction):
                 answer.update(failed=True, msg=str(error))
             return "no module runs" * bool(for_modules and answer.get("failed"))
 
-        if (said := outlasting(patience, unreachable, RETRY_SECONDS)) and not answer:
+        if (said := retry_while(patience, unreachable, RETRY_SECONDS)) and not answer:
             return HostFailure.quoting(UNREACHABLE, f"{said} {CHECK_LOGIN}", unreachable=True)
         if answer.get("failed"):
             return HostFailure.quoting("Ansible cannot run a module on the host", f"{_said(answer)} {CHECK_MODULES}")

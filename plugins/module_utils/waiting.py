@@ -25,7 +25,7 @@ class Reminder:
             self._say(f"Waiting up to {self._end - now:.0f} s: {for_what()}")
 
 
-def outlasting(seconds: float, trouble: Callable[[], Trouble], longest_pause: float = 0.4) -> Trouble:
+def retry_while(seconds: float, trouble: Callable[[], Trouble], longest_pause: float = 0.4) -> Trouble:
     """Ask until there is no trouble. Returns what is left of it when the time is up."""
     deadline, pause = time.monotonic() + seconds, FIRST_PAUSE
     while (found := trouble()) and (left := deadline - time.monotonic()) > 0:

@@ -55,7 +55,7 @@ from ..module_utils.host.machine import Machine
 from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.schema import Json
-from ..module_utils.waiting import outlasting
+from ..module_utils.waiting import retry_while
 
 
 def run(machine: Machine, params: Json, check_mode: bool) -> Json:
@@ -63,7 +63,7 @@ def run(machine: Machine, params: Json, check_mode: bool) -> Json:
     active, wait = vtysh.service(machine).active, params["wait_timeout"]
     if wait and not active:
         raise Failure("frr.service is not running; see `journalctl -u frr`.")
-    if wait and (down := outlasting(wait, lambda: vtysh.sessions_down(machine, params["peers"]), 1)):
+    if wait and (down := retry_while(wait, lambda: vtysh.sessions_down(machine, params["peers"]), 1)):
         raise Failure(
             f"After {wait} s BGP is not established with {listing(f'{peer} ({it})' for peer, it in down.items())}. "
             "Compare AS numbers and passwords on both sides; `vtysh -c 'show bgp neighbors'` gives the last error."

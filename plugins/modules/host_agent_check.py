@@ -88,7 +88,7 @@ from ..module_utils.host.module import run_module
 from ..module_utils.host.system import require_supported
 from ..module_utils.host_agent import client, health
 from ..module_utils.schema import Json
-from ..module_utils.waiting import outlasting
+from ..module_utils.waiting import retry_while
 
 ENDPOINT = {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}}
 ARGUMENTS = {
@@ -114,7 +114,7 @@ def check(machine: Machine, params: Json) -> list[health.Problem]:
         sessions = client.call(machine, "Status")["sessions"]
     except client.Unreachable as error:
         return [health.Problem("agent", "nodesmith-agent.service", str(error))]
-    local = outlasting(
+    local = retry_while(
         params["wait_timeout"],
         lambda: health.frr(machine, sessions) + health.interfaces(machine, params["interfaces"]),
         1,

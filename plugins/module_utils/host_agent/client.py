@@ -9,7 +9,7 @@ from ..errors import Failure
 from ..host.machine import Machine
 from ..host.systemd import Unit
 from ..host.values import Invalid
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import protocol
 from .config import Undone, Unfit
 
@@ -37,7 +37,7 @@ def call(machine: Machine, method: str, **request: Any) -> dict[str, Any]:
         raise Invalid(f"The config has {len(data)} bytes; the agent takes {protocol.MAX_REQUEST_BYTES}")
     advice = "Install it with the role nodesmith.kube.host_agent, or see `journalctl -u nodesmith-agent`."
     # systemd restarts a dead agent within seconds.
-    if outlasting(_START_SECONDS, lambda: _starting(machine)) or not machine.path(protocol.SOCKET).exists():
+    if retry_while(_START_SECONDS, lambda: _starting(machine)) or not machine.path(protocol.SOCKET).exists():
         raise Unreachable(f"The host agent is not running. {advice}")
     try:
         import grpc

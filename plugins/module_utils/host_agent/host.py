@@ -9,7 +9,7 @@ from ..errors import Failure
 from ..host.subject import Subject
 from ..host.values import MAX_CONFIRM_SECONDS
 from ..schema import Json
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import client, state
 from .firewall import Firewall
 from .installation import PROGRAM, Installation
@@ -22,7 +22,9 @@ class HostAgent(Subject):
 
     def await_trial(self) -> None:
         """A restart would undo a config that is on trial, and that someone may be about to confirm."""
-        if pending := outlasting(MAX_CONFIRM_SECONDS, lambda: client.public(client.status(self.machine))["pending"], 1):
+        if pending := retry_while(
+            MAX_CONFIRM_SECONDS, lambda: client.public(client.status(self.machine))["pending"], 1
+        ):
             raise Failure(f"The config {pending['hash']} is still on trial. Confirm it or roll it back, and run again.")
 
     def activate(self, wanted: Installation | None) -> Json:

@@ -12,7 +12,7 @@ from ..frr import parts, vtysh
 from ..frr.tree import Tree
 from ..host.machine import Machine
 from ..network.model import NEIGHBOUR_TABLE, NodeNetwork
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import devices, kernel, routing
 from .config import Unfit, Wanted
 from .devices import Link, Links
@@ -140,7 +140,7 @@ class Reconciler:
                     self._settle(netlink, target)
                 raise
             self._settle(netlink, target)
-        problems = outlasting(_VNI_SECONDS, lambda: _vni_problems(self._machine, target.network), longest_pause=1)
+        problems = retry_while(_VNI_SECONDS, lambda: _vni_problems(self._machine, target.network), longest_pause=1)
         if problems:
             raise Failure(f"After {_VNI_SECONDS} s {listing(problems, 5)}")
 

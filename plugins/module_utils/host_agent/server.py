@@ -16,7 +16,7 @@ from typing import Any
 from ..errors import Failure
 from ..host.machine import Machine
 from ..host.values import Invalid
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import health, protocol
 from .config import Undone, read_hash
 from .transactions import Agent, Reply
@@ -50,7 +50,7 @@ def upstream_methods(machine: Machine, agent: Agent, options: Mapping[str, Any])
     from google.protobuf.wrappers_pb2 import BytesValue
 
     def interfaces_down() -> list[str]:
-        found = outlasting(_INTERFACE_SECONDS, lambda: health.interfaces(machine, options["check_interfaces"]))
+        found = retry_while(_INTERFACE_SECONDS, lambda: health.interfaces(machine, options["check_interfaces"]))
         return [str(problem) for problem in found]
 
     def set_configuration(message: bytes) -> bytes:

@@ -15,7 +15,7 @@ from ..host.subject import Subject
 from ..host.systemd import Unit
 from ..host.undo_record import Record, Shelf
 from ..schema import Json
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import host_records, inspection, preflight, store, toml_text
 from .host_records import BACKUPS, HOME, STATE
 from .preflight import UNIT, UNIT_FILE
@@ -167,7 +167,7 @@ class Kata(Subject):
                 return f"{runtime.unit} still has the handler {listing(sorted(lingering))}."
             return ""
 
-        if left := outlasting(timeout, trouble, longest_pause=0.1):
+        if left := retry_while(timeout, trouble, longest_pause=0.1):
             said = Unit(self.machine, runtime.unit).last_words()
             raise Failure(f"{left} Check that it reads {runtime.config}. The log of {runtime.unit} says: {said}")
         return result

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from ..errors import Failure, listing
 from ..host import values
 from ..schema import NUMBER, TEXT, Json, between, coerce, list_of, object_of, refuse_unknown
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import specs
 from .plan import attempt_digest
 from .validate import parse_settings
@@ -183,7 +183,7 @@ class Trial:
                 state.update(self.call("host_agent_info"))
             return not state.get("running")
 
-        if outlasting(patience, away, POLL_SECONDS):
+        if retry_while(patience, away, POLL_SECONDS):
             raise Rejected(
                 f"{cause}, and its agent was not back after {patience} s. Look at the host's console.",
                 public=f"The host stopped answering over SSH, and its agent was not back after {patience} s.",

@@ -18,7 +18,7 @@ from ..host.subject import Subject
 from ..host.system import package_manager, require_root, room_problems
 from ..host.undo_record import Shelf
 from ..schema import Json
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import firewall, kubeadm, preflight
 
 FORMAT = 1
@@ -244,7 +244,7 @@ class WorkerHost(Subject):
         def starting() -> bool:
             return not _is_healthy(port) and first != 0 and self.kubelet.pid() == first
 
-        if port and (outlasting(seconds, starting) or not _is_healthy(port)):  # 0 turns the endpoint off
+        if port and (retry_while(seconds, starting) or not _is_healthy(port)):  # 0 turns the endpoint off
             raise Failure(f"The kubelet does not start with these settings. {self.last_words()['log']}")
 
 

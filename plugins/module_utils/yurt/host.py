@@ -23,7 +23,7 @@ from ..host.subject import Subject
 from ..host.systemd import Unit
 from ..host.undo_record import ACTIVATED, COMMITTED, Record, Shelf, name_of
 from ..schema import Json
-from ..waiting import outlasting
+from ..waiting import retry_while
 from . import inspection, layout, node_requests, records, redirect, service
 from .layout import BOOTSTRAP_FILE, DOWNLOADS, DROP_IN, HUB_KUBECONFIG, OWN, PROGRAM, SERVICE, STAGED, STATE, UNIT
 
@@ -97,7 +97,7 @@ class Hub(Subject):
                 raise Failure(f"yurthub keeps exiting: {self.unit.last_words()}")
             return node_requests.hub_trouble()
 
-        if cause := outlasting(seconds, trouble):
+        if cause := retry_while(seconds, trouble):
             return {"trouble": cause, "missing_rights": node_requests.missing_rights(self.machine, namespace)}
         self.machine.remove(BOOTSTRAP_FILE)  # from now on the hub renews its certificate with its certificate
         return {"trouble": ""}
@@ -141,12 +141,12 @@ class Hub(Subject):
                 raise Failure(f"The API server refused the labels of {node}: {node_requests.message(said)}")
             return "" if status == 200 else node_requests.message(said)
 
-        if cause := outlasting(seconds, trouble):
+        if cause := retry_while(seconds, trouble):
             raise Failure(f"The host could not write the labels of {node} within {seconds:g} s: {cause}")
         return {}
 
     def verify(self, node: str, on_hub: bool, seconds: float) -> Json:
-        if on_hub and (cause := outlasting(seconds, node_requests.hub_trouble)):
+        if on_hub and (cause := retry_while(seconds, node_requests.hub_trouble)):
             raise Failure(f"yurthub is not ready: {cause}. Its log says: {self.unit.last_words()}")
         self._await_kubelet(node, on_hub, seconds)
         self.machine.remove(STAGED)
@@ -231,7 +231,7 @@ class Hub(Subject):
             unconnected = redirect.trouble(self.machine, through_hub)
             return unconnected or (node_requests.trouble_through_hub(node) if through_hub else "")
 
-        if cause := outlasting(seconds, trouble):
+        if cause := retry_while(seconds, trouble):
             raise Failure(
                 f"kubelet did not work {'through the hub' if through_hub else 'with the API server'} "
                 f"within {seconds:g} s: {cause}. Its log says: {self.kubelet.last_words()}"
@@ -260,5 +260,5 @@ def _restart_containers(socket: str, grace_seconds: dict[str, int], seconds: flo
     old = {container: names for container, names in running().items() if names[0] in grace_seconds}
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(stop, old))
-    if waiting := outlasting(seconds, trouble):
+    if waiting := retry_while(seconds, trouble):
         raise Failure(f"These pods did not run again within {seconds:g} s of their restart: {waiting}.")

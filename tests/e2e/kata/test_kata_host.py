@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from lab import kata_standin
-from plugins.module_utils.waiting import outlasting
+from plugins.module_utils.waiting import retry_while
 from tests.support.commands import Project
 
 pytestmark = pytest.mark.grants("kata", "kata-probe")
@@ -207,7 +207,7 @@ def test_a_real_kata_loads_our_config(lab, role, vm):
     lab.kubectl("run", "real-kata", f"--image={lab.pod_image}", f"--overrides={spec}")
     try:
         phase = functools.partial(lab.kubectl, "get", "pod", "real-kata", "--output=jsonpath={.status.phase}")
-        assert not outlasting(600, lambda: phase() != "Running", 5), lab.kubectl("describe", "pod", "real-kata")
+        assert not retry_while(600, lambda: phase() != "Running", 5), lab.kubectl("describe", "pod", "real-kata")
         assert "-m 517M" in vm("cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' '; true")
         assert lab.kubectl("exec", "real-kata", "--", "cat", "/proc/cmdline") != vm("cat /proc/cmdline")
     finally:

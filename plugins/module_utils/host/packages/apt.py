@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ...errors import Failure, listing
 from ...schema import Json
-from ...waiting import outlasting
+from ...waiting import retry_while
 from .base import REMOVED, Build, Builds, Packages, Refused, Transaction, Versions, last_lines
 
 BUSY_SECONDS = 300
@@ -200,7 +200,7 @@ class Apt(Packages):
             code, said = self.machine.run(command)
             return bool(code and LOCKED.search(said))
 
-        outlasting(BUSY_SECONDS, is_locked, 5)
+        retry_while(BUSY_SECONDS, is_locked, 5)
         if code:
             shown = " ".join(word for word in command if word not in QUIET)[:300]
             raise Failure(f"'{shown}' failed with exit code {code}: {last_lines(said)} {remedy}".strip())

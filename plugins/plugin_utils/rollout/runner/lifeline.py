@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from ....module_utils.waiting import outlasting
+from ....module_utils.waiting import retry_while
 from .folder import RunFolder
 from .presence import Watch
 
@@ -55,7 +55,7 @@ def renew(folder: RunFolder, host: str) -> None:
 
 def has_lapsed(folder: RunFolder, host: str) -> bool:
     """A task that hangs while its host is cut off ends well once that has gone back. So after a silence, it asks."""
-    outlasting(folder.get(KIND, host) or 0, partial(_is_silent, folder, host))
+    retry_while(folder.get(KIND, host) or 0, partial(_is_silent, folder, host))
     return _latest(folder, host)[1]
 
 
