@@ -35,7 +35,7 @@ class Subject:
         if step == "activate":
             self.undo.begin(Change.of(change or {}))
             if seconds := (change or {}).get("confirm_seconds"):
-                trial.arm(self, seconds)
+                trial.arm(self.machine, self.name, type(self), seconds)
             return self.activate(**work)
         if step == "verify":
             result = self.verify(**work)

@@ -20,16 +20,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .. import stored
 from ..errors import Failure
 from ..schema import Json
 from .machine import DiskFull, Machine, run_here
 from .systemd import Unit, daemon_reload
-
-if TYPE_CHECKING:
-    from .subject import Subject
 
 FORMAT = 1
 HOME = "/var/lib/nodesmith/trial"
@@ -65,16 +61,18 @@ RestartSec=5
 """
 
 
-def arm(subject: Subject, seconds: int) -> None:
-    """Before the subject's first write. `systemctl enable` would reload systemd, which can take seconds."""
-    machine, kind = subject.machine, type(subject)
+def arm(machine: Machine, name: str, subject_class: type, seconds: int) -> None:
+    """Start the service that undoes the subject `name` after `seconds` of silence. Call it before the first write."""
     machine.make_folder(HOME, 0o700)
-    machine.write(_program(subject.name), _packed(kind), 0o600)
-    names = list(dict.fromkeys([*_read(machine).get("subjects", ()), subject.name]))
-    machine.write(RECORD, stored.encode({"seconds": seconds, "subjects": names}, FORMAT), 0o600)
+    machine.write(_program(name), _packed(subject_class), 0o600)
+    subjects = list(_read(machine).get("subjects", ()))
+    if name not in subjects:
+        subjects.append(name)
+    machine.write(RECORD, stored.encode({"seconds": seconds, "subjects": subjects}, FORMAT), 0o600)
     machine.remove(UNDONE)
     machine.remove(GIVEN_UP)
-    machine.write(UNIT, _UNIT.format(home=HOME, record=RECORD, python=sys.executable, program=_program(subject.name)))
+    machine.write(UNIT, _UNIT.format(home=HOME, record=RECORD, python=sys.executable, program=_program(name)))
+    # `systemctl enable` would make the same links, but it reloads systemd, which can take seconds.
     for target in WANTED_BY:
         machine.link(f"{UNITS}/{target}.wants/{SERVICE}", UNIT)
     service = Unit(machine, SERVICE)
@@ -121,9 +119,9 @@ def main(module: str, class_name: str) -> None:
     """Only an undo loads the subject, so that the watch takes little from the host's change."""
     machine = Machine()
     if sys.argv[1:] == ["undo"]:
-        kind: type[Subject] = getattr(importlib.import_module(module), class_name)
+        subject_class = getattr(importlib.import_module(module), class_name)
         # An undo may have hundreds of packages to install.
-        subject = kind(Machine(partial(run_here, seconds=UNDO_COMMAND_SECONDS)))
+        subject = subject_class(Machine(partial(run_here, seconds=UNDO_COMMAND_SECONDS)))
         subject.name = Path(sys.argv[0]).stem
         try:
             answer = subject.undo_alone()
@@ -198,7 +196,7 @@ def _program(name: str) -> str:
     return f"{HOME}/{name}.pyz"
 
 
-def _packed(kind: type[Subject]) -> bytes:
+def _packed(kind: type) -> bytes:
     """Of all that this process has loaded from the collection."""
     home = kind.__module__.replace(_PACKAGE, "nodesmith")
     files = {"__main__.py": f"from nodesmith.host import trial\ntrial.main({home!r}, {kind.__name__!r})\n"}

@@ -7,19 +7,28 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 from ..schema import Json
-from .machine import DiskFull, Name, Owner
+from .machine import DiskFull, Machine, Name, Owner
 from .systemd import Unit, daemon_reload
 from .undo_record import ACTIVATED, Change, Record, Shelf, name_of
 
-if TYPE_CHECKING:
-    from .subject import Subject
+
+class Undoable(Protocol):
+    """What `Undo` needs of the subject whose change it records."""
+
+    name: str
+    machine: Machine
+    released_files: ClassVar[tuple[str, ...]]
+
+    def released_record(self, shelf: Shelf) -> Record | None: ...
+
+    def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None: ...
 
 
 class Undo:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Undoable) -> None:
         self._subject, self._machine = subject, subject.machine
         self._shelf = Shelf(self._machine, subject.name)
         self._floor: Json | None = None  # the step of the unit whose block is open
