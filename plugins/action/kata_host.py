@@ -24,6 +24,8 @@ OVERRULED = (
 
 class ActionModule(HostAction):
     module = "kata_host"
+    subject = "kata.host:Kata"
+    downloading = ("stage",)
     looking = ("inspect",)
 
     def prepare(self) -> None:

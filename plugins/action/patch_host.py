@@ -24,6 +24,7 @@ ROUND = "patch"
 
 class ActionModule(HostAction):
     module = "patch_host"
+    subject = "patching.host:Patching"
     looking = ("load", "inspect")
 
     def prepare(self) -> None:

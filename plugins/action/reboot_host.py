@@ -13,6 +13,7 @@ from ..plugin_utils.rollout.runner.folder import RunFolder
 
 class ActionModule(HostAction):
     module = "reboot_host"
+    subject = "patching.rebooting:Rebooting"
     looking = ("load", "inspect")
 
     def prepare(self) -> None:

@@ -36,6 +36,7 @@ CHECK_MODULES = "(It needs Python 3.9 or newer, free disk space, and root throug
 
 class ActionModule(HostAction):
     module = "rollout_host"
+    subject = "host.health:Health"
 
     def prepare(self) -> None:
         self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
@@ -217,7 +218,9 @@ class ActionModule(HostAction):
                 return _shortened(error) or "no cause is given"
             except AnsibleError as error:
                 answer.update(failed=True, msg=str(error))
-            return "no module runs" * bool(for_modules and answer.get("failed"))
+            if for_modules and answer.get("failed"):
+                return "no module runs"
+            return ""
 
         if (said := retry_while(patience, unreachable, RETRY_SECONDS)) and not answer:
             return HostFailure.quoting(UNREACHABLE, f"{said} {CHECK_LOGIN}", unreachable=True)

@@ -18,6 +18,7 @@ from ..plugin_utils.rollout.runner.observer import CHANGES, FOLLOWED, Followed
 
 class ActionModule(HostAction):
     module = "rollout_role"
+    subject = "host.recorded:Recorded"
 
     def act(self) -> Json:
         """A host that Ansible finds unreachable would get no rollback."""

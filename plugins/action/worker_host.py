@@ -23,6 +23,7 @@ from ..plugin_utils.internals import plain
 
 class ActionModule(HostAction):
     module = "worker_host"
+    subject = "workers.host:WorkerHost"
 
     def prepare(self) -> None:
         self._folder, self._host = pool_folder(), plain(self.variables["inventory_hostname"])

@@ -35,6 +35,8 @@ from ..plugin_utils.rollout.steps.judging import await_check
 
 class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
     module = "yurthub_host"
+    subject = "yurt.host:Hub"
+    downloading = ("stage",)
     looking = ("load", "inspect", "converge")
 
     def act(self) -> Json:

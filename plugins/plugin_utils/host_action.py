@@ -11,11 +11,14 @@ from typing import Any
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..module_utils.text import one_line
+from . import kept_code
 from .internals import Action, plain
 
 
 class HostAction(Action):
     module: str  # its name in the collection
+    subject: str  # the class that this module serves, such as kata.host:Kata
+    downloading: tuple[str, ...] = ()  # the steps that may download, for which they need Ansible's HTTP client
     looking: tuple[str, ...] | None = None  # the steps that run in check mode, if not all
 
     def prepare(self) -> None:
@@ -30,12 +33,14 @@ class HostAction(Action):
         return {"changed": False, **getattr(self, step)()}
 
     def on_host(self, step: str, **work: Any) -> Json:
-        """Have the subject in its host.py take a step.
-
-        `work` may hold secrets, so it is no_log. It is one word, since Ansible masks each no_log value in the result.
-        """
-        arguments = {"step": step, "work": base64.b64encode(json.dumps(work).encode()).decode()}
-        answer = self.run_module(self.module, arguments)
+        """Have the subject take a step: by the code that the host keeps, or where that is impossible by a module."""
+        answer = None
+        if self.piped_python() and step not in self.downloading:
+            answer = kept_code.call(self.run_python, self.subject, step, work)
+        if answer is None:
+            # `work` may hold secrets, so it is no_log. It is one word, since Ansible masks each such value in results.
+            arguments = {"step": step, "work": base64.b64encode(json.dumps(work).encode()).decode()}
+            answer = self.run_module(self.module, arguments)
         if answer.get("failed"):
             said = one_line(" ".join(str(answer[key]) for key in ("msg", "module_stderr") if answer.get(key)))
             raise Failure(said, public=f"The step {step} failed on the host.")

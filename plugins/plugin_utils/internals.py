@@ -43,7 +43,7 @@ _USED = {
     "playbook.task": "Task.get_ds(_)",
     "plugins.action": "ActionBase._execute_module(_,_,_,task_vars) ActionBase._is_pipelining_enabled(_,_) "
     "ActionBase._low_level_execute_command(_,_,in_data) ActionBase._make_tmp_path(_) "
-    "ActionBase._transfer_file(_,_,_)",
+    "ActionBase._transfer_file(_,_,_) ActionBase._compute_environment_string(_)",
     "plugins.inventory": "BaseInventoryPlugin._read_config_data(_,_) Constructable._compose(_,_,_) "
     "Constructable._set_composite_vars(_,_,_,_,_) Constructable._add_host_to_composed_groups(_,_,_,_,_) "
     "Constructable._add_host_to_keyed_groups(_,_,_,_,_)",
@@ -229,6 +229,21 @@ class Action(ActionBase):
         """Returns rc, stdout and stderr."""
         return self._low_level_execute_command(command, in_data=given)
 
+    def piped_python(self) -> str | None:
+        """Return the host's Python, if it is known and if programs may be piped into it."""
+        if not self._is_pipelining_enabled("new"):
+            return None
+        configured = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self.variables)
+        python = self._templar.template(configured)
+        if not python or python.startswith("auto"):
+            return self.variables["ansible_facts"].get("discovered_interpreter_python")
+        return python
+
+    def run_python(self, program: bytes) -> Json:
+        """Run it in `piped_python`, with the task's `become` and `environment`. Returns rc, stdout and stderr."""
+        # -I keeps the login's folder and its PYTHONPATH out of what root imports.
+        return self.run_shell(f"{self._compute_environment_string()} {self.piped_python()} -I".strip(), program)
+
     def copy_out(self, local: Path, name: str) -> str:
         """Returns the copy's path on the host. It lasts until the task ends."""
         shell = self._connection._shell
@@ -241,10 +256,8 @@ class Action(ActionBase):
 
         Where modules are piped into a known Python, a line of it costs a tenth of a module.
         """
-        python = constants.config.get_config_value("INTERPRETER_PYTHON", variables=self.variables)
-        if not (python := self._templar.template(python)) or python.startswith("auto"):
-            python = self.variables["ansible_facts"].get("discovered_interpreter_python")
-        if python and self._is_pipelining_enabled("new"):
+        python = self.piped_python()
+        if python:
             answer = self.run_shell(f"{python} -IS && {command}", _PROBE)
             if not answer["rc"]:
                 return answer

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import subprocess
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from .presence import Watch
 
 KIND, HEARD, RENEWED = "on trial", "heard", "renewed"
 LOOK_SECONDS, SIGNS = 0.5, 4  # of life, in the time of a trial
-SSH_PROGRAMS, WITHHOLDER = ("ssh", "sftp", "scp", "sshpass"), "withholder"
+WITHHOLDER = "withholder"
 
 
 def hold(folder: RunFolder, host: str, seconds: float, extend: Callable[[], bool]) -> None:
@@ -60,33 +59,41 @@ def has_lapsed(folder: RunFolder, host: str) -> bool:
 
 
 def withhold(folder: RunFolder, host: str) -> None:
-    """In the worker of a task: end its ssh while the host is silent. It would get through once that has gone back."""
+    """End the ssh of this worker's task while its host is silent.
+
+    Otherwise the task would get through once the host has gone back, and make a change that nobody records.
+    """
 
     def watch() -> None:
         while True:
             time.sleep(LOOK_SECONDS / 2)
             if _is_silent(folder, host):
-                # The connection plugin keeps its process in a local variable.
-                for process in (one for one in gc.get_objects() if issubclass(type(one), subprocess.Popen)):
-                    if (
-                        isinstance(process.args, list)
-                        and os.path.basename(os.fsdecode(process.args[0])) in SSH_PROGRAMS
-                    ):
-                        process.kill()
+                # Ansible makes each worker the leader of a process group, which the programs that it starts share.
+                os.killpg(os.getpid(), signal.SIGUSR1)
 
-    if all(thread.name != WITHHOLDER for thread in threading.enumerate()):  # each item of a loop asks
-        threading.Thread(target=watch, name=WITHHOLDER, daemon=True).start()
+    if any(thread.name == WITHHOLDER for thread in threading.enumerate()):
+        return  # Each item of a loop asks again.
+    # The signal ends those programs. The worker itself lives on, to report that its task has failed.
+    signal.signal(signal.SIGUSR1, lambda _number, _frame: None)
+    threading.Thread(target=watch, name=WITHHOLDER, daemon=True).start()
 
 
 def _is_silent(folder: RunFolder, host: str) -> bool:
-    """For so long that it is about to go back."""
-    seconds, (heard, _given_up) = folder.get(KIND, host), _latest(folder, host)
+    """Whether the host has not answered for so long that it is about to go back."""
+    seconds = folder.get(KIND, host)
+    heard, _given_up = _latest(folder, host)
     return bool(seconds and heard) and time.monotonic() - heard > seconds * 0.9
 
 
 def _latest(folder: RunFolder, host: str) -> tuple[float, bool]:
+    """Return when the host last answered during its trial, and whether it had given up by then."""
     began = folder.get(RENEWED, host)
-    return max(folder.get(HEARD, host) or (0, False), (began, False)) if began and is_held(folder, host) else (0, False)
+    if not began or not is_held(folder, host):
+        return 0, False
+    heard, given_up = folder.get(HEARD, host) or (0, False)
+    if heard < began:
+        return began, False
+    return heard, given_up
 
 
 def is_held(folder: RunFolder, host: str) -> bool:
