@@ -9,15 +9,15 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 from ansible_collections.nodesmith.kube.plugins.plugin_utils import internals
 from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner import observer
-from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.drawer import Drawer
 from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.folder import RunFolder
+from ansible_collections.nodesmith.kube.plugins.plugin_utils.store import Store
 
 
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "nodesmith_observer"
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        Drawer(internals.playbook_folder()).put(observer.PRESENT, True)
+        Store(internals.playbook_folder()).put(observer.PRESENT, True)
         self._play, self._run = play, RunFolder.of_playbook(internals.playbook_folder())
         self._follows = self._run.has(observer.WANTED)
         internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))

@@ -32,5 +32,7 @@ def _change(node: NodeState, state: str, reason: str) -> Json:
         state, reason = begun.hash, begun.after
     if state == OUT:
         return {"needed": not node.maintenance, "hash": OUT, "after": reason, "summary": f"take out: {reason}"}
-    theirs = ["Its cordon is an administrator's, and stays."] * bool(node.maintenance and not node.cordon_is_ours)
-    return {"needed": bool(node.maintenance), "hash": IN, "drain": False, "summary": "put back", "warnings": theirs}
+    warnings = []
+    if node.maintenance and not node.cordon_is_ours:
+        warnings.append("Its cordon is an administrator's, and stays.")
+    return {"needed": bool(node.maintenance), "hash": IN, "drain": False, "summary": "put back", "warnings": warnings}

@@ -31,12 +31,12 @@ from ..plugin_utils.rollout.output import report
 from ..plugin_utils.rollout.plan.contract import Component
 from ..plugin_utils.rollout.plan.run import Happened, HostFailure, Run
 from ..plugin_utils.rollout.runner import keeper, observer, recording
-from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, Orphaned, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
 from ..plugin_utils.rollout.steps import access, batch, closing, gate, hooks, late_drain, planning
 from ..plugin_utils.rollout.steps.step import Step
+from ..plugin_utils.store import Store
 
 CHECKS = (
     Heartbeat,
@@ -111,11 +111,11 @@ class ActionModule(Action, connects=False):
         project = Project(self.playbook)
         run = open_run(self, project)
         run.checks = [check(run.settings.effective()) for check in CHECKS if check.name not in run.settings.skip_checks]
-        run.stop_request = Drawer(playbook_folder()).get(STOP)
+        run.stop_request = Store(playbook_folder()).get(STOP)
         supplied = {file for one in run.components.values() for file in one.supplied}
         is_followed = bool(supplied) or any(one.is_recorded for one in run.components.values())
         if is_followed:
-            observer.require(Drawer(playbook_folder()))
+            observer.require(Store(playbook_folder()))
         self._folder.create()
         if is_followed:
             self._folder.put(observer.WANTED, "inspect" in supplied)
@@ -191,7 +191,7 @@ class ActionModule(Action, connects=False):
 
     def _close(self, run: Run, client: Client, error: str = "") -> Json:
         if run.stop_request is not None:
-            Drawer(playbook_folder()).put(STOP, run.stop_request)
+            Store(playbook_folder()).put(STOP, run.stop_request)
         if run.locked:
             client.patience = 0 if error else client.patience
             show(closing.close(run, client, error))

@@ -29,8 +29,8 @@ from ..plugin_utils.controller import display, progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import playbook_folder
 from ..plugin_utils.rollout.checks.heartbeat import Heartbeat
-from ..plugin_utils.rollout.runner.drawer import Drawer
 from ..plugin_utils.rollout.steps.judging import await_check
+from ..plugin_utils.store import Store
 
 
 class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
@@ -149,4 +149,4 @@ def _pending_requests(client: Client) -> dict[str, list[Json]]:
     if not client.cluster_id:
         return certificates.pending(client)
     kind, read = f"nodesmith-requests-{client.cluster_id}", partial(certificates.pending, client)
-    return Drawer(playbook_folder()).shared(kind, POLL_SECONDS, read) or {}
+    return Store(playbook_folder()).shared(kind, POLL_SECONDS, read) or {}

@@ -15,7 +15,7 @@ from ..module_utils.api.client import Client
 from ..module_utils.errors import Failure, listing
 from ..module_utils.text import one_line
 from . import internals
-from .rollout.runner.drawer import Drawer
+from .store import Store
 
 display = Display()
 
@@ -51,9 +51,9 @@ def client_of_hosts(clusters: Collection[str]) -> Client:
     return client
 
 
-def pool_folder() -> Drawer:
+def pool_folder() -> Store:
     """Through which the plays of workers.yml talk."""
-    return Drawer(internals.playbook_folder() / "nodesmith-pools")
+    return Store(internals.playbook_folder() / "nodesmith-pools")
 
 
 def show(text: str) -> None:

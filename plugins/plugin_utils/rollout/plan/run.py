@@ -212,9 +212,9 @@ class Run:
     taken_back: str = ""  # the change that recover's rollback_all undoes
     done_earlier: list[str] = field(default_factory=list)  # nodes that finished this change in an earlier run
     components_earlier: frozenset[str] = frozenset()  # those of their change
-    paying: str = ""  # the change whose owed rollback_all is going on
-    batches_paid: int = 0
-    paid: list[str] = field(default_factory=list)  # the nodes that it has taken back
+    pending_rollback: str = ""  # the earlier change whose rollback_all this run does first
+    batches_of_pending_rollback: int = 0
+    rolled_back_first: list[str] = field(default_factory=list)  # the nodes that this rollback has taken back
     on_trial: bool = False  # some host may have a change that it would undo alone
     dropped: bool = False  # Ansible has taken a host for failed that still answers
     batches: list[list[str]] = field(default_factory=list)
@@ -362,8 +362,10 @@ class Run:
             self.tell(Happened.CLOSED, STRANDED, node)
         if not self.check_mode:
             self.defer_pending()
-        for node in (self.nodes[name] for name in self.paid if self.nodes[name].outcome in (DEFERRED, SKIPPED)):
-            self.pass_over(node, Pass(ROLLED_BACK, "An earlier run owed its rollback_all."))
+        for name in self.rolled_back_first:
+            node = self.nodes[name]
+            if node.outcome in (DEFERRED, SKIPPED):
+                self.pass_over(node, Pass(ROLLED_BACK, "An earlier run owed its rollback_all."))
 
     def defer_pending(self) -> None:
         for node in self.having(PENDING):

@@ -11,8 +11,8 @@ from ....module_utils.api.client import Client
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Interrupted
 from ....module_utils.schema import Json
+from ...store import Store
 from ..plan.run import HostFailure, Run
-from .drawer import Drawer
 from .presence import PLAYBOOK, RUN, Watch
 
 OUTAGE_SECONDS = 120  # giving up sooner would strand a batch over a restart of the API server
@@ -24,7 +24,7 @@ class Orphaned(Interrupted):
     """This worker has outlived its playbook."""
 
 
-class RunFolder(Drawer):
+class RunFolder(Store):
     @classmethod
     def of_playbook(cls, playbook_folder: Path) -> RunFolder:
         return cls(playbook_folder / RUN)

@@ -12,8 +12,8 @@ from typing import Any
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ....module_utils.text import one_line
+from ...store import Store
 from . import lifeline, task_effects
-from .drawer import Drawer
 from .folder import RunFolder
 
 PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
@@ -33,8 +33,8 @@ class Followed:
     on_trial: bool = False
 
 
-def require(drawer: Drawer) -> None:
-    if not drawer.has(PRESENT):
+def require(store: Store) -> None:
+    if not store.has(PRESENT):
         raise Failure(
             "The undo and rollout_inspect=check follow your role through a callback, which Ansible has not loaded. "
             "Name only one playbook on the command line, or import them all from one."
@@ -54,8 +54,10 @@ def note_result(folder: RunFolder, host: str, task: str, result: Json, *, only_r
     unknown = not only_reads and any(map(_lacks_check_mode, parts))
     if result.get("changed") or unknown:
         lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))][:MOST_DIFF_LINES]
-        found = (one_line(task) + " (it has no check mode)" * (not result.get("changed")), lines)
-        folder.put(CHANGES, [*(folder.get(CHANGES, host) or ()), found], host)
+        title = one_line(task)
+        if not result.get("changed"):
+            title += " (it has no check mode)"
+        folder.put(CHANGES, [*(folder.get(CHANGES, host) or ()), (title, lines)], host)
 
 
 def note_change(folder: RunFolder, host: str, task: str, result: Json, action: str, *, delegated: bool) -> None:

@@ -1,4 +1,4 @@
-"""Plan the rollbacks that come outside a node's own batch: rollback_all, now or as a debt of an earlier run."""
+"""Plan the rollbacks that come outside a node's own batch: rollback_all, now or left by an earlier run."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from ..plan.work import Pass, Work, undo
 from .step import Step
 
 
-def find_debt(step: Step) -> None:
-    """Choose the debt that this run pays, and name the others."""
+def find_pending_rollback(step: Step) -> None:
+    """Choose which rollback_all of an earlier run this one does first, and warn of the others."""
     run = step.run
     late = run.settings.deadline and run.settings.deadline <= datetime.now(timezone.utc)
     for change, components in debts.owed(lock.read(step.client)).items():
@@ -28,43 +28,50 @@ def find_debt(step: Step) -> None:
                     f"The failed change {change} stays on {listing(sorted(holders))}: its rollback_all is given up, "
                     f"since rollout_on_failure is {run.settings.on_failure}."
                 )
-        elif ours and holders & run.nodes.keys() and not (run.paying or late or run.settings.recover == "rollback_all"):
-            run.paying = change
-        elif run.settings.recover != "rollback_all":
+        elif run.settings.recover == "rollback_all":
+            continue
+        elif ours and holders & run.nodes.keys() and not run.pending_rollback and not late:
+            run.pending_rollback = change
+        else:
             run.warn(debts.describe(change, components))
 
 
-def plan_payment(step: Step) -> None:
+def plan_pending_rollback(step: Step) -> None:
     run = step.run
-    if run.paying:
+    change = run.pending_rollback
+    if change:
         fleet = step.fleet()
-        step.say(f"The change {run.paying} has failed and still owes its rollback_all, which comes first.")
-        nodes = [run.nodes[name] for name in run.nodes.keys() & fleet.keys() if _is_in(fleet[name], run.paying)]
+        step.say(f"The change {change} has failed and still owes its rollback_all, which comes first.")
+        nodes = [run.nodes[name] for name in run.nodes.keys() & fleet.keys() if _is_in(fleet[name], change)]
         _take_back(step, nodes, "An earlier run owed its rollback_all.")
 
 
-def close_payment(step: Step) -> None:
+def close_pending_rollback(step: Step) -> None:
     """Afterwards each node that has gone back is as any other."""
     run = step.run
-    if not run.paying:
+    change = run.pending_rollback
+    if not change:
         return
-    left = _holders(step.fleet().values(), run.paying)
+    left = _holders(step.fleet().values(), change)
     if not left:
-        debts.record(step.client, run.lock, run.paying, None)
-        run.lock.mark_change(step.client, run.paying, is_open=False)
-    if paid := run.having(ROLLED_BACK):
-        run.paid = [node.name for node in paid]
-        run.warn(f"First the failed change {run.paying} was taken back on {listing(node.name for node in paid)}.")
+        debts.record(step.client, run.lock, change, None)
+        run.lock.mark_change(step.client, change, is_open=False)
+    run.rolled_back_first = [node.name for node in run.having(ROLLED_BACK)]
+    if run.rolled_back_first:
+        run.warn(f"First the failed change {change} was taken back on {listing(run.rolled_back_first)}.")
     if run.failed or left & run.nodes.keys():
         run.fail(
             None,
-            f"The failed change {run.paying} could not be taken back everywhere, so nothing else was changed. "
+            f"The failed change {change} could not be taken back everywhere, so nothing else was changed. "
             "Remove the cause and run again; or, to go on from here, add rollout_on_failure=rollback_node.",
         )
         return
     for node in run.nodes.values():
         run.start_anew(node)
-    run.paying, run.rolling_back, run.batches, run.batches_paid = "", False, [], run.batches_begun
+    run.pending_rollback = ""
+    run.rolling_back = False
+    run.batches = []
+    run.batches_of_pending_rollback = run.batches_begun
 
 
 def plan_rollback(step: Step) -> None:
@@ -77,13 +84,13 @@ def plan_rollback(step: Step) -> None:
         _take_back(step, dict.fromkeys(nodes), "The change failed on another node (rollback_all).")
 
 
-def note_debt(run: Run, client: Client) -> None:
-    if run.must_roll_back and run.with_change and not run.paying:
+def note_pending_rollback(run: Run, client: Client) -> None:
+    if run.must_roll_back and run.with_change and not run.pending_rollback:
         names = {entry.name for node in run.with_change for entry in node.entries} | run.components_earlier
         debts.record(client, run.lock, run.change, sorted(names))
 
 
-def drop_paid_debt(run: Run, client: Client) -> None:
+def drop_finished_rollback(run: Run, client: Client) -> None:
     if run.change in debts.owed(lock.read(client)) and not _holders(read_fleet(client).values(), run.change):
         debts.record(client, run.lock, run.change, None)
 

@@ -182,7 +182,8 @@ def _take_host_failures(step: Step, *phases: str) -> None:
 def _check(
     step: Step, phases: Sequence[str], *, before_verify: bool, soaking: float = 0, undisturbed: Collection[str] = ()
 ) -> None:
-    run, when = step.run, "After the rollback: " * (ROLLBACK in phases)
+    run = step.run
+    when = "After the rollback: " if ROLLBACK in phases else ""
     for check in (check for check in run.checks if check.before_verify == before_verify):
         nodes, on_host = run.in_phase(*phases), isinstance(check, HostCheck)
         nodes = [

@@ -17,7 +17,7 @@ from .moves import abandon
 def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> str:
     """Returns the closing table. Nodes that a kill strands owe nothing; those whose hosts are lost have failed."""
     with suppress(Failure):
-        backwards.note_debt(run, client)
+        backwards.note_pending_rollback(run, client)
     with suppress(Failure):  # the lock may be lost, or the API server gone; the report says which nodes are in service
         for node in run.having(IN_PROGRESS):
             if node.cordoned_since is None:
@@ -28,15 +28,14 @@ def close(run: Run, client: Client, error: str, *, hosts_lost: bool = False) -> 
     lines: list[str] = []
     with suppress(Failure):
         if hosts_lost:
-            backwards.note_debt(run, client)
-        backwards.drop_paid_debt(run, client)
+            backwards.note_pending_rollback(run, client)
+        backwards.drop_finished_rollback(run, client)
         events.publish(run, client, lines.append)
     if run.must_roll_back and not run.rolling_back and run.with_change:
-        run.warn(
-            f"rollback_all did not run, so the change stays on {listing(node.name for node in run.with_change)}. "
-            + "The next run takes it back first. " * hosts_lost
-            + f"You can also undo it now. {recover(run, 'rollback_all')}"
-        )
+        warning = f"rollback_all did not run, so the change stays on {listing(node.name for node in run.with_change)}."
+        if hosts_lost:
+            warning += " The next run takes it back first."
+        run.warn(f"{warning} You can also undo it now. {recover(run, 'rollback_all')}")
     try:
         written = report.write_files(run)
     except OSError as problem:

@@ -19,7 +19,7 @@ from ..plan.limits import IN_THIS_BATCH, Room
 from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, Pass
 from . import marking, rehearsing, second_look
-from .backwards import note_debt, plan_rollback
+from .backwards import note_pending_rollback, plan_rollback
 from .batch import strand_leftovers
 from .moves import move
 from .planning import fail_untouched, keep_time
@@ -71,7 +71,7 @@ def stop_reason(run: Run, now: datetime) -> str:
         return f"{failed} failed, and rollout_max_failures is {settings.max_failures}"
     if run.stop_request is not None:
         return f"a stop was requested: {run.stop_request}"
-    if settings.max_batches and run.batches_begun - run.batches_paid >= settings.max_batches:
+    if settings.max_batches and run.batches_begun - run.batches_of_pending_rollback >= settings.max_batches:
         return f"rollout_max_batches is {settings.max_batches}"
     if settings.deadline and now >= settings.deadline:
         return "rollout_deadline has passed"
@@ -170,7 +170,7 @@ def review(step: Step) -> None:
     step.run.batches = []
     strand_leftovers(step)
     marking.sweep(step.run, step.client)  # before a rollback, whose pods must not prefer the changed nodes
-    if step.run.batches_begun > step.run.batches_paid:
+    if step.run.batches_begun > step.run.batches_of_pending_rollback:
         second_look.stop_if_outdated(step, last=True)
     plan_rollback(step)
 
@@ -211,11 +211,11 @@ def _unproved(step: Step, node: NodeRecord, state: NodeState) -> HostFailure | N
 def _blame_relapses(step: Step, view: View) -> None:
     for node in second_look.relapsed(step.run, view.fleet):
         second_look.blame(step.run, node)
-    note_debt(step.run, step.client)
+    note_pending_rollback(step.run, step.client)
 
 
 def _stops(run: Run) -> bool:
-    if not (run.stopped or run.paying) and (reason := stop_reason(run, datetime.now(timezone.utc))):
+    if not (run.stopped or run.pending_rollback) and (reason := stop_reason(run, datetime.now(timezone.utc))):
         run.tell(Happened.STOPPED, reason)
     return run.halted
 

@@ -19,7 +19,7 @@ from ....module_utils.schema import Json
 from ..output.events import MOST_MESSAGE
 from ..plan.run import Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
-from .backwards import note_debt
+from .backwards import note_pending_rollback
 from .step import Step
 from .transition import (
     ABANDONED,
@@ -50,7 +50,7 @@ def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
         if without and may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
             step.run.fail_in_own_words(node, f"{listing(without)} has no rollback.yml.")
     if causes:
-        note_debt(step.run, step.client)
+        note_pending_rollback(step.run, step.client)
     still_out = [node for node in causes if _is_still_out(node)]
     move(step, still_out, STILL_OUT)
     move(step, [node for node in causes if node not in still_out], FAILURE)
@@ -118,11 +118,11 @@ def _move(step: Step, node: NodeRecord, kind: str) -> None:
 
 def _marks(node: NodeRecord, record: journal.Journal, effects: Effects) -> tuple[str, ...]:
     in_service = record.phase in (journal.SOAK, journal.COMMIT)
-    return (
-        ()
-        if effects.outcome
-        else marks.NO_SCALE_DOWN + (marks.NO_BALANCERS,) * (node.out_of_balancers and not in_service)
-    )
+    if effects.outcome:
+        return ()
+    if node.out_of_balancers and not in_service:
+        return (*marks.NO_SCALE_DOWN, marks.NO_BALANCERS)
+    return marks.NO_SCALE_DOWN
 
 
 def _landed(client: Client, node: NodeRecord) -> str:

@@ -25,7 +25,7 @@ from .step import Step, terms_of
 def locked(step: Step) -> None:
     """Before load.yml. A component that stranded no node must not be able to stop a recovery."""
     run = step.run
-    backwards.find_debt(step)
+    backwards.find_pending_rollback(step)
     if run.settings.recover:
         fleet = step.fleet().values()
         if run.settings.recover == "rollback_all":
@@ -35,7 +35,7 @@ def locked(step: Step) -> None:
                     "No such change is open, so rollback_all has nothing to take back. Roll the earlier state out."
                 )
         concerned = [node for node in fleet if not before_contact(node, run.settings, run.taken_back)]
-        concerned += [node for node in fleet if node.journal and node.journal.change == run.paying]
+        concerned += [node for node in fleet if node.journal and node.journal.change == run.pending_rollback]
         names = {entry.name for node in concerned if node.journal for entry in node.journal.components}
         run.components = {name: component for name, component in run.components.items() if name in names}
 
@@ -52,14 +52,14 @@ def loaded(step: Step) -> None:
         if not run.wanted[name].needs_hosts:
             run.components[name] = component.unrecorded()
     run.sources = second_look.read_sources(step)
-    backwards.plan_payment(step)
+    backwards.plan_pending_rollback(step)
 
 
 def select(step: Step) -> None:
     """Choose the hosts to inspect."""
     run = step.run
     strand_leftovers(step)
-    backwards.close_payment(step)
+    backwards.close_pending_rollback(step)
     if run.errors:
         raise Failure("")
     fleet, lease = step.fleet(), lock.read(step.client)
@@ -138,9 +138,10 @@ def plan(step: Step) -> None:
         _warn_of_other_inputs(run, own, fleet, found)
     step.say("\n".join(plan_text.describe(run, step.room(view), found, detail=step.diff, brief=step.brief)))
     if not approved:
+        nothing = "Nothing else" if run.rolled_back_first else "Nothing"
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
-            f"role or its variables, the hosts or the limits differ. Nothing {'else ' * bool(run.paid)}was changed. "
+            f"role or its variables, the hosts or the limits differ. {nothing} was changed. "
             "Review the plan above, and approve its digest."
         )
     if no_room and not run.batches:
@@ -235,7 +236,9 @@ def _name_plan(run: Run, found: Findings) -> bool:
     }
     leaving = {node.host for node in run.nodes.values() if node.work and node.work.removes}
     own = {node.host for node in run.nodes.values()}
-    scopes = [own, *[set(run.all_hosts)] * bool(run.settings.expect_plan)]
+    scopes = [own]
+    if run.settings.expect_plan:
+        scopes.append(set(run.all_hosts))
     first = [changes.digest(run.cluster, hosts, wanted, run.settings, run.hook_digests) for hosts in scopes]
     full = [
         changes.full_digest(

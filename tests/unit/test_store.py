@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.plugin_utils.rollout.runner.drawer import Drawer
+from plugins.plugin_utils.store import Store
 
 
 def test_hosts_that_poll_together_read_once(tmp_path):
     reads = []
 
     def poll(host):
-        return Drawer(tmp_path).shared("requests", 3600, lambda: reads.append(host) or "listed")
+        return Store(tmp_path).shared("requests", 3600, lambda: reads.append(host) or "listed")
 
     with ThreadPoolExecutor(8) as hosts:
         assert set(hosts.map(poll, range(50))) <= {None, "listed"}
@@ -20,14 +20,14 @@ def test_hosts_that_poll_together_read_once(tmp_path):
 
 
 def test_an_old_answer_is_read_anew_and_nobody_waits_for_that(tmp_path):
-    drawer, meanwhile = Drawer(tmp_path), []
-    assert drawer.shared("requests", 0, lambda: "old") == "old"
+    store, meanwhile = Store(tmp_path), []
+    assert store.shared("requests", 0, lambda: "old") == "old"
 
     def read():
-        meanwhile.append(drawer.shared("requests", 3600, lambda: "needless"))
+        meanwhile.append(store.shared("requests", 3600, lambda: "needless"))
         return "new"
 
-    assert (drawer.shared("requests", 3600, read), meanwhile) == ("new", ["old"])
+    assert (store.shared("requests", 3600, read), meanwhile) == ("new", ["old"])
 
 
 def test_a_failed_read_is_left_to_the_next_poll(tmp_path):
@@ -35,5 +35,5 @@ def test_a_failed_read_is_left_to_the_next_poll(tmp_path):
         raise Failure("no answer")
 
     with pytest.raises(Failure):
-        Drawer(tmp_path).shared("requests", 0, refuse)
-    assert Drawer(tmp_path).shared("requests", 0, lambda: "listed") == "listed"
+        Store(tmp_path).shared("requests", 0, refuse)
+    assert Store(tmp_path).shared("requests", 0, lambda: "listed") == "listed"

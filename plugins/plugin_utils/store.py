@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 
-class Drawer:
+class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
 
