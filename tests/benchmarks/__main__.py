@@ -15,6 +15,7 @@ PARTS = {
     "node": engine.one_node_rows,
     "rehearsal": rehearsal.rows,
     "rollout": engine.rollout_rows,
+    "uneven": engine.uneven_rows,
     "kata": kata.rows,
     "recording": recording.rows,
 }

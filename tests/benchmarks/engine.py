@@ -1,12 +1,14 @@
-"""The rollout's own time, beside the least that Ansible needs. The role is empty, and a stand-in sends heartbeats."""
+"""The rollout's own time, beside plain Ansible. The role is empty or sleeps. A stand-in sends heartbeats."""
 
 import itertools
 import json
+import random
 import re
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 
+from lab.cache import kubernetes_programs
 from plugins.module_utils.api.resources import LEASES, NODES, PODS, name_of
 from plugins.module_utils.cluster import journal
 from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
@@ -15,6 +17,7 @@ from tests.benchmarks.measuring import Row, in_turns, memory_row, seconds, timed
 from tests.support.heartbeats import HeartbeatStandIn
 from tests.support.watching import NodeWatcher, eventually, phase_of
 
+JUDGED = (journal.VERIFY, journal.SOAK)
 _IDS = (f"bench-{number}" for number in itertools.count())
 
 
@@ -25,7 +28,7 @@ class Kubelets(NodeWatcher):
         super().__init__(server.kubeconfig)
         self._phases = {}
         self.heartbeats = HeartbeatStandIn(fleet.client_of(server), None, seconds=0.5)
-        self.heartbeats.due = lambda: {name for name, phase in self._phases.copy().items() if phase == journal.VERIFY}
+        self.heartbeats.due = lambda: {name for name, phase in self._phases.copy().items() if phase in JUDGED}
 
     def see(self, node):
         self._phases[name_of(node)] = phase_of(node)
@@ -54,6 +57,17 @@ def _kubelets(bench, size):
         yield
 
 
+def _delete_pods(client):
+    """No kubelet would end them in a drain."""
+    for team in {pod["metadata"]["namespace"] for pod in client.list(PODS)}:
+        client.request("delete", PODS, "", team, query={"gracePeriodSeconds": "0"})
+
+
+def _require_changed(client, sample, size):
+    records = client.list(NODES, keep=journal.read)
+    assert [(one.phase, one.components[0].hash) for one in records] == [(journal.DONE, sample.extra["id"])] * size
+
+
 def plan_rows(bench):
     def plan(size):
         sample = _roll_out(bench.project(size), "--check")
@@ -69,9 +83,9 @@ def plan_rows(bench):
     for size in (1000, 5000):
         ours, theirs = in_turns(bench.runs, partial(plan, size), partial(raw, size))
         rows.append(
-            Row(f"Plan for {size:,} nodes", "one raw command on each", seconds(ours), seconds(theirs), at_most=1.5)
+            Row(f"Plan for {size:,} nodes", "one raw command on each", seconds(ours), seconds(theirs), at_most=1.3)
         )
-    return [*rows, memory_row("  its memory, with 50,000 pods", ours, 500)]
+    return [*rows, memory_row("  its memory, with 50,000 pods", ours, 400)]
 
 
 def one_node_rows(bench):
@@ -84,7 +98,7 @@ def one_node_rows(bench):
         return sample
 
     ours, theirs = in_turns(bench.runs, change, lambda: timed(project, "ansible-inventory", "--graph"))
-    return [Row("Changing one node of 5,000", "the inventory", seconds(ours), seconds(theirs), at_most=4)]
+    return [Row("Changing one node of 5,000", "the inventory", seconds(ours), seconds(theirs), at_most=2.5)]
 
 
 def rollout_rows(bench):
@@ -93,8 +107,7 @@ def rollout_rows(bench):
     def roll_out():
         with _kubelets(bench, 500):
             sample = _roll_out(project)
-        records = client.list(NODES, keep=journal.read)
-        assert [(one.phase, one.components[0].hash) for one in records] == [(journal.DONE, sample.extra["id"])] * 500
+        _require_changed(client, sample, 500)
         sizes[:] = Counter(re.findall(r"^  (\d+) +node-\d+ +yes ", sample.output, re.MULTILINE)).values()
         assert sum(sizes) == 500
         return sample
@@ -103,7 +116,35 @@ def rollout_rows(bench):
         play = {"hosts": "k8s_workers", "serial": sizes, "gather_facts": False, "tasks": [{"ping": {}}]}
         return timed(project, "ansible-playbook", project.write("bare.yml", [play]))
 
-    for team in {pod["metadata"]["namespace"] for pod in client.list(PODS)}:  # no kubelet would end them
-        client.request("delete", PODS, "", team, query={"gracePeriodSeconds": "0"})
+    _delete_pods(client)
     ours, theirs = in_turns(bench.runs, roll_out, bare)
     return [Row("An empty role over 500 nodes", "a bare play with a ping", seconds(ours), seconds(theirs), at_most=2)]
+
+
+def uneven_rows(bench):
+    size, forks = 49, "--forks=10"
+    client, project = bench.client(size), bench.project(size)
+    chance = random.Random(27)
+    variables = {
+        "change_seconds": {fleet.name(number): chance.lognormvariate(2, 0.9) for number in range(size)},
+        "rollout_soak_seconds": 10,
+    }
+
+    def roll_out():
+        with _kubelets(bench, size):
+            sample = _roll_out(project, forks, rollout_role="uneven", rollout_max_unavailable=4, **variables)
+        _require_changed(client, sample, size)
+        return sample
+
+    def by_hand():
+        kubectl = f"{kubernetes_programs() / 'kubectl'} --cache-dir={bench.folder / 'kubectl-cache'}"
+        extra = json.dumps({**variables, "kubectl": kubectl})
+        sample = timed(project, "ansible-playbook", "peer_uneven.yml", forks, "-e", extra)
+        assert sample.output.count("changed=3 ") == size
+        return sample
+
+    _delete_pods(client)
+    ours, theirs = in_turns(bench.runs, roll_out, by_hand)
+    return [
+        Row("49 nodes whose changes take unequal times", "a serial playbook", seconds(ours), seconds(theirs), faster=2)
+    ]

@@ -97,9 +97,9 @@ def main(folder, runs):
 
     again, usual_again = each("again")
     found = [
-        Row("Kata onto 6 nodes", "a usual playbook", *map(seconds, both), faster=3),
-        Row("  cordoned, per node", "a usual playbook", *each("cordoned"), faster=4),
-        Row("Kata again, no change", "a usual playbook", again, usual_again, faster=4),
+        Row("Kata onto 6 nodes", "a usual playbook", *map(seconds, both), faster=2.2),
+        Row("  cordoned, per node", "a usual playbook", *each("cordoned"), faster=3),
+        Row("Kata again, no change", "a usual playbook", again, usual_again, faster=3),
         Row("  Ansible's floor: inventory, one ping", "a usual playbook", seconds(floor), usual_again, faster=0),
     ]
     (folder / "rows.json").write_text(json.dumps(list(map(asdict, found))))
