@@ -12,7 +12,7 @@ from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.api.resources import NODES
 from plugins.module_utils.cluster import lock
 from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
-from plugins.module_utils.host import trial
+from plugins.module_utils.host import launcher, trial
 from plugins.module_utils.host.undo_record import HOME
 from tests.support.commands import Project
 from tests.support.pictures import picture
@@ -154,6 +154,33 @@ def test_a_role_whose_own_rollback_leaves_its_host_cut_off(lab, client, rollouts
     run = rollouts.run(rollout_hosts=CANARY).failed()
     assert (rollouts.outcomes(), picture(lab, CANARY)) == ({CANARY: "rolled_back"}, before), run.output
     assert_nothing_left_over(client)
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "keeps the code",
+        pytest.param("has no pipelining", marks=pytest.mark.slow),
+        pytest.param("has a folder of another user", marks=pytest.mark.slow),
+    ],
+)
+def test_the_undo_is_called_through_a_sudo_that_asks_for_a_password(lab, rollouts, host):
+    rollouts.project.write("roles/own/tasks/main.yml", [LATER, FAILS])
+    password = rollouts.project.write("password", "it's 1 secret")
+    lab.exec(CANARY, """echo "lab:it's 1 secret" | chpasswd; sed -i 's/NOPASSWD://' /etc/sudoers.d/lab""")
+    lab.exec(CANARY, f"rm -rf {launcher.HOME}")
+    if host == "has a folder of another user":
+        lab.exec(CANARY, f"install -d -m 700 -o lab {launcher.HOME}")
+
+    pipelining = host != "has no pipelining"
+    run = rollouts.run(f"--become-password-file={password}", rollout_hosts=CANARY, ansible_pipelining=pipelining)
+    run.failed("The last task fails.")
+    assert rollouts.outcomes() == {CANARY: "rolled_back"}, run.output
+    assert lab.exec(CANARY, "ls /etc/later", check=False) == ""
+    compiled = lab.exec(CANARY, f"find {launcher.HOME} -name 'recorded.*.pyc'", check=False)
+    assert bool(compiled) == (host == "keeps the code")
+    if compiled:
+        assert lab.exec(CANARY, f"stat -c '%U %a' {launcher.HOME}; stat -f -c %T /run") == "root 700\ntmpfs\n"
 
 
 def test_a_state_that_cannot_be_read_stops_the_change_before_it_begins(lab, client, rollouts):
