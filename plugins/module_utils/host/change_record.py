@@ -25,23 +25,24 @@ class ChangeRecord:
     subject: str
     change: str  # the rollout's id
     files: FileChange
-    began: float  # the latest try, as also the next two
-    boot: str
-    caller: list[str] = field(default_factory=list)
+    began: float  # when the latest attempt began
+    boot: str  # the boot id at that time
+    caller: list[str] = field(default_factory=list)  # the address and the port of that attempt's SSH session
     before: dict[str, State] = field(default_factory=dict)  # by aspect
     after: dict[str, State] = field(default_factory=dict)  # it lacks an aspect that could not be read
-    reloaded: list[str] = field(default_factory=list)  # units
+    reloaded: list[str] = field(default_factory=list)  # the units that were reloaded during the change
     rebooted: bool = False
     unrecorded: list[str] = field(default_factory=list)  # tasks that have changed something that is not read
-    put_back_in_boot: str = ""  # after which the host must reboot, and be read again
+    put_back_in_boot: str = ""  # the id of the boot in which an undo ran that goes on after a reboot
     outcome: Json = field(default_factory=dict)  # of the undo that has ended it
 
     @property
     def is_sealed(self) -> bool:
+        """Whether the host has been read after the change."""
         return bool(self.files.after)
 
     def save(self, recorder: Recorder) -> None:
-        """The readings that it names reach the disk first."""
+        """Write the record, after the readings of the files that it names."""
         machine = recorder.machine
         recorder.listings.save()
         machine.make_folder(CHANGES, 0o700)
@@ -50,13 +51,15 @@ class ChangeRecord:
 
 
 def new_name(machine: Machine, subject: str) -> str:
-    """The number keeps the order, even if the clock is set back."""
-    numbers = (int(name.partition("-")[0]) for name in names(machine))
-    return f"{max(numbers, default=0) + 1:05}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{subject}"
+    """Return the name for a new record. Its number keeps the order, even if the clock is set back."""
+    numbers = [int(name.partition("-")[0]) for name in names(machine)]
+    number = max(numbers, default=0) + 1
+    timestamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    return f"{number:05}-{timestamp}-{subject}"
 
 
 def names(machine: Machine) -> list[str]:
-    """From the oldest on."""
+    """Return the names of the host's records, the oldest first."""
     return sorted(path.stem for path in machine.path(CHANGES).glob("[0-9]*-*.json"))
 
 
@@ -70,7 +73,7 @@ def load(machine: Machine, name: str, remedy: str = "") -> ChangeRecord:
 
 
 def load_all(machine: Machine) -> list[ChangeRecord]:
-    """One that is damaged is named only when its change is to be undone."""
+    """Return the records that can be read. A damaged one is reported only when its change is to be undone."""
     records = []
     for name in names(machine):
         with suppress(Failure):

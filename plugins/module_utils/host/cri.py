@@ -1,6 +1,7 @@
 """Ask the running container runtime over its CRI socket.
 
-Hosts have no crictl, and containerd 1.x does not report its handlers to the Node.
+Hosts have no crictl, and containerd 1.x does not report its handlers to the Node. The numbers in this file are those
+of the fields in the CRI's api.proto.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import json
 
 from ..errors import Failure
 from . import grpc
-from .grpc import fields, message, text
+from .grpc import fields, message, messages, text
 
 
 class Silent(Failure):
@@ -17,43 +18,55 @@ class Silent(Failure):
 
 
 def version(path: str) -> str:
-    return text(fields(call(path, "Version", b"")), 3).lstrip("v")
+    response = fields(call(path, "Version", b""))
+    return text(response, 3).lstrip("v")
 
 
 def handlers(path: str) -> list[str] | None:
-    """None if the runtime does not tell, as CRI-O before 1.30."""
-    names = {text(fields(handler), 1) for handler in fields(call(path, "Status", b""))[3]}
-    names.update(json.loads(verbose_info(path).get("config", "{}")).get("containerd", {}).get("runtimes") or {})
+    """Return the names of the runtime handlers, or None if the runtime does not tell, as CRI-O before 1.30."""
+    response = fields(call(path, "Status", b""))
+    names = {text(handler, 1) for handler in messages(response, 3)}
+    config = json.loads(verbose_info(path).get("config", "{}"))
+    names.update(config.get("containerd", {}).get("runtimes") or {})
     return sorted(names - {""}) or None
 
 
 def verbose_info(path: str) -> dict[str, str]:
-    return {text(entry, 1): text(entry, 2) for entry in map(fields, fields(call(path, "Status", message((1, 1))))[2])}
+    verbose = message((1, 1))
+    return _string_map(fields(call(path, "Status", verbose)), 2)
 
 
 def true_conditions(path: str) -> set[str]:
-    """Of those from which kubelet makes its Node's Ready condition. containerd has another, about deprecations."""
-    status = fields(b"".join(fields(call(path, "Status", b""))[1]))
-    true = {text(condition, 1) for condition in map(fields, status[1]) if condition[2] == [b"\x01"]}
+    """Return which of the conditions hold from which kubelet makes its Node's Ready condition."""
+    response = fields(call(path, "Status", b""))
+    status = fields(b"".join(response[1]))
+    true = {text(condition, 1) for condition in messages(status, 1) if grpc.is_true(condition, 2)}
+    # containerd has another condition, about deprecations.
     return true & {"RuntimeReady", "NetworkReady"}
 
 
 def running_pods(path: str) -> dict[str, str]:
-    """The handler of each running sandbox, by namespace/name."""
+    """Return the handler of each running sandbox, by namespace/name."""
+    only_ready = b"\x0a\x02\x12\x00"  # filter.state.state = SANDBOX_READY
+    response = fields(call(path, "ListPodSandbox", only_ready))
     pods = {}
-    for sandbox in map(fields, fields(call(path, "ListPodSandbox", b"\x0a\x02\x12\x00"))[1]):  # state: ready
+    for sandbox in messages(response, 1):
         metadata = fields(sandbox[2][0])
-        pods[f"{text(metadata, 3)}/{text(metadata, 1)}"] = text(sandbox, 7)
+        name = text(metadata, 1)
+        namespace = text(metadata, 3)
+        pods[f"{namespace}/{name}"] = text(sandbox, 7)
     return pods
 
 
 def running_containers(path: str) -> dict[str, dict[str, str]]:
-    """The labels of each running container, by its id. Sandboxes are not among them."""
-    running = b"\x0a\x04\x12\x02\x08\x01"
-    return {
-        text(container, 1): {text(label, 1): text(label, 2) for label in map(fields, container[8])}
-        for container in map(fields, fields(call(path, "ListContainers", running))[1])
-    }
+    """Return the labels of each running container, by its id. Sandboxes are not among them."""
+    only_running = b"\x0a\x04\x12\x02\x08\x01"  # filter.state.state = CONTAINER_RUNNING
+    response = fields(call(path, "ListContainers", only_running))
+    return {text(container, 1): _string_map(container, 8) for container in messages(response, 1)}
+
+
+def _string_map(parent: grpc.Fields, number: int) -> dict[str, str]:
+    return {text(entry, 1): text(entry, 2) for entry in messages(parent, number)}
 
 
 def stop_container(path: str, container: str, grace_seconds: int) -> None:

@@ -26,15 +26,30 @@ def sha256_digits(checksum: object, subject: str) -> str:
 
 
 def checksum_table(given: object, variable: str) -> dict[str, str]:
-    """From a mapping of file names to checksums, or from the output of sha256sum."""
+    """Return the checksums by file name, from a mapping or from the output of sha256sum."""
     if isinstance(given, str):
-        lines = [line.split(None, 1) for line in given.removeprefix("\ufeff").splitlines() if line.strip()]
-        given = (
-            {line[1].strip().lstrip("*"): line[0] for line in lines} if all(len(line) == 2 for line in lines) else None
-        )
+        given = _parse_sha256sum(given)
     if not isinstance(given, Mapping):
         raise Failure(f"{variable} must map each archive's file name to its checksum, or be the output of sha256sum.")
-    return {str(name).rpartition("/")[2]: sha256_digits(value, f"{variable}, {name}") for name, value in given.items()}
+    table = {}
+    for name, checksum in given.items():
+        file_name = str(name).rpartition("/")[2]
+        table[file_name] = sha256_digits(checksum, f"{variable}, {name}")
+    return table
+
+
+def _parse_sha256sum(output: str) -> dict[str, str] | None:
+    """Return None if a line is not a checksum and a name."""
+    checksums = {}
+    for line in output.removeprefix("\ufeff").splitlines():
+        words = line.split(None, 1)
+        if not words:
+            continue
+        if len(words) != 2:
+            return None
+        checksum, name = words
+        checksums[name.strip().lstrip("*")] = checksum
+    return checksums
 
 
 def made_once(path: Path, write: Callable[[IO[bytes]], None]) -> Path:
@@ -78,7 +93,7 @@ def fetch(source: str, sha256: str, folder: Path) -> Path:
 def _open(source: str) -> IO[bytes]:
     if "://" not in source:
         return Path(source).expanduser().open("rb")
-    # Here, since a host compiles whatever a module imports, on every call, and this doubles the time.
+    # It is imported here, since a host compiles whatever a module imports, on every call, and this doubles the time.
     from ansible.module_utils.urls import open_url
 
     url = urlsplit(source)

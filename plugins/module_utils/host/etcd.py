@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ..schema import Json
 from . import grpc
-from .grpc import fields, message, text
+from .grpc import fields, message, messages, text
 from .machine import Machine
 
 LOCAL = "https://127.0.0.1:2379"
@@ -24,22 +24,38 @@ CREDENTIALS = (
 
 
 def look(machine: Machine, local: str = LOCAL) -> Json:
-    """`voters` has the trouble of each, and `own` names this host's. Empty if no member answers here."""
+    """Ask this host's member about the cluster. The result is empty if no member runs here.
+
+    In the result, `voters` has each voting member's error, which is empty if it is healthy, and `own` names this host's
+    member. If that cannot be told, `unknown` says why.
+    """
     try:
-        if not (tls := _credential(machine)):
+        tls = _credential(machine)
+        if not tls:
             socket.create_connection(_address(local), SECONDS).close()
             return {"unknown": "a member runs there, but its client certificate is in none of the usual places"}
-        listed = fields(_call(local, tls, "Cluster/MemberList"))
+        response = fields(_call(local, tls, "Cluster/MemberList"))
     except ConnectionRefusedError:
         return {}
     except (OSError, grpc.Refused) as error:
         return {"unknown": f"its member does not answer ({error})"}
-    voters = [member for member in map(fields, listed[2]) if member[5] != [b"\x01"]]
-    names = {member[1][0]: text(member, 2) or text(member, 3) for member in voters}
-    return {
-        "own": names.get(fields(listed[1][0])[2][0], ""),
-        "voters": {names[member[1][0]]: _trouble([url.decode() for url in member[4]], tls) for member in voters},
-    }
+
+    # The numbers are those of the fields of MemberListResponse, ResponseHeader and Member in etcd's rpc.proto.
+    names_by_id = {}
+    voters = {}
+    for member in messages(response, 2):
+        is_learner = grpc.is_true(member, 5)
+        if is_learner:
+            continue
+        # A member that has never started has no name, but it has a peer URL.
+        name = text(member, 2) or text(member, 3)
+        member_id = member[1][0]
+        client_urls = [url.decode() for url in member[4]]
+        names_by_id[member_id] = name
+        voters[name] = _health_error(client_urls, tls)
+    header = fields(response[1][0])
+    own_id = header[2][0]
+    return {"own": names_by_id.get(own_id, ""), "voters": voters}
 
 
 def _credential(machine: Machine) -> ssl.SSLContext | None:
@@ -55,18 +71,19 @@ def _credential(machine: Machine) -> ssl.SSLContext | None:
     return None
 
 
-def _trouble(urls: list[str], tls: ssl.SSLContext) -> str:
-    """As etcdctl judges it: by a read that goes through the leader."""
-    said = "it has never started"
+def _health_error(urls: list[str], tls: ssl.SSLContext) -> str:
+    """Return why a member is not healthy, if it is not. As etcdctl does, this tries a read through the leader."""
+    last_error = "it has never started"
     for url in urls:
         try:
             _call(url, tls, "KV/Range", message((1, "health")))
+            return ""
         except (OSError, grpc.Refused) as error:
-            said = str(error)
-            if "permission denied" not in said:
-                continue
-        return ""
-    return said
+            last_error = str(error)
+        # Only a working member can tell that a client lacks a right.
+        if "permission denied" in last_error:
+            return ""
+    return last_error
 
 
 def _call(url: str, tls: ssl.SSLContext, method: str, request: bytes = b"") -> bytes:

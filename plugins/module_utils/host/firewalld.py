@@ -15,6 +15,7 @@ from .machine import Machine
 from .systemd import Unit
 
 LINK_LOCAL = "fe80::/10"
+_SCOPES: tuple[list[str], ...] = ([], ["--permanent"])  # the options for the running and for the saved config
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Opening:
     protocol: str
 
     def rule(self, priority: int) -> str:
-        """As firewalld prints it."""
+        """Return the rich rule, spelt as firewalld prints it."""
         return (
             f'rule priority="{priority}" family="ipv{ip_network(self.source).version}" source address="{self.source}" '
             f'port port="{self.port}" protocol="{self.protocol}" accept'
@@ -34,7 +35,8 @@ class Opening:
 
 class Firewalld:
     def __init__(self, machine: Machine, priority: int) -> None:
-        self._machine, self._priority = machine, priority
+        self._machine = machine
+        self._priority = priority
         self.running = Unit(machine, "firewalld.service").active
 
     def zone_of(self, interface: str) -> str:
@@ -45,23 +47,33 @@ class Firewalld:
 
     def zones_in_use(self) -> set[str]:
         lines = self._command("--get-active-zones").splitlines()
-        return {self.default_zone(), *(line.split()[0] for line in lines if line[:1].strip())}
+        # A zone's name begins its line, and its details are indented.
+        active = {line.split()[0] for line in lines if line[:1].strip()}
+        return {self.default_zone(), *active}
 
     def steps(self, wanted: Collection[Opening]) -> list[list[str]]:
-        """The arguments of firewall-cmd that would leave this role with these openings and no others."""
+        """Return the arguments of the firewall-cmd calls that leave this role with these openings and no others."""
         rules = {(opening.zone, opening.rule(self._priority)) for opening in wanted}
+        if not self.running:
+            return []
         steps = []
-        for scope in ([], ["--permanent"]) if self.running else ():
+        for scope in _SCOPES:
             present = self._own_rules(self._command(*scope, "--list-all-zones"))
             for verb, differing in (("add", rules - present), ("remove", present - rules)):
                 by_zone = grouped((zone, f"--{verb}-rich-rule={rule}") for zone, rule in sorted(differing))
-                steps += [[*scope, f"--zone={zone}", *options] for zone, options in by_zone.items()]
+                for zone, options in by_zone.items():
+                    steps.append([*scope, f"--zone={zone}", *options])
         return steps
 
     def binding_steps(self, interface: str, *, bound: bool) -> list[list[str]]:
-        """Those that put it into the default zone or take it out. A binding to another zone is the administrator's."""
+        """Return the arguments of the calls that put an interface into the default zone, or take it out.
+
+        A binding to another zone is the administrator's, and stays.
+        """
+        if not self.running:
+            return []
         steps = []
-        for scope in ([], ["--permanent"]) if self.running else ():
+        for scope in _SCOPES:
             zone = self._binding(interface, *scope)
             if bound and not zone:
                 steps.append([*scope, f"--add-interface={interface}"])
@@ -78,7 +90,9 @@ class Firewalld:
         return "" if code else zone.strip()
 
     def _own_rules(self, listing: str) -> set[tuple[str, str]]:
-        found, zone = set(), ""
+        """Return the zone and the text of each rule that has this role's priority."""
+        found = set()
+        zone = ""
         for line in listing.splitlines():
             if line[:1].strip():
                 zone = line.split()[0]

@@ -17,56 +17,75 @@ from .subject import Subject
 from .system import disk_of, require_root
 from .systemd import Unit
 
-MOST_LOGS = 20
+MAX_LOGS = 20  # Of further failed units only the names are reported.
 
 
 class Health(Subject):
     name = "health"
 
     def __init__(self, machine: Machine) -> None:
-        super().__init__(replace(machine, run=run_here))  # with a time limit
+        # Unlike the commands of other subjects, these have a time limit.
+        super().__init__(replace(machine, run=run_here))
 
     def look(
         self, units: bool = False, handlers: bool = False, networks: tuple[str, ...] = (), etcd: bool = False
     ) -> Json:
-        """`networks` are those to probe, `pod` or `host`, until a sandbox starts."""
+        """Report the free share of kubelet's disk, and whatever else is asked for.
+
+        `networks` are those on which to start a sandbox, `pod` or `host`. They are tried in turn until one starts.
+        """
         require_root()
         kubelet = Kubelet(self.machine)
         disk = disk_of(self.machine, kubelet.flag("--root-dir") or "/var/lib/kubelet")
-        seen = {"free": disk.f_bavail / max(disk.f_blocks, 1), "etcd": look_at_etcd(self.machine) if etcd else {}}
-        return {**seen, **(self._runtime(networks) if handlers or networks else {}), **(self._units() if units else {})}
+        seen: Json = {"free": disk.f_bavail / max(disk.f_blocks, 1), "etcd": {}}
+        if etcd:
+            seen["etcd"] = look_at_etcd(self.machine)
+        if handlers or networks:
+            seen.update(self._runtime(networks))
+        if units:
+            seen.update(self._units())
+        return seen
 
     def undone(self) -> Json:
-        return {"undone": trial.undone(self.machine)}
+        return {"undone": trial.undo_report(self.machine)}
 
     def confirm(self) -> Json:
         return {"undone": trial.disarm(self.machine)}
 
     def _runtime(self, networks: tuple[str, ...]) -> Json:
-        machine, kubelet, probes = self.machine, Kubelet(self.machine), dict[str, str]()
+        machine = self.machine
+        kubelet = Kubelet(machine)
         try:
             socket = kubelet.runtime_socket() if kubelet.pid() else detect(machine).socket
-            seen: Json = {"handlers": cri.handlers(socket), "probes": probes}
+            handlers = cri.handlers(socket)
+            probes = {}
             for network in networks:
-                probes[network] = sandbox.trouble(machine, socket, own_network=network == "pod")
+                probes[network] = sandbox.start_error(machine, socket, own_network=network == "pod")
                 if not probes[network]:
                     break
-            return {**seen, "missing_plugins": sandbox.missing_plugins(machine, socket) if "host" in probes else []}
+            missing_plugins = sandbox.missing_plugins(machine, socket) if "host" in probes else []
+            return {"handlers": handlers, "probes": probes, "missing_plugins": missing_plugins}
         except Failure as failure:
             log = ""
             with suppress(Failure):
-                log = f" Its log says: {self._last_words(detect(machine).unit)}"
+                log = f" Its log says: {self._last_error(detect(machine).unit)}"
             return {"silent": f"{failure}{log}"}
 
     def _units(self) -> Json:
-        listed = self.machine.run(["systemctl", "list-units", "--type=service", "--plain", "--no-legend", "--full"])
-        rows = [] if listed[0] else [line.split() for line in listed[1].splitlines()]
-        # One that systemd restarts without end never gets to be failed.
-        failed = [row[0] for row in rows if row[2] == "failed" or row[3].startswith("auto-restart")]
-        return {
-            "running": [row[0] for row in rows if row[2] == "active"],
-            "failed": {name: self._last_words(name) if index < MOST_LOGS else "" for index, name in enumerate(failed)},
-        }
+        command = ["systemctl", "list-units", "--type=service", "--plain", "--no-legend", "--full"]
+        code, output = self.machine.run(command)
+        if code:
+            return {"running": [], "failed": {}}
+        running = []
+        failed: dict[str, str] = {}
+        for line in output.splitlines():
+            name, _load_state, active_state, sub_state = line.split()[:4]
+            if active_state == "active":
+                running.append(name)
+            # A unit that systemd restarts without end never reaches the state `failed`.
+            if active_state == "failed" or sub_state.startswith("auto-restart"):
+                failed[name] = self._last_error(name) if len(failed) < MAX_LOGS else ""
+        return {"running": running, "failed": failed}
 
-    def _last_words(self, unit: str) -> str:
-        return redact(Unit(self.machine, unit).last_words())
+    def _last_error(self, unit: str) -> str:
+        return redact(Unit(self.machine, unit).last_error())

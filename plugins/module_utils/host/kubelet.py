@@ -25,8 +25,8 @@ class Kubelet(Unit):
         super().__init__(machine, "kubelet")
 
     def setting(self, name: str) -> str:
-        """From its config file, which is YAML or JSON. Empty if that leaves it to the default."""
-        config = self.machine.text(self.flag("--config") or CONFIG)
+        """Return a setting of its config file, which is YAML or JSON. It is empty if that leaves it to the default."""
+        config = self._config()
         found = re.search(rf"""^\s*"?{name}"?:[ \t]*["']?([^\s"',]+)""", config, re.MULTILINE)
         return found[1] if found else ""
 
@@ -35,7 +35,7 @@ class Kubelet(Unit):
         return endpoint.removeprefix("unix://") or "/run/containerd/containerd.sock"
 
     def api_servers(self) -> list[str]:
-        """Those in the kubeconfig that kubeadm wrote."""
+        """Return the servers' URLs in the kubeconfig that kubeadm wrote."""
         pattern = r"""^[^#\n]*\bserver["']?:\s*["']?([^\s"',}]+)"""
         return sorted(set(re.findall(pattern, self.machine.text(KUBECONFIG), re.MULTILINE)))
 
@@ -43,25 +43,46 @@ class Kubelet(Unit):
         return sockets.is_connected(self.machine, self.pid(), port)
 
     def spare_bytes(self, signal: str, size: int) -> int:
-        """How much of a disk it wants free, below which it evicts pods. `signal` is nodefs or imagefs."""
-        given = self.flag("--eviction-hard") or self.machine.text(self.flag("--config") or CONFIG)
-        section = re.search(r"""^(\s*)"?evictionHard"?:(.*(?:\n\1[ \t]+.*)*)""", given, re.MULTILINE)
-        listed = self.flag("--eviction-hard") or (section[2] if section else "")
-        found = re.search(rf"""{signal}\.available["']?[:<]\s*["']?([0-9.]+)(%|[KMGT]i?|)""", listed)
+        """Return how much of a disk of this size must be free, or it evicts pods. `signal` is nodefs or imagefs."""
+        thresholds = self.flag("--eviction-hard")
+        if not thresholds:
+            config = self._config()
+            if not config:
+                return 0
+            section = re.search(r"""^(\s*)"?evictionHard"?:(.*(?:\n\1[ \t]+.*)*)""", config, re.MULTILINE)
+            thresholds = section[2] if section else ""
+        found = re.search(rf"""{signal}\.available["']?[:<]\s*["']?([0-9.]+)(%|[KMGT]i?|)""", thresholds)
         if found:
-            unit = size / 100 if found[2] == "%" else (1024 if "i" in found[2] else 1000) ** " KMGT".index(found[2][:1])
-            return int(float(found[1]) * unit)
-        # Naming one signal switches the others off.
-        defaults = given and ("." not in listed or self.setting("mergeDefaultEvictionSettings") == "true")
-        return size * EVICTS_BELOW[signal] // 100 if defaults else 0
+            return int(float(found[1]) * _bytes_per_unit(found[2], size))
+        # Naming one signal switches the defaults of the others off.
+        names_a_signal = "." in thresholds
+        if names_a_signal and self.setting("mergeDefaultEvictionSettings") != "true":
+            return 0
+        return size * EVICTS_BELOW[signal] // 100
 
     def streams_lists(self) -> bool:
         """Whether its informers begin with a watch in the place of a list, which is the default from 1.35."""
-        gates = f"{self.machine.text(self.flag('--config') or CONFIG)}\n{self.flag('--feature-gates')}"
-        if chosen := re.findall(r"""^[^#\n]*WatchListClient["']?[:=]\s*(\w+)""", gates, re.MULTILINE):
+        gates = f"{self._config()}\n{self.flag('--feature-gates')}"
+        chosen = re.findall(r"""^[^#\n]*WatchListClient["']?[:=]\s*(\w+)""", gates, re.MULTILINE)
+        if chosen:
             return chosen[-1].lower() == "true"
-        version = re.search(r"v1\.(\d+)", self.machine.run([f"/proc/{self.pid()}/exe", "--version"])[1])
-        return bool(version and int(version[1]) >= 35)
+        _code, output = self.machine.run([f"/proc/{self.pid()}/exe", "--version"])
+        version = re.search(r"v1\.(\d+)", output)
+        return version is not None and int(version[1]) >= 35
+
+    def _config(self) -> str:
+        """Return the text of its config file. A host may have no YAML library, so that is searched and not parsed."""
+        return self.machine.text(self.flag("--config") or CONFIG)
+
+
+def _bytes_per_unit(unit: str, disk_size: int) -> float:
+    if unit == "%":
+        return disk_size / 100
+    if not unit:
+        return 1
+    base = 1024 if unit.endswith("i") else 1000
+    exponent = {"K": 1, "M": 2, "G": 3, "T": 4}[unit[0]]
+    return base**exponent
 
 
 def kubeconfig(cluster: Json, user: Json) -> str:
@@ -76,13 +97,15 @@ def kubeconfig(cluster: Json, user: Json) -> str:
 
 
 def send(connection: HTTPConnection, path: str, patch: Json | None = None) -> tuple[int, str]:
-    """The status and the body; or 0 and the error."""
+    """GET the path, or PATCH it. Return the status and the body, or 0 and the error."""
     headers = {"User-Agent": "nodesmith", "Accept": "application/json"}
     try:
         with closing(connection):
             if patch:
                 headers["Content-Type"] = "application/merge-patch+json"
-            connection.request("PATCH" if patch else "GET", path, json.dumps(patch) if patch else None, headers)
+                connection.request("PATCH", path, json.dumps(patch), headers)
+            else:
+                connection.request("GET", path, None, headers)
             response = connection.getresponse()
             return response.status, response.read().decode(errors="replace")
     except (OSError, HTTPException) as error:

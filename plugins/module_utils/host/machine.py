@@ -25,11 +25,11 @@ FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class DiskFull(Failure):
-    pass
+    """A write has failed for lack of space or quota."""
 
 
 def run_here(command: list[str], seconds: float | None = COMMAND_SECONDS) -> tuple[int, str]:
-    """A program that is missing, or too slow, fails as it would in a shell."""
+    """Return a command's exit code and output. One that is missing, or too slow, fails as it would in a shell."""
     # sudo on the RHEL family leaves out the folder in which kubeadm's manual puts the programs.
     path = f"{os.environ.get('PATH', os.defpath)}:/usr/local/bin:/usr/sbin"
     try:
@@ -53,6 +53,8 @@ def run_here(command: list[str], seconds: float | None = COMMAND_SECONDS) -> tup
 
 @dataclass(frozen=True)
 class Machine:
+    """The host. Tests give it another way to run commands, and a folder as its root."""
+
     run: Callable[[list[str]], tuple[int, str]] = run_here  # the exit code, and both outputs
     root: Path = Path("/")
     relabels: bool = True  # if not, a written file has the SELinux label that its folder gives it
@@ -61,11 +63,11 @@ class Machine:
         return self.run(command)[0] == 0
 
     def must(self, command: list[str], remedy: str = "") -> str:
+        """Return the command's output, or raise a Failure that ends with `remedy`."""
         code, output = self.run(command)
         if code:
-            raise Failure(
-                f"'{' '.join(command)[:300]}' failed with exit code {code}: {output.strip()} {remedy}".strip()
-            )
+            shown = " ".join(command)[:300]
+            raise Failure(f"'{shown}' failed with exit code {code}: {output.strip()} {remedy}".strip())
         return output
 
     @property
@@ -82,7 +84,7 @@ class Machine:
             return None
 
     def text(self, name: Name) -> str:
-        """A missing file reads as an empty one. Bytes that are not UTF-8 come back as they were when it is written."""
+        """Return a file's text, which is empty if it is missing. Bytes that are not UTF-8 survive a later `write`."""
         return (self.read(name) or b"").decode(errors="surrogateescape")
 
     def write(
@@ -97,6 +99,10 @@ class Machine:
             return
         path = self.path(name) if owner else self.path(name).resolve()
         old = path.lstat() if path.is_file() and not path.is_symlink() else None
+        if not mode:
+            mode = stat.S_IMODE(old.st_mode) if old else 0o644
+        if old and not owner:
+            owner = (old.st_uid, old.st_gid)
         # Kata and CRI-O read every file in a drop-in folder, even one left by a crash.
         scratch = path.parent.parent if path.parent.name.endswith(".d") else path.parent
         with self._changing(path):
@@ -105,9 +111,9 @@ class Machine:
                 with open(descriptor, "wb") as file:
                     file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
                     file.flush()
-                    # The mode first: the agent's sandbox may not change that of another user's file.
-                    os.fchmod(descriptor, mode or (stat.S_IMODE(old.st_mode) if old else 0o644))
-                    if owner := owner or (old and (old.st_uid, old.st_gid)):
+                    # The mode comes first, since the agent's sandbox may not change that of another user's file.
+                    os.fchmod(descriptor, mode)
+                    if owner:
                         shutil.chown(f"/proc/self/fd/{descriptor}", *owner)
                     os.fsync(descriptor)
                 os.replace(draft, path)
@@ -116,10 +122,10 @@ class Machine:
         if self.relabels and self.selinux:
             self.must(["restorecon", str(path)])
 
-    def write_anyhow(
+    def write_even_if_full(
         self, name: Name, content: bytes | None, mode: int | None = None, owner: Owner | None = None
     ) -> None:
-        """For a way back. A full disk has no room for a second copy, so there the file is overwritten in place."""
+        """Write a file for an undo. A full disk has no room for a second copy, so there it is overwritten in place."""
         try:
             self.write(name, content, mode, owner)
         except DiskFull:
@@ -144,11 +150,15 @@ class Machine:
             self.path(name).rename(self.path(to))
 
     def remove(self, name: Name) -> None:
-        """A file, a link, or a folder with all that it holds."""
+        """Remove a file, a link, or a folder with all that it holds."""
         path = self.path(name)
-        if os.path.lexists(path):
-            with self._changing(path):
-                (shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink)(path)
+        if not os.path.lexists(path):
+            return
+        with self._changing(path):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
 
     def remove_if_empty(self, *folders: Name) -> None:
         for folder in folders:
@@ -174,17 +184,21 @@ class Machine:
 
     @contextmanager
     def _changing(self, path: Path) -> Iterator[None]:
-        """A name is on the disk only once its folder is, and so on up to a folder that was there before."""
-        made = [folder for folder in path.parents if not folder.exists()]
+        """Make the folders above `path` before the block, sync them after it, and turn an OSError into a Failure.
+
+        A name is on the disk only once its folder is, and so on up to a folder that was there before.
+        """
+        new_folders = [folder for folder in path.parents if not folder.exists()]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             yield
-            for entry in (path, *made):
+            for entry in (path, *new_folders):
                 sync_folder(entry.parent)
         except OSError as error:
-            raise (DiskFull if error.errno in FULL else Failure)(
-                f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
-            ) from None
+            message = f"{path} cannot be changed: {error.strerror or error}. Correct that, and run again."
+            if error.errno in FULL:
+                raise DiskFull(message) from None
+            raise Failure(message) from None
 
 
 def sync_folder(path: Name) -> None:

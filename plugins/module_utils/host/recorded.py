@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -19,52 +19,66 @@ from .files.copies import MARGIN_FOR_CONFIGS
 from .files.listings import STORE
 from .files.recording import Recorder
 from .machine import DiskFull
-from .restoring import Incomplete, Restoration, aspects_of, told
+from .restoring import Incomplete, Restoration, aspects_of, with_unrecorded_changes
 from .state.aspect import State, changed_since
 from .state.units import Units
 from .subject import Subject
 from .system import boot_id, require_root
 from .systemd import Unit
-from .undo_record import COMMITTED, HOME, ROLLED_BACK, Change, Shelf
+from .undo_record import COMMITTED, HOME, ROLLED_BACK, Change, UndoStore
 
-PUT_BACK = "put_back"
-# It is freed when an undo begins, so that a disk which the change has filled has room for the undo's first steps.
-RESERVE, RESERVE_BYTES = f"{STORE}/reserve", 4 << 20
+PUT_BACK = "put_back"  # the step of an undo record of format 2 that has the archive of copies
+# This file is removed when an undo begins, so that a disk which the change has filled has room for the first steps.
+RESERVE = f"{STORE}/reserve"
+RESERVE_BYTES = 4 << 20
 
 
 class Recorded(Subject):
-    """Its undo record only names the change's own record, which has both states."""
+    """A subject whose undo record only names a ChangeRecord, which has the host's state before and after."""
 
     downloads = ""  # a folder with old packages
-    reboots_again = True  # in its undo, if the host has rebooted in the change
+    reboots_again = True  # whether the undo reboots a host that has rebooted during the change
     _change = Change()
     _effects: Json | None = None
 
     def take(
         self, step: str, change: Json | None = None, role: str = "", effects: Json | None = None, **work: Any
     ) -> Json:
-        """`effects` has the paths that the role's tasks have `written`, and the tasks whose work is `unrecorded`."""
+        """Run one step for a role.
+
+        `effects` has the paths that the role's tasks have `written`, and the tasks whose work is `unrecorded`.
+        """
         if role:
             self.name = f"role-{role}"
-        self._change, self._effects = Change.of(change or {}), effects
+        self._change = Change.of(change or {})
+        self._effects = effects
         return super().take(step, change, **work)
 
     def stage(self, paths: Sequence[str] = (), pod_paths: Sequence[str] = ()) -> Json:
-        """`paths` are recorded besides the usual ones. `pod_paths` are the host paths that pods write to."""
+        """Read the host and copy its files while the node is still in service.
+
+        `paths` are recorded besides the usual ones. `pod_paths` are the host paths that pods write to.
+        """
         require_root()
+        # An aspect that cannot be read must fail now, before the drain.
         for aspect in aspects_of(self.machine).values():
             aspect.read()
-        recorder, kept = self._recorder, [record.files for record in change_record.load_all(self.machine)]
-        warnings = recorder.stage(scope.choose(self.machine, paths, pod_paths), kept)
+        recorder = self._recorder
+        earlier_changes = [record.files for record in change_record.load_all(self.machine)]
+        warnings = recorder.stage(scope.choose(self.machine, paths, pod_paths), earlier_changes)
         if not self.machine.path(RESERVE).exists() and recorder.copies.room.allows(RESERVE_BYTES, MARGIN_FOR_CONFIGS):
             with suppress(DiskFull):
-                self.machine.write(RESERVE, os.urandom(RESERVE_BYTES), 0o600)  # zeros might be compressed
+                self.machine.write(RESERVE, os.urandom(RESERVE_BYTES), 0o600)  # Zeros might be compressed.
         return {"notes": warnings}
 
     def activate(self, paths: Sequence[str] = (), pod_paths: Sequence[str] = ()) -> Json:
-        """A further try keeps what the earlier ones have found, unless someone has changed that since."""
+        """Record the host's state before the change.
+
+        Another attempt keeps what the earlier ones have found, unless someone has changed that since.
+        """
         require_root()
-        machine, earlier = self.machine, self._record
+        machine = self.machine
+        earlier = self._record
         if earlier:
             self._seal(earlier)
         began = time.time()
@@ -73,11 +87,18 @@ class Recorded(Subject):
                 files = self._recorder.begin(earlier.files.scope, earlier.files)
             else:
                 files = self._recorder.begin(scope.choose(machine, paths, pod_paths), None)
-        before = {name: read() for name, read in readings.items()}
+        before = {name: reading.result() for name, reading in readings.items()}
 
-        name = earlier.name if earlier else change_record.new_name(machine, self.name)
-        change = self.undo.record.change.id if self.undo.record else ""
-        record = ChangeRecord(name, self.name, change, files, began, boot_id(machine), sessions.caller(machine), before)
+        record = ChangeRecord(
+            name=earlier.name if earlier else change_record.new_name(machine, self.name),
+            subject=self.name,
+            change=self.undo.record.change.id if self.undo.record else "",
+            files=files,
+            began=began,
+            boot=boot_id(machine),
+            caller=sessions.current_client(machine),
+            before=before,
+        )
         if earlier:
             self._carry_over(earlier, record)
         self._adopt(record)
@@ -85,77 +106,86 @@ class Recorded(Subject):
         return {}
 
     def seal(self) -> Json:
-        """Once the change is made. What happens later is someone else's doing."""
-        unread: list[str] = []
-        if record := self._record:
-            unread = self._seal(record)
+        """Record the host's state after the change. What happens later is someone else's doing."""
+        record = self._record
+        if record:
+            errors = self._seal(record)
             self._note_effects(record)
             record.save(self._recorder)
-        if unread:
-            raise Failure(f"The host cannot be read after its change. {' '.join(unread)}")
+            if errors:
+                raise Failure(f"The host cannot be read after its change. {' '.join(errors)}")
         return {"given_up": self.machine.path(trial.GIVEN_UP).exists()}
 
     def commit(self) -> Json:
-        """The node is in service again, so there is time to keep what the change has brought."""
-        if (record := self._record) and record.is_sealed:
+        """Copy the files that the change has brought. There is time for that, since the node is in service again."""
+        record = self._record
+        if record and record.is_sealed:
             with suppress(DiskFull):
                 self._recorder.protect_news(record.files.before, record.files.after)
         return {}
 
     def restore(self) -> Json:
-        """Where the host must reboot, the second reading that counts is the one after that."""
+        """Put the host back and read it again. If it must reboot, only the reading after the reboot counts."""
         machine = self.machine
         machine.remove(RESERVE)
-        if not (record := self._record):
+        record = self._record
+        if not record:
             return {"reboot": False}
         self._seal(record)
         self._note_effects(record)
         # In emergency mode, or in a boot that hangs, no service can start and no package can be fetched.
         is_down = "inactive" in Unit(machine, "sysinit.target").values("ActiveState")
         has_rebooted = record.put_back_in_boot not in ("", boot_id(machine))
-        reboots = (is_down or (record.rebooted and self.reboots_again)) and not has_rebooted
+        needs_reboot = is_down or (record.rebooted and self.reboots_again)
 
         restoration = Restoration(self._recorder, record, self.downloads)
         restoration.put_back(with_units=not is_down, is_repeated=has_rebooted)
         outcome = restoration.read_again()
-        goes_on = reboots and (is_down or not restoration.problems)
+        # A host that is up is not rebooted with problems left. One that is down has nothing to lose.
+        goes_on = needs_reboot and not has_rebooted and (is_down or not restoration.problems)
         if goes_on:
             record.put_back_in_boot = boot_id(machine)
         elif not restoration.problems:
             record.outcome = outcome
         with suppress(DiskFull):
             record.save(self._recorder)
+        report = with_unrecorded_changes(record, outcome)
         if not goes_on:
-            self._require_whole(restoration, told(record, outcome))
-        return {"reboot": goes_on, "goes_on": goes_on, **told(record, outcome)}
+            self._require_complete(restoration, report)
+        return {"reboot": goes_on, "goes_on": goes_on, **report}
 
     def nothing_to_undo(self) -> Json:
-        """The host may have undone the change alone, and what that has left must still be told."""
-        records = reversed(change_record.load_all(self.machine))
-        ours = (one for one in records if one.subject == self.name and one.change == self._change.id)
-        if not (record := next(ours, None)):
-            return {"changed": False, "reboot": False}
-        outcome = record.outcome or Restoration(self._recorder, record).look_back()
-        self._note_effects(record)
-        return {"changed": False, "reboot": False, **told(record, outcome)}
+        """Report what is left of the change, if the host has undone it alone."""
+        for record in reversed(change_record.load_all(self.machine)):
+            if record.subject == self.name and record.change == self._change.id:
+                outcome = record.outcome or Restoration(self._recorder, record).outcome_of_earlier_undo()
+                self._note_effects(record)
+                return {"changed": False, "reboot": False, **with_unrecorded_changes(record, outcome)}
+        return {"changed": False, "reboot": False}
 
     def reopen(self) -> Json:
-        """Before the role's own rollback.yml. If that cuts the host off, the trial must take it back too."""
+        """Record again before the role's own rollback.yml. If that cuts the host off, the trial must undo it too."""
         if self._is_this_change and self.machine.path(trial.RECORD).exists():
             self.activate()
         return {}
 
     def compare(self) -> Json:
-        """After the role's own rollback.yml. The record stays, in case no new connection confirms the rollback."""
-        if not (self._is_this_change and (record := self._record)):
+        """Compare the host with its earlier state, after the role's own rollback.yml has run.
+
+        The record stays, in case no new connection confirms the rollback.
+        """
+        record = self._record if self._is_this_change else None
+        if not record:
             return self.nothing_to_undo()
         self._seal(record)
         restoration = Restoration(self._recorder, record, self.downloads)
-        record.files.written, record.unrecorded = [], []  # rollback.yml may well have taken those back
+        # rollback.yml may well have taken back what the record cannot see.
+        record.files.written = []
+        record.unrecorded = []
         record.outcome = restoration.compare()
         with suppress(DiskFull):
             record.save(self._recorder)
-        self._require_whole(restoration, record.outcome)
+        self._require_complete(restoration, record.outcome)
         with suppress(DiskFull):
             self.undo.mark(ROLLED_BACK)
         return record.outcome
@@ -163,13 +193,15 @@ class Recorded(Subject):
     def undo_alone(self, **work: Any) -> Json:
         if not self.undo.record or self.undo.record.phase == COMMITTED:
             return {}
-        if (record := self._record) and not record.is_sealed and record.caller:  # a task may still be on its way
-            sessions.hang_up(self.machine, *record.caller)
+        record = self._record
+        # Before the seal, a task of the role may still be running, or be on its way to the host.
+        if record and not record.is_sealed and record.caller:
+            sessions.kill_all_from(self.machine, *record.caller)
         return super().undo_alone(**work)
 
     @property
     def _is_this_change(self) -> bool:
-        return bool(self.undo.record and self.undo.record.undoes(self._change))
+        return self.undo.record is not None and self.undo.record.undoes(self._change)
 
     @cached_property
     def _recorder(self) -> Recorder:
@@ -177,12 +209,13 @@ class Recorded(Subject):
 
     @cached_property
     def _record(self) -> ChangeRecord | None:
+        """The change's record, if there is one. An undo record of format 2 is converted, and saved, on first use."""
         notes = self.undo.notes
         if "record" in notes:
-            return change_record.load(self.machine, notes["record"], self._to_accept)
-        if not (self.undo.record and "paths" in notes):
+            return change_record.load(self.machine, notes["record"], self._how_to_accept)
+        if not self.undo.record or "paths" not in notes:
             return None
-        copies = self.undo.attached(PUT_BACK)
+        copies = self.undo.archive_of(PUT_BACK)
         record = released_record.convert(self.machine, self.name, self.undo.record.change.id, notes, copies)
         for key in ("paths", "before", "altered", "ran"):
             notes.pop(key, None)
@@ -191,41 +224,46 @@ class Recorded(Subject):
         return record
 
     @property
-    def _to_accept(self) -> str:
+    def _how_to_accept(self) -> str:
         return f"To accept the host as it is, remove {HOME}/{self.name}."
 
     def _adopt(self, record: ChangeRecord) -> None:
+        """Save the change's record, and then name it in the undo record."""
         record.save(self._recorder)
         self.undo.note(record=record.name)
         self._record = record
 
-    def _require_whole(self, restoration: Restoration, outcome: Json) -> None:
+    def _require_complete(self, restoration: Restoration, outcome: Json) -> None:
         if restoration.problems:
-            sentences = [*restoration.problems, *outcome["notes"], f"The record is kept. {self._to_accept}"]
+            sentences = [*restoration.problems, *outcome["notes"], f"The record is kept. {self._how_to_accept}"]
             raise Incomplete(" ".join(sentences), outcome)
 
     @contextmanager
-    def _reading_aspects(self) -> Iterator[dict[str, Callable[[], State]]]:
-        """Their programs run while the block reads the files, since the node is cordoned all this time."""
+    def _reading_aspects(self) -> Iterator[dict[str, Future[State]]]:
+        """Read the aspects in threads while the block reads the files, since the node is cordoned all this time."""
         with ThreadPoolExecutor() as pool:
-            yield {name: pool.submit(aspect.read).result for name, aspect in aspects_of(self.machine).items()}
+            yield {name: pool.submit(aspect.read) for name, aspect in aspects_of(self.machine).items()}
 
     def _seal(self, record: ChangeRecord) -> list[str]:
-        """Returns why an aspect could not be read. That must not keep the others from going back."""
+        """Add the host's present state to the record, unless it has its later state already.
+
+        Return the errors of the aspects that could not be read. Those must not keep the others from going back.
+        """
         if record.is_sealed:
             return []
         with self._reading_aspects() as readings:
             self._recorder.seal(record.files)
-        record.rebooted |= record.boot != boot_id(self.machine)
-        unread = []
-        for name, read in readings.items():
+        if record.boot != boot_id(self.machine):
+            record.rebooted = True
+        errors = []
+        for name, reading in readings.items():
             try:
-                record.after[name] = read()
+                record.after[name] = reading.result()
             except Failure as failure:
-                unread.append(str(failure))
+                errors.append(str(failure))
         with suppress(Failure):
             record.reloaded = sorted({*record.reloaded, *Units(self.machine).reloaded(record.began)})
-        return unread
+        return errors
 
     def _note_effects(self, record: ChangeRecord) -> None:
         if self._effects:
@@ -233,23 +271,36 @@ class Recorded(Subject):
             record.unrecorded = list(dict.fromkeys([*record.unrecorded, *self._effects["unrecorded"]]))
 
     def _carry_over(self, earlier: ChangeRecord, record: ChangeRecord) -> None:
-        record.reloaded, record.rebooted, record.unrecorded = earlier.reloaded, earlier.rebooted, earlier.unrecorded
+        """Give the record of another attempt the old values of all that the earlier attempt has altered."""
+        record.reloaded = earlier.reloaded
+        record.rebooted = earlier.rebooted
+        record.unrecorded = earlier.unrecorded
         for name, aspect in aspects_of(self.machine).items():
             now = record.before[name]
             altered = aspect.compare(earlier.before[name], earlier.after.get(name, now))
-            theirs = changed_since(altered, now) if name == "packages" else ()
-            merged = {**now, **{key: old for key, (old, _new) in altered.items() if key not in theirs}}
-            record.before[name] = {key: value for key, value in merged.items() if value is not None}
+            changed_by_others = changed_since(altered, now) if name == "packages" else ()
+            before = dict(now)
+            for key, (old, _new) in altered.items():
+                if key not in changed_by_others:
+                    before[key] = old
+            record.before[name] = {key: value for key, value in before.items() if value is not None}
 
     def _prune(self) -> None:
-        """A node's journal has only its latest change, so nothing can ask for the records of finished earlier ones."""
-        latest, kept = self._record.change if self._record else "", set[str]()
-        for name in (folder.name for folder in self.machine.path(HOME).iterdir()):
+        """Remove the records of roles' finished earlier changes.
+
+        A node's journal has only its latest change, so nothing can ask for them.
+        """
+        latest_change = self._record.change if self._record else ""
+        kept = set()
+        for folder in self.machine.path(HOME).iterdir():
+            store = UndoStore(self.machine, folder.name)
             with suppress(Failure):
-                if record := (shelf := Shelf(self.machine, name)).load():
-                    is_finished = record.phase in (COMMITTED, ROLLED_BACK)
-                    if name.startswith("role-") and is_finished and record.change.id != latest:
-                        shelf.save(None)
-                    else:
-                        kept.add(record.notes.get("record", ""))
+                record = store.load()
+                if not record:
+                    continue
+                is_finished = record.phase in (COMMITTED, ROLLED_BACK)
+                if folder.name.startswith("role-") and is_finished and record.change.id != latest_change:
+                    store.clear()
+                else:
+                    kept.add(record.notes.get("record", ""))
         change_record.keep_only(self.machine, kept)

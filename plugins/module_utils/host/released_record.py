@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Any
 
 from ..schema import Json
 from . import change_record
@@ -31,78 +32,131 @@ _NOT_RECORDED = re.compile(
 
 
 def convert(machine: Machine, subject: str, change: str, notes: Json, copies: bytes) -> ChangeRecord:
-    """The record lacks the later state of the aspects other than files, if the change was never sealed."""
-    recorder, sizes = Recorder(machine), {}
-    machine.make_folder(STORE, 0o700)
-    with zipfile.ZipFile(io.BytesIO(copies)) as archive:
-        for member in archive.infolist():
-            recorder.copies.add(archive.read(member))
-            sizes[member.filename] = member.file_size
+    """Turn the notes and the archive of format 2 into a record of today.
 
+    A change that was never sealed has the whole earlier state in `before`, and no later state of the aspects other than
+    files. A sealed one has `altered` in its place, with a pair of the old and the new value for all that differs.
+    """
+    recorder = Recorder(machine)
+    machine.make_folder(STORE, 0o700)
+    sizes = _import_copies(recorder, copies)
+
+    paths = notes["paths"]
     before = notes.get("before")
-    files = recorder.begin_at(_scope(machine, notes["paths"], (before or notes["altered"])["files"]))
     if before:
-        files.altered = _unsealed(recorder, files, before["files"], notes["paths"], sizes)
+        files = recorder.begin_at(_scope(machine, paths, before["files"]))
+        files.altered = _altered_since(recorder, files, before["files"], paths, sizes)
     else:
-        files.altered = _sealed(machine, notes["altered"]["files"], sizes)
-    _distrust_mounts(files, notes["paths"])
+        files = recorder.begin_at(_scope(machine, paths, notes["altered"]["files"]))
+        files.altered = _altered_as_sealed(machine, notes["altered"]["files"], sizes)
+    _distrust_mounts(files, paths)
     recorder.listings.save()
 
     name = change_record.new_name(machine, subject)
     record = ChangeRecord(name, subject, change, files, notes["began"], notes["boot"], notes.get("caller", []))
-    record.reloaded, record.rebooted = notes.get("reloaded", []), notes.get("rebooted", False)
+    record.reloaded = notes.get("reloaded", [])
+    record.rebooted = notes.get("rebooted", False)
     if before:
         record.before = {aspect: state for aspect, state in before.items() if aspect != "files"}
         record.reloaded = sorted({*record.reloaded, *Units(machine).reloaded(record.began)})
-        record.rebooted |= record.boot != boot_id(machine)
-        return record
-    for aspect, altered in notes["altered"].items():
-        if aspect != "files":
-            unchanged = dict.fromkeys(set(notes["ran"]) - altered.keys(), "") if aspect == "units" else {}
-            for side, states in enumerate((record.before, record.after)):
-                states[aspect] = {**unchanged, **{key: it[side] for key, it in altered.items() if it[side] is not None}}
+        if record.boot != boot_id(machine):
+            record.rebooted = True
+    else:
+        _add_sealed_aspects(record, notes)
     return record
 
 
+def _import_copies(recorder: Recorder, copies: bytes) -> dict[str, int]:
+    """Add the archive's files to the host's copies, and return their sizes by checksum."""
+    sizes = {}
+    with zipfile.ZipFile(io.BytesIO(copies)) as archive:
+        for member in archive.infolist():
+            recorder.copies.add(archive.read(member))
+            sizes[member.filename] = member.file_size
+    return sizes
+
+
+def _add_sealed_aspects(record: ChangeRecord, notes: Json) -> None:
+    for aspect, altered in notes["altered"].items():
+        if aspect == "files":
+            continue
+        unchanged = {}
+        if aspect == "units":
+            unchanged = dict.fromkeys(set(notes["ran"]) - altered.keys(), "")
+        record.before[aspect] = dict(unchanged)
+        record.after[aspect] = dict(unchanged)
+        for key, (old, new) in altered.items():
+            if old is not None:
+                record.before[aspect][key] = old
+            if new is not None:
+                record.after[aspect][key] = new
+
+
 def _scope(machine: Machine, paths: list[str], names: Iterable[str]) -> scope.Scope:
-    """Only what that format has recorded. Elsewhere, an old package's files would be taken for the undo's damage."""
+    """Return a scope of only what format 2 has recorded.
+
+    Elsewhere, an old package's files would be taken for damage that the undo has done.
+    """
     today = scope.choose(machine, paths)
-    known = {*names, *(resolve(machine, path, today.excluded)[0] for path in paths)}
-    known |= {resolve_parent(machine, path, today.excluded) for path in paths}
-    outermost = (path for path in known if not any(parent in known for parent in parents(path)))
-    return replace(today, roots=sorted(filter(today.covers, outermost)))
+    known = set(names)
+    for path in paths:
+        known.add(resolve(machine, path, today.excluded)[0])
+        known.add(resolve_parent(machine, path, today.excluded))
+    roots = [path for path in _outermost(known) if today.covers(path)]
+    return replace(today, roots=sorted(roots))
 
 
-def _sealed(machine: Machine, altered: Json, sizes: dict[str, int]) -> dict[str, Pair]:
-    names = _one_spelling(machine, altered)
-    before, after = (_entries({name: altered[name][side] for name in names}, machine, sizes) for side in (0, 1))
-    # The name to which a restored one is to be linked has not changed.
-    return {
-        name: (before.get(name), after.get(name) if name in altered else before[name]) for name in {*names, *before}
-    }
+def _outermost(paths: Collection[str]) -> list[str]:
+    """Return the paths that lie below no other one."""
+    return [path for path in paths if not any(parent in paths for parent in parents(path))]
 
 
-def _unsealed(
+def _altered_as_sealed(machine: Machine, altered: Json, sizes: dict[str, int]) -> dict[str, Pair]:
+    names = _without_aliases(machine, altered)
+    before = _entries({name: altered[name][0] for name in names}, machine, sizes)
+    after = _entries({name: altered[name][1] for name in names}, machine, sizes)
+    pairs: dict[str, Pair] = {}
+    for name in {*names, *before}:
+        if name in altered:
+            pairs[name] = (before.get(name), after.get(name))
+        else:
+            # This file has not changed, but a restored one is to be a hard link to it.
+            pairs[name] = (before[name], before[name])
+    return pairs
+
+
+def _altered_since(
     recorder: Recorder, files: FileChange, state: Json, paths: list[str], sizes: dict[str, int]
 ) -> dict[str, Pair]:
+    """Compare the earlier `state` of a change that was never sealed with the files of now."""
     machine = recorder.machine
-    before = _entries({name: state[name] for name in _one_spelling(machine, state)}, machine, sizes)
-    roots = {*paths, *(name for name in before if not any(parent in before for parent in parents(name)))}
-    now = {
-        path: entry
-        for path, entry in recorder.listings.walk(files.after)
-        if is_within(path, roots) and not any(map(_NOT_RECORDED.fullmatch, (path, *parents(path))))
-    }
-    pairs = {path: (before.get(path), recorder.listings.find(files.after, path)) for path in {*before, *now}}
-    altered = {path: (old, new) for path, (old, new) in pairs.items() if not (new and new.excluded)}
-    return {
-        path: (old, new) for path, (old, new) in altered.items() if not is_same(old, new) or (old and old.names > 1)
-    }
+    before = _entries({name: state[name] for name in _without_aliases(machine, state)}, machine, sizes)
+    roots = {*paths, *_outermost(before)}
+    present = []
+    for path, _found in recorder.listings.walk(files.after):
+        if is_within(path, roots) and not _was_never_recorded(path):
+            present.append(path)
+
+    altered: dict[str, Pair] = {}
+    for path in {*before, *present}:
+        old = before.get(path)
+        new = recorder.listings.find(files.after, path)
+        if new and new.excluded:
+            continue
+        has_hard_links = old and old.names > 1
+        if not is_same(old, new) or has_hard_links:
+            altered[path] = (old, new)
+    return altered
 
 
-def _one_spelling(machine: Machine, names: Iterable[str]) -> list[str]:
-    """A path that was named through a linked folder was recorded twice: as it was named, and as it physically is."""
-    known, kept = set(names), []
+def _was_never_recorded(path: str) -> bool:
+    return any(_NOT_RECORDED.fullmatch(name) for name in (path, *parents(path)))
+
+
+def _without_aliases(machine: Machine, names: Iterable[str]) -> list[str]:
+    """Leave out the second name of each path that was recorded twice: through a linked folder, and physically."""
+    known = set(names)
+    kept = []
     for name in known:
         physical = resolve_parent(machine, name)
         # Where a recorded folder is a link now, that is the change's doing.
@@ -113,28 +167,32 @@ def _one_spelling(machine: Machine, names: Iterable[str]) -> list[str]:
 
 
 def _entries(state: Json, machine: Machine, sizes: dict[str, int]) -> dict[str, Entry]:
-    entries = {}
-    for name, found in state.items():
-        if found:
-            content = "" if found["kind"] == FOLDER else found.get("content", found.get("to"))
-            uid, gid = found["owner"]
-            entries[name] = Entry(kind=found["kind"], mode=found["mode"], uid=uid, gid=gid, content=content)._replace(
-                size=sizes.get(content, 0) if found["kind"] == FILE else 0, attributes=found.get("attributes")
-            )
-    # Hard links were noted by their first name. A made-up inode joins them here.
+    existing = {name: found for name, found in state.items() if found}
+    entries = {name: _entry(found, sizes) for name, found in existing.items()}
+    # Format 2 notes a hard link by the file's first name. A made-up, negative inode joins the names here.
     inodes: dict[str, int] = {}
-    for name, found in state.items():
-        if (first := found and found.get("same_as")) and resolve_parent(machine, first) != resolve_parent(
-            machine, name
-        ):
-            inode = inodes.setdefault(first, -len(inodes) - 1)
-            entries[name] = entries[name]._replace(inode=inode, names=2)
-            entries[first] = entries.get(first, entries[name])._replace(inode=inode, names=2)
+    for name, found in existing.items():
+        first = found.get("same_as")
+        if not first or resolve_parent(machine, first) == resolve_parent(machine, name):
+            continue
+        inode = inodes.setdefault(first, -len(inodes) - 1)
+        entries[name] = entries[name]._replace(inode=inode, names=2)
+        entries[first] = entries.get(first, entries[name])._replace(inode=inode, names=2)
     return entries
 
 
+def _entry(found: Json, sizes: dict[str, int]) -> Entry:
+    kind = found["kind"]
+    content: Any = "" if kind == FOLDER else found.get("content", found.get("to"))
+    size = sizes.get(content, 0) if kind == FILE else 0
+    uid, gid = found["owner"]
+    return Entry(
+        kind=kind, mode=found["mode"], uid=uid, gid=gid, content=content, size=size, attributes=found.get("attributes")
+    )
+
+
 def _distrust_mounts(files: FileChange, paths: list[str]) -> None:
-    """That format has no list of mounts, so any below a recorded folder may be the change's own."""
+    """Forget the mounts below recorded folders. Format 2 has no list of mounts, so they may be the change's own."""
     for point in {mounts.point_of(files.mounts, path) for path in files.altered}:
         if point != "/" and any(parent in paths for parent in parents(point)):
             del files.mounts[point]

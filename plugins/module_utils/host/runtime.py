@@ -10,7 +10,8 @@ from .machine import Machine
 from .systemd import Unit, flag, show
 
 KUBELET_RUNS = "kubelet is active"
-TIES = ("Requires", "Requisite", "BindsTo", "PartOf")  # each passes a restart on
+# A unit restarts with each unit that it names in one of these.
+DEPENDENCIES = ("Requires", "Requisite", "BindsTo", "PartOf")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ DISTRIBUTIONS = sorted({runtime.distribution for runtime in KNOWN})
 
 
 def detect(machine: Machine, distribution: str = "auto", config: str = "", socket: str = "") -> Runtime:
+    """Return the runtime that is active. That of a named distribution is also found while it is stopped."""
     candidates = [runtime for runtime in KNOWN if distribution in ("auto", runtime.distribution)]
     units = show(machine, [runtime.unit for runtime in candidates], "ActiveState", "UnitFileState", "MainPID")
     found = [runtime for runtime in candidates if units[runtime.unit].get("ActiveState") == "active"]
@@ -67,8 +69,11 @@ def detect(machine: Machine, distribution: str = "auto", config: str = "", socke
 
 
 def vital_signs(machine: Machine, runtime: Runtime) -> set[str]:
-    """What holds now of all that keeps the node Ready. A kubelet that restarts with the runtime is no sign."""
-    kubelet = Unit(machine, "kubelet").show("ActiveState", *TIES)
-    needs = " ".join(kubelet.get(kind, "") for kind in TIES).split()
-    apart = kubelet.get("ActiveState") == "active" and f"{runtime.unit}.service" not in needs
-    return cri.true_conditions(runtime.socket) | ({KUBELET_RUNS} if apart else set())
+    """Return which of the things hold now that keep the node Ready."""
+    kubelet = Unit(machine, "kubelet").show("ActiveState", *DEPENDENCIES)
+    needed_units = " ".join(kubelet.get(kind, "") for kind in DEPENDENCIES).split()
+    signs = set(cri.true_conditions(runtime.socket))
+    # A kubelet that restarts with the runtime says nothing about the runtime's health.
+    if kubelet.get("ActiveState") == "active" and f"{runtime.unit}.service" not in needed_units:
+        signs.add(KUBELET_RUNS)
+    return signs

@@ -5,83 +5,105 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import Failure
 from ..schema import Json
 from . import cri
-from .grpc import fields, message, text
+from .grpc import fields, message, messages, text
 from .machine import Machine
 
-NAME, NAMESPACE = "nodesmith-probe", "default"
+NAME = "nodesmith-probe"
+NAMESPACE = "default"
 LABEL = "nodesmith.kube/probe"
 OF_POD, OF_CONTAINER, OF_NODE = range(3)  # whose namespaces a sandbox has
 START_SECONDS = 60
 TRIES = 3  # kubelet stops a sandbox that has no Pod, and may do so while it starts
 
 
-def trouble(machine: Machine, socket: str, *, own_network: bool) -> str:
-    """Why no sandbox starts, if none does."""
-    said = ""
-    for _try in range(TRIES):
+def start_error(machine: Machine, socket: str, *, own_network: bool) -> str:
+    """Start a sandbox and remove it. Return why none starts, or an empty string if one does."""
+    last_error = ""
+    for _attempt in range(TRIES):
         try:
             cri.call(socket, "RunPodSandbox", message((1, _config(machine, own_network))), START_SECONDS)
             return ""
         except cri.Silent as failure:
             return str(failure)
         except Failure as failure:
-            said = str(failure)
+            last_error = str(failure)
         finally:
             _remove_all(socket)
-    return said
+    return last_error
 
 
 def missing_plugins(machine: Machine, socket: str) -> list[str]:
-    """The CNI programs that the config in use names, and that are not installed."""
-    known = json.loads(cri.verbose_info(socket).get("cniconfig", "{}"))  # only containerd tells
-    folders = known.get("PluginDirs") or ["/opt/cni/bin", "/usr/libexec/cni"]
-    configs = machine.path(known.get("PluginConfDir") or "/etc/cni/net.d").glob("*")
-    first = min((path for path in configs if path.suffix in (".conf", ".conflist", ".json")), default=None)
+    """Return the CNI programs that the config in use names, and that are not installed."""
+    cni = json.loads(cri.verbose_info(socket).get("cniconfig", "{}"))  # Only containerd tells.
+    folders = cni.get("PluginDirs") or ["/opt/cni/bin", "/usr/libexec/cni"]
+    config_folder = machine.path(cni.get("PluginConfDir") or "/etc/cni/net.d")
+    configs = [path for path in config_folder.glob("*") if path.suffix in (".conf", ".conflist", ".json")]
+    if not configs:
+        return ["(no config)"]
+    in_use = min(configs)  # A runtime takes the first by name.
     try:
-        names = set(_plugins(json.loads(first.read_bytes()))) if first else {"(no config)"}
+        names = _plugins(json.loads(in_use.read_bytes()))
     except ValueError:
-        return [f"({first} is not JSON)"]
-    return sorted(name for name in names if not any(os.access(machine.path(at) / name, os.X_OK) for at in folders))
+        return [f"({in_use} is not JSON)"]
+    missing = []
+    for name in sorted(names):
+        if not any(os.access(machine.path(folder) / name, os.X_OK) for folder in folders):
+            missing.append(name)
+    return missing
 
 
-def _plugins(config: Json) -> Iterator[str]:
-    yield from filter(None, [config.get("type"), (config.get("ipam") or {}).get("type")])
-    for inner in (*config.get("plugins", ()), *config.get("delegates", ())):  # the latter are Multus'
-        yield from _plugins(inner)
+def _plugins(config: Json) -> set[str]:
+    ipam = config.get("ipam") or {}
+    names = {name for name in (config.get("type"), ipam.get("type")) if name}
+    # Multus has the configs of the other plugins in `delegates`.
+    for inner in (*config.get("plugins", ()), *config.get("delegates", ())):
+        names |= _plugins(inner)
+    return names
 
 
 def _config(machine: Machine, own_network: bool) -> bytes:
+    """Return a PodSandboxConfig. The numbers are those of the fields in the CRI's api.proto."""
     uid = str(uuid.uuid4())
-    pod = {"name": NAME, "namespace": NAMESPACE, "uid": uid}
-    labels = {LABEL: "true", **{f"io.kubernetes.pod.{key}": value for key, value in pod.items()}}
+    metadata = message((1, NAME), (2, uid), (3, NAMESPACE))
+    hostname = NAME if own_network else ""
+    labels = {
+        LABEL: "true",
+        "io.kubernetes.pod.name": NAME,
+        "io.kubernetes.pod.namespace": NAMESPACE,
+        "io.kubernetes.pod.uid": uid,
+    }
+    label_fields = [(6, message((1, key), (2, value))) for key, value in labels.items()]
     namespaces = message((1, OF_POD if own_network else OF_NODE), (2, OF_CONTAINER))
     security = message((1, namespaces), (9, b""))  # with the runtime's default seccomp profile
-    return message(
-        (1, message((1, NAME), (2, uid), (3, NAMESPACE))),
-        (2, NAME if own_network else ""),
-        *((6, message((1, key), (2, value))) for key, value in labels.items()),
-        (8, message((1, _cgroup_parent(machine)), (2, security))),
-    )
+    linux = message((1, _cgroup_parent(machine)), (2, security))
+    return message((1, metadata), (2, hostname), *label_fields, (8, linux))
 
 
 def _cgroup_parent(machine: Machine) -> str:
-    """In the spelling of kubelet's cgroup driver. A runtime with the other driver refuses it, as it does kubelet's."""
+    """Return the parent cgroup as kubelet's driver spells it.
+
+    A runtime with the other driver refuses it, as it refuses kubelet's.
+    """
     cgroups = machine.path("/sys/fs/cgroup")
     by_systemd = any(cgroups.glob("kubepods.slice")) or any(cgroups.glob("*/kubepods.slice"))
     return "/kubepods.slice/kubepods-besteffort.slice" if by_systemd else "/kubepods/besteffort"
 
 
 def _remove_all(socket: str) -> None:
-    """Also those of interrupted probes. What stays is kubelet's to collect, like any sandbox without a Pod."""
-    ours = message((1, message((3, message((1, LABEL), (2, "true"))))))
+    """Remove the probe's sandboxes, also those of interrupted probes.
+
+    What stays is kubelet's to collect, like any sandbox without a Pod.
+    """
+    label = message((1, LABEL), (2, "true"))
+    label_filter = message((3, label))
     with suppress(Failure):
-        for sandbox in map(fields, fields(cri.call(socket, "ListPodSandbox", ours))[1]):
+        response = fields(cri.call(socket, "ListPodSandbox", message((1, label_filter))))
+        for sandbox in messages(response, 1):
             with suppress(Failure):
                 for method in ("StopPodSandbox", "RemovePodSandbox"):
                     cri.call(socket, method, message((1, text(sandbox, 1))))

@@ -1,4 +1,4 @@
-"""The way of every change on a host: inspect, stage, activate, verify, and then commit or undo."""
+"""The steps of every change on a host: inspect, stage, activate, verify, and then commit or undo."""
 
 from __future__ import annotations
 
@@ -10,14 +10,18 @@ from ..schema import Json
 from . import trial
 from .machine import Machine
 from .undo import Undo
-from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
+from .undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, UndoStore
 
 
 class Subject:
-    """A subject says what differs, how to write it, and how to tell that it works. `take` does the rest."""
+    """Something that the collection changes on a host, such as Kata or FRR.
+
+    A subclass says what differs, how to write it, and how to tell that it works. `take` keeps the undo record and
+    starts the trial around those steps.
+    """
 
     name: str
-    released_files: ClassVar[tuple[str, ...]] = ()  # those of its undo record of format 1
+    released_files: ClassVar[tuple[str, ...]] = ()  # the files of its undo record of format 1
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -27,34 +31,51 @@ class Subject:
         return Undo(self)
 
     def take(self, step: str, change: Json | None = None, **work: Any) -> Json:
-        """`change` is rollout_component, or what inspect found. Any other step is a method of the subject."""
-        with trial.held(self.machine):
+        """Run one step. Besides activate, verify, commit and undo, a step may be any method of the subject.
+
+        `change` is the variable rollout_component, or what inspect found. `work` is passed on to the step.
+        """
+        with trial.paused(self.machine):
             return self._take(step, change, **work)
 
     def _take(self, step: str, change: Json | None, **work: Any) -> Json:
         if step == "activate":
-            self.undo.begin(Change.of(change or {}))
-            if seconds := (change or {}).get("confirm_seconds"):
-                trial.arm(self.machine, self.name, type(self), seconds)
-            return self.activate(**work)
+            return self._take_activate(change or {}, work)
         if step == "verify":
-            result = self.verify(**work)
-            if self.unfinished:
-                self.undo.mark(VERIFIED)
-            return result
+            return self._take_verify(work)
         if step == "commit":
-            if self.undo.record and self.can_undo(change):
-                self.undo.record.change = Change.of(change or {})  # an earlier try's writes are this change's now
-                self.undo.mark(COMMITTED)
-            result = self.commit(**work)
-            if not Change.of(change or {}).id and self.can_undo(change):
-                self.undo.forget()  # outside a rollout nothing can ask for a later rollback
-            return result
+            return self._take_commit(change or {}, work)
         if step == "undo":
-            return self._undo(**work) if self.can_undo(change) else self.nothing_to_undo()
+            if not self.can_undo(change):
+                return self.nothing_to_undo()
+            return self._take_undo(work)
         return getattr(self, step)(**work)
 
-    def _undo(self, **work: Any) -> Json:
+    def _take_activate(self, change: Json, work: Json) -> Json:
+        self.undo.begin(Change.of(change))
+        confirm_seconds = change.get("confirm_seconds")
+        if confirm_seconds:
+            trial.arm(self.machine, self.name, type(self), confirm_seconds)
+        return self.activate(**work)
+
+    def _take_verify(self, work: Json) -> Json:
+        result = self.verify(**work)
+        if self.unfinished:
+            self.undo.mark(VERIFIED)
+        return result
+
+    def _take_commit(self, change: Json, work: Json) -> Json:
+        if self.undo.record and self.can_undo(change):
+            # What an earlier attempt has written belongs to this change from now on.
+            self.undo.record.change = Change.of(change)
+            self.undo.mark(COMMITTED)
+        result = self.commit(**work)
+        # Outside a rollout a change has no id, and nothing can ask for a later rollback.
+        if not Change.of(change).id and self.can_undo(change):
+            self.undo.forget()
+        return result
+
+    def _take_undo(self, work: Json) -> Json:
         result = self.restore(**work)
         if not result.get("goes_on"):
             self.undo.forget()
@@ -63,10 +84,10 @@ class Subject:
     @property
     def unfinished(self) -> bool:
         """Whether a change, or its rollback, has begun and was never verified."""
-        return bool(self.undo.record and self.undo.record.phase == ACTIVATED)
+        return self.undo.record is not None and self.undo.record.phase == ACTIVATED
 
     def take_all(self, change: Json | None, **work: Any) -> None:
-        """For a module that a play may call by itself: what fails is undone at once, and the rest is verified."""
+        """Activate and verify in one call, and undo at once if either fails. This serves modules in a plain play."""
         try:
             self.take("activate", change, **work)
             self.take("verify", change, **work)
@@ -74,36 +95,39 @@ class Subject:
             try:
                 self.take("undo", change)
                 outcome = "The earlier configuration is active again."
-            except Failure as further:
-                outcome = f"Going back failed too: {further}"
+            except Failure as undo_failure:
+                outcome = f"Going back failed too: {undo_failure}"
             raise Failure(f"{str(failure).rstrip('.')}. {outcome}") from None
         if not Change.of(change or {}).id:
             self.take("commit", change)
 
     def settle(self) -> None:
-        """For a host that is found as wanted. A plain play that died before its verify has nothing left to undo."""
+        """Drop the record of a plain play that died before its verify. Call it when the host is found as wanted."""
         if self.undo.record and self.unfinished and not self.undo.record.change.id:
             self.undo.forget()
 
     def can_undo(self, change: Json | None) -> bool:
-        return bool(self.undo.record and self.undo.record.undoes(Change.of(change or {})))
+        return self.undo.record is not None and self.undo.record.undoes(Change.of(change or {}))
 
     def activate(self, *arguments: Any, **work: Any) -> Json:
-        """Every write goes through `self.undo`."""
+        """Make the change. Every write must go through `self.undo`."""
         raise NotImplementedError
 
     def verify(self, *arguments: Any, **work: Any) -> Json:
+        """Raise a Failure unless the change works."""
         raise NotImplementedError
 
     def restore(self, *arguments: Any, **work: Any) -> Json:
-        """A subject adds what it must refuse before, and how it tells that the earlier state works.
+        """Replay the undo record. A subclass adds what it must refuse before, and checks that the earlier state works.
 
-        It may answer `reboot`, and also `goes_on` if it is to be taken again after that. `notes` are for the report.
+        The result may have `notes` for the report, `reboot` if the host must reboot, and `goes_on` if this step must
+        run again after that reboot.
         """
         self.undo.replay()
         return {}
 
     def nothing_to_undo(self) -> Json:
+        """Return the result of the step `undo` on a host that has no record of the change."""
         return {"changed": False}
 
     def commit(self, *arguments: Any, **work: Any) -> Json:
@@ -111,15 +135,15 @@ class Subject:
         return {}
 
     def undo_alone(self, **work: Any) -> Json:
-        """When nobody confirms the change. There is no API server to ask, so the Node stays as it is."""
+        """Undo a change that nobody has confirmed. There is no API server to ask, so the Node stays as it is."""
         if self.undo.record and self.undo.record.phase != COMMITTED:
-            return self._undo(**work)
+            return self._take_undo(work)
         return {}
 
     def without_our_change(self, name: str, edited: bytes, before: bytes | None) -> bytes | None:
-        """What to put back into a file that someone has edited since we wrote it."""
+        """Return what an undo writes into a file that someone has edited since we wrote it."""
         return before
 
-    def released_record(self, shelf: Shelf) -> Record | None:
-        """Its undo record of format 1, if the host has one, in today's terms. It writes nothing."""
+    def released_record(self, undo_store: UndoStore) -> Record | None:
+        """Read the subject's undo record of format 1, if the host has one, as a record of today. It writes nothing."""
         return None

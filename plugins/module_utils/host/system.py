@@ -9,7 +9,8 @@ from ..errors import Failure
 from .machine import Machine
 
 HOME = "/var/lib/nodesmith"
-LEAST_FREE_BYTES, LEAST_FREE_FILES = 4 << 20, 50
+MIN_FREE_BYTES = 4 << 20
+MIN_FREE_INODES = 50
 
 
 def os_release(machine: Machine) -> dict[str, str]:
@@ -21,33 +22,40 @@ def boot_id(machine: Machine) -> str:
 
 
 def package_manager(machine: Machine) -> str:
-    """apt or dnf; empty on a system that is not supported."""
+    """Return apt or dnf, or an empty string on a system that is not supported."""
     release = os_release(machine)
     family = {release.get("ID"), *release.get("ID_LIKE", "").split()}
     if family & {"debian", "ubuntu"}:
         return "apt"
-    return "dnf" if family & {"rhel", "ol"} and release.get("VERSION_ID", "").partition(".")[0] == "9" else ""
+    major_version = release.get("VERSION_ID", "").partition(".")[0]
+    if family & {"rhel", "ol"} and major_version == "9":
+        return "dnf"
+    return ""
 
 
 def system_problems(machine: Machine) -> list[str]:
+    if package_manager(machine):
+        return []
     name = os_release(machine).get("PRETTY_NAME", "this system")
-    return [] if package_manager(machine) else [f"{name} is not Debian, Ubuntu or of the RHEL 9 family"]
+    return [f"{name} is not Debian, Ubuntu or of the RHEL 9 family"]
 
 
 def disk_of(machine: Machine, folder: str) -> os.statvfs_result:
-    """Also of a folder that is still to be made."""
+    """Return the figures of the file system that has this folder, or that will have it once it is made."""
     path = machine.path(folder)
-    return os.statvfs(next(one for one in (path, *path.parents) if one.exists()))
+    nearest = next(candidate for candidate in (path, *path.parents) if candidate.exists())
+    return os.statvfs(nearest)
 
 
 def room_problems(machine: Machine, *folders: str) -> list[str]:
-    """For a preflight, also of the folder in which a change keeps its way back."""
+    """Return which of these folders are on a full disk. The folder of the undo records is always checked too."""
     problems = []
     for folder in (HOME, *folders):
         disk = disk_of(machine, folder)
-        if (free := disk.f_bfree * disk.f_frsize) < LEAST_FREE_BYTES or (
-            disk.f_files and disk.f_ffree < LEAST_FREE_FILES
-        ):
+        free = disk.f_bfree * disk.f_frsize
+        # Some file systems do not count inodes, and report a total of 0.
+        lacks_inodes = disk.f_files > 0 and disk.f_ffree < MIN_FREE_INODES
+        if free < MIN_FREE_BYTES or lacks_inodes:
             problems.append(f"the disk of {folder} is full ({free >> 10} KiB and {disk.f_ffree} inodes are free)")
     return problems
 
@@ -63,8 +71,9 @@ def require_root() -> None:
 
 
 def require_supported(machine: Machine) -> str:
-    """For a module that a play may call by itself. Returns the package manager."""
-    if not (manager := package_manager(machine)):
+    """Refuse a system that is not supported, or a user other than root. Return the package manager."""
+    manager = package_manager(machine)
+    if not manager:
         name = os_release(machine).get("PRETTY_NAME", "an unknown system")
         raise Failure(f"This host runs {name}; Debian, Ubuntu and the RHEL 9 family are supported. Leave the host out.")
     require_root()

@@ -1,4 +1,4 @@
-"""How a host stores the way back from a subject's latest change."""
+"""The undo record of a subject's latest change, and how a host stores it."""
 
 from __future__ import annotations
 
@@ -13,19 +13,23 @@ from .machine import Machine
 # In format 1 each subject had a record of its own: see Subject.released_record. For format 2, see released_record.py.
 FORMAT = 3
 HOME = "/var/lib/nodesmith/undo"
-ACTIVATED, VERIFIED, COMMITTED = "activated", "verified", "committed"
+
+# The phases of a record.
+ACTIVATED = "activated"
+VERIFIED = "verified"
+COMMITTED = "committed"
 ROLLED_BACK = "rolled_back"  # by a role's own rollback.yml
 
 
 @dataclass(frozen=True)
 class Change:
-    before: str = ""
-    hash: str = ""
+    before: str = ""  # the hash of what the host had
+    hash: str = ""  # the hash of what is wanted
     id: str = ""  # the rollout's change; empty in a plain play
 
     @classmethod
     def of(cls, component: Json) -> Change:
-        """From rollout_component, or from what inspect found."""
+        """Read a change from the variable rollout_component, or from what inspect found."""
         return cls(component.get("before", ""), component.get("hash", ""), component.get("change", ""))
 
 
@@ -36,68 +40,84 @@ class Record:
     notes: Json = field(default_factory=dict)  # what the subject needs to judge the change and its rollback
     steps: list[Json] = field(default_factory=list)  # each has a `kind` and a `target`; undone from the last
 
-    def goes_on_as(self, change: Change) -> bool:
-        """Whether `change` is a further try. The host then no longer shows what was there before the first."""
+    def is_retried_by(self, change: Change) -> bool:
+        """Whether `change` is another attempt. The host then no longer shows what was there before the first."""
+        if self.phase == ACTIVATED:
+            return True
+        if self.phase != VERIFIED or self.change.before != change.before:
+            return False
         # A play that includes the task files by itself may never commit, so there a new goal is a new change.
-        on_trial = self.phase == VERIFIED and (bool(self.change.id) or self.change.hash == change.hash)
-        return self.phase == ACTIVATED or (on_trial and self.change.before == change.before)
+        is_of_rollout = bool(self.change.id)
+        return is_of_rollout or self.change.hash == change.hash
 
     def undoes(self, change: Change) -> bool:
-        """False if that change wrote nothing here, so that this record is of an earlier one."""
-        same = (self.change.before, self.change.hash) == (change.before, change.hash)
-        return self.goes_on_as(change) or (same and self.change.id in ("", change.id))
+        """Whether this is the record of `change`. If that wrote nothing here, it is the record of an earlier one."""
+        if self.is_retried_by(change):
+            return True
+        has_same_hashes = self.change.before == change.before and self.change.hash == change.hash
+        return has_same_hashes and self.change.id in ("", change.id)
 
 
-class Shelf:
-    """A subject's folder: the record, and the copies that it names. Only root may look in; a config can hold a key."""
+class UndoStore:
+    """A subject's folder, with its record and the copies of files that the record names.
+
+    Only root may read it, since a config can hold a key.
+    """
 
     def __init__(self, machine: Machine, subject: str) -> None:
-        self._machine, self._folder = machine, f"{HOME}/{subject}"
+        self._machine = machine
+        self._folder = f"{HOME}/{subject}"
         self._file = f"{self._folder}/record.json"
-        self._unsaved: dict[str, bytes] = {}
+        self._unsaved_copies: dict[str, bytes] = {}
 
     def load(self) -> Record | None:
-        if (content := self._machine.read(self._file)) is None:
+        content = self._machine.read(self._file)
+        if content is None:
             return None
         remedy = f"Remove {self._folder}; the latest change can then no longer be undone."
-        record = stored.parse(content, FORMAT, self._file, remedy)
+        fields = stored.parse(content, FORMAT, self._file, remedy)
         try:
-            return Record(**{**record, "change": Change(**record["change"])})
+            fields["change"] = Change(**fields["change"])
+            return Record(**fields)
         except (KeyError, TypeError):
             raise Failure(f"{self._file} is damaged. {remedy}") from None
 
-    def save(self, record: Record | None) -> None:
-        """None clears the shelf."""
+    def save(self, record: Record) -> None:
+        """Write the copies that the record names, then the record, and then remove the copies that it does not name."""
         machine = self._machine
-        if not record:
-            machine.remove(self._file)
-            machine.remove(self._folder)
-            machine.remove_if_empty(HOME)
-            return
         machine.make_folder(self._folder, 0o700)
-        named = {step["copy"] for step in record.steps if step.get("copy")}
+        needed = {step["copy"] for step in record.steps if step.get("copy")}
         present = {path.name for path in machine.path(self._folder).iterdir()} - {"record.json"}
-        for name in named - present:
-            machine.write(f"{self._folder}/{name}", self.copy(name), 0o600)
+        for name in needed - present:
+            machine.write(f"{self._folder}/{name}", self.read_copy(name), 0o600)
         machine.write(self._file, stored.encode(asdict(record), FORMAT), 0o600)
-        for name in present - named:
+        for name in present - needed:
             machine.remove(f"{self._folder}/{name}")
 
-    def keep(self, content: bytes | None) -> str | None:
-        """Returns the copy's name. It reaches the disk with the first record that names it."""
-        if content is not None:
-            self._unsaved[name_of(content) or ""] = content
-        return name_of(content)
+    def clear(self) -> None:
+        """Remove the record first, so that a crash leaves no record without its copies."""
+        self._machine.remove(self._file)
+        self._machine.remove(self._folder)
+        self._machine.remove_if_empty(HOME)
 
-    def copy(self, name: str | None) -> bytes | None:
+    def add_copy(self, content: bytes | None) -> str | None:
+        """Return the name of a copy of `content`. The copy reaches the disk with the first record that names it."""
+        name = checksum_of(content)
+        if name is not None and content is not None:
+            self._unsaved_copies[name] = content
+        return name
+
+    def read_copy(self, name: str | None) -> bytes | None:
         if name is None:
             return None
-        content = self._unsaved.get(name, None)
-        content = self._machine.read(f"{self._folder}/{name}") if content is None else content
-        if name_of(content) != name:
+        content = self._unsaved_copies.get(name)
+        if content is None:
+            content = self._machine.read(f"{self._folder}/{name}")
+        if checksum_of(content) != name:
             raise Failure(f"The copy {self._folder}/{name} is lost or damaged. Ask for the earlier state in a new run.")
         return content
 
 
-def name_of(content: bytes | None) -> str | None:
+def checksum_of(content: bytes | None) -> str | None:
+    """Return the SHA-256 of a file's content, which also names its copy. None stands for a missing file."""
     return None if content is None else hashlib.sha256(content).hexdigest()

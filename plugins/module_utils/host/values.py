@@ -5,10 +5,12 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..errors import Failure
 
+UINT16 = 2**16 - 1
 UINT32 = 2**32 - 1
 MAX_VNI = 2**24 - 1
 MAX_CONFIRM_SECONDS = 3600
@@ -28,9 +30,12 @@ class Invalid(Failure):
 
 
 def refuse(where: str, value: object, rule: str) -> Invalid:
+    if value is None:
+        return Invalid(f"{where} is missing; it must be {rule}")
     shown = repr(value)
-    found = "is missing" if value is None else f"is {shown[:60]}{'...' if len(shown) > 60 else ''}"
-    return Invalid(f"{where} {found}; it must be {rule}")
+    if len(shown) > 60:
+        shown = f"{shown[:60]}..."
+    return Invalid(f"{where} is {shown}; it must be {rule}")
 
 
 def mapping(value: object, where: str) -> Mapping[str, Any]:
@@ -40,7 +45,7 @@ def mapping(value: object, where: str) -> Mapping[str, Any]:
 
 
 def items(value: object, where: str) -> list[tuple[Any, str]]:
-    """Each entry with its place. Go writes an empty list as null."""
+    """Return each entry of a list with its place. None counts as empty, since Go writes an empty list as null."""
     if value is not None and not isinstance(value, (list, tuple)):
         raise refuse(where, value, "a list")
     return [(item, f"{where}[{index}]") for index, item in enumerate(value or ())]
@@ -97,29 +102,38 @@ def mac(value: object, where: str) -> str:
 def community(value: object, where: str) -> str:
     words = _text(value, where).split()
     for word in words:
-        pair = _PAIR.fullmatch(word)
-        if word not in _COMMUNITY_WORDS and not (pair and all(p.isdigit() and int(p) < 2**16 for p in pair.groups())):
+        if word not in _COMMUNITY_WORDS and not _is_numeric_community(word):
             raise refuse(where, value, "BGP communities in quotes, such as '65000:100 no-export'")
     return " ".join(words)
 
 
+def _is_numeric_community(word: str) -> bool:
+    pair = _PAIR.fullmatch(word)
+    return pair is not None and all(part.isdigit() and int(part) <= UINT16 for part in pair.groups())
+
+
 def route_targets(value: object, where: str) -> tuple[str, ...]:
-    """A list, or upstream's one string with spaces."""
-    entries = items(value, where) if value is None or isinstance(value, (list, tuple)) else [(value, where)]
-    targets = [route_target(word, place) for entry, place in entries for word in _text(entry, place).split()]
+    """Read route targets from a list, or from one string with spaces, as the upstream operator has them."""
+    is_list = value is None or isinstance(value, (list, tuple))
+    entries = items(value, where) if is_list else [(value, where)]
+    targets = []
+    for entry, place in entries:
+        for word in _text(entry, place).split():
+            targets.append(route_target(word, place))
     return tuple(dict.fromkeys(targets))
 
 
 def route_target(word: str, where: str) -> str:
     pair = _PAIR.fullmatch(word)
     if pair:
-        owner, number = pair[1], int(pair[2])
-        try:
-            # The two parts share six bytes.
-            if owner.isdigit() and int(owner) <= UINT32 and number <= (UINT32 if int(owner) < 2**16 else 2**16 - 1):
+        owner = pair[1]
+        number = int(pair[2])
+        # The two parts share six bytes, so only one of them may take four.
+        if owner.isdigit() and int(owner) <= UINT32:
+            max_number = UINT32 if int(owner) <= UINT16 else UINT16
+            if number <= max_number:
                 return f"{int(owner)}:{number}"
-            if number < 2**16:
+        if number <= UINT16:
+            with suppress(ValueError):
                 return f"{ipaddress.IPv4Address(owner)}:{number}"
-        except ValueError:
-            pass
     raise refuse(where, word, "a route target, such as 65000:100 or 192.0.2.1:100")

@@ -13,7 +13,7 @@ from ..host import cri
 from ..host.runtime import Runtime, vital_signs
 from ..host.subject import Subject
 from ..host.systemd import Unit
-from ..host.undo_record import Record, Shelf
+from ..host.undo_record import Record, UndoStore
 from ..schema import Json
 from ..waiting import retry_while
 from . import host_records, inspection, preflight, store, toml_text
@@ -146,8 +146,8 @@ class Kata(Subject):
             return toml_text.with_block_of(now, earlier).encode(errors="surrogateescape")
         return before
 
-    def released_record(self, shelf: Shelf) -> Record | None:
-        return host_records.released_undo(self.machine, shelf)
+    def released_record(self, undo_store: UndoStore) -> Record | None:
+        return host_records.released_undo(self.machine, undo_store)
 
     def _await_handlers(self, runtime: Runtime, old: Json, new: Json, timeout: int, signs: Sequence[str] = ()) -> Json:
         result = _installed(new)
@@ -168,7 +168,7 @@ class Kata(Subject):
             return ""
 
         if left := retry_while(timeout, trouble, longest_pause=0.1):
-            said = Unit(self.machine, runtime.unit).last_words()
+            said = Unit(self.machine, runtime.unit).last_error()
             raise Failure(f"{left} Check that it reads {runtime.config}. The log of {runtime.unit} says: {said}")
         return result
 

@@ -6,7 +6,7 @@ import base64
 
 from .. import stored
 from ..host.machine import Machine
-from ..host.undo_record import ACTIVATED, COMMITTED, Change, Record, Shelf, name_of
+from ..host.undo_record import ACTIVATED, COMMITTED, Change, Record, UndoStore, checksum_of
 from ..schema import Json
 from . import store
 from .preflight import UNIT, UNIT_FILE
@@ -26,25 +26,25 @@ def installed(machine: Machine) -> Json:
     return stored.parse(content, FORMAT, STATE, REMEDY) if content else {}
 
 
-def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
+def released_undo(machine: Machine, undo_store: UndoStore) -> Record | None:
     """The undo record of format 1, with the steps that Kata.activate would have recorded."""
     if not (content := machine.read(RELEASED_UNDO)):
         return None
     undo = stored.parse(content, 1, RELEASED_UNDO, REMEDY)
-    state = shelf.keep(stored.encode(undo["state"], 1).encode() if undo["state"] else None)
+    state = undo_store.add_copy(stored.encode(undo["state"], 1).encode() if undo["state"] else None)
     steps: list[Json] = [{"kind": "restart", "target": undo["runtime"]["unit"]}] if undo["restart"] else []
     steps.append({"kind": "file", "target": STATE, "copy": state, "mode": 0o600, "folders": [HOME]})
     switch: list[Json] = [{"kind": "move", "target": ACTIVE, "to": store.ADOPTED}] if undo["moved"] else []
     if not store.foreign(machine):  # another installer's link is not ours to remove
         switch.append({"kind": "link", "target": ACTIVE, "to": undo["active"] and store.link_to(undo["active"])})
-    writes = _released_writes(undo["files"], shelf)
+    writes = _released_writes(undo["files"], undo_store)
     steps += writes + switch if undo["active"] or undo["moved"] else switch + writes
     before, _arrow, goal = undo["change"].partition(">")
     notes: Json = {key: undo[key] for key in ("state", "adopted", "signs", "runtime", "restart")}
     return Record(Change(before, goal), COMMITTED if undo["finished"] else ACTIVATED, notes, steps)
 
 
-def _released_writes(files: Json, shelf: Shelf) -> list[Json]:
+def _released_writes(files: Json, undo_store: UndoStore) -> list[Json]:
     """Undone from the last: what was removed comes back before the config that imports it; what is new goes after."""
     steps = []
     for name in sorted(files, key=lambda name: (files[name]["before"] is not None, files[name]["written"] is None)):
@@ -53,9 +53,9 @@ def _released_writes(files: Json, shelf: Shelf) -> list[Json]:
         step = {
             "kind": "file",
             "target": name,
-            "copy": shelf.keep(before),
+            "copy": undo_store.add_copy(before),
             "mode": was["mode"],
-            "written": name_of(written),
+            "written": checksum_of(written),
         }
         unit = {"target": UNIT, "active": bool(before), "enabled": bool(before)}
         steps += [{"kind": "revive", **unit}, step, {"kind": "retire", **unit}] if name == UNIT_FILE else [step]

@@ -16,7 +16,7 @@ from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig, send
 from ..host.machine import Machine
 from ..host.subject import Subject
 from ..host.system import package_manager, require_root, room_problems
-from ..host.undo_record import Shelf
+from ..host.undo_record import UndoStore
 from ..schema import Json
 from ..waiting import retry_while
 from . import firewall, kubeadm, preflight
@@ -188,13 +188,13 @@ class WorkerHost(Subject):
         _kubeadm_reset(machine, state)
         self.kubelet.must("disable")
         firewall.ensure(machine, ())
-        Shelf(machine, self.name).save(None)
+        UndoStore(machine, self.name).clear()
         for name in (kubeadm.DROP_IN_FOLDER, SYSCTL, STATE):
             machine.remove(name)
         return {"untouched": ""}
 
     def last_words(self) -> Json:
-        return {"log": f"The kubelet last said: {self.kubelet.last_words()}"}
+        return {"log": f"The kubelet last said: {self.kubelet.last_error()}"}
 
     def _own(self, claim: str) -> State:
         state = load(self.machine)
@@ -210,7 +210,7 @@ class WorkerHost(Subject):
         problems += filter(None, [preflight.settings_problem(machine, kubelet, target["allows_swap"])])
         if problems:
             raise Failure(f"{'; '.join(problems)}.")
-        Shelf(machine, self.name).save(None)  # a reset by hand leaves that of an earlier claim
+        UndoStore(machine, self.name).clear()  # a reset by hand leaves that of an earlier claim
         state = State(claim, pool, target["id"], preflight.cri_socket(machine, cri_socket))
         state.save(machine)
         return state

@@ -21,7 +21,7 @@ from ..host.kubelet import AUTHORITY, FLAGS, Kubelet
 from ..host.machine import DiskFull, Machine
 from ..host.subject import Subject
 from ..host.systemd import Unit
-from ..host.undo_record import ACTIVATED, COMMITTED, Record, Shelf, name_of
+from ..host.undo_record import ACTIVATED, COMMITTED, Record, UndoStore, checksum_of
 from ..schema import Json
 from ..waiting import retry_while
 from . import inspection, layout, node_requests, records, redirect, service
@@ -38,8 +38,8 @@ class Hub(Subject):
         super().__init__(machine)
         self.unit, self.kubelet = Unit(machine, SERVICE), Kubelet(machine)
 
-    def released_record(self, shelf: Shelf) -> Record | None:
-        return records.released_undo(self.machine, shelf)
+    def released_record(self, undo_store: UndoStore) -> Record | None:
+        return records.released_undo(self.machine, undo_store)
 
     def inspect(self, node: str, namespace: str) -> Json:
         return inspection.inspect(self.machine, self.undo.record, node, namespace)
@@ -82,7 +82,7 @@ class Hub(Subject):
                 undo.call("drop_data")  # the earlier hub cannot use the certificates of this one
             if fresh:
                 self.drop_data()
-            self._record({**state, "program": name_of(program)})
+            self._record({**state, "program": checksum_of(program)})
             undo.write(PROGRAM, program, 0o755)
             undo.write(UNIT, layout.UNIT_TEXT)
             undo.write(DROP_IN, layout.drop_in(arguments))
@@ -94,7 +94,7 @@ class Hub(Subject):
 
         def trouble() -> str:
             if int(self.unit.show("NRestarts")["NRestarts"]) >= CRASHES:
-                raise Failure(f"yurthub keeps exiting: {self.unit.last_words()}")
+                raise Failure(f"yurthub keeps exiting: {self.unit.last_error()}")
             return node_requests.hub_trouble()
 
         if cause := retry_while(seconds, trouble):
@@ -147,7 +147,7 @@ class Hub(Subject):
 
     def verify(self, node: str, on_hub: bool, seconds: float) -> Json:
         if on_hub and (cause := retry_while(seconds, node_requests.hub_trouble)):
-            raise Failure(f"yurthub is not ready: {cause}. Its log says: {self.unit.last_words()}")
+            raise Failure(f"yurthub is not ready: {cause}. Its log says: {self.unit.last_error()}")
         self._await_kubelet(node, on_hub, seconds)
         self.machine.remove(STAGED)
         return {}
@@ -222,7 +222,7 @@ class Hub(Subject):
         if restart or wanted != flags or redirect.uses_hub(self.machine) != to_hub:
             if not self.undo.notes.get("pods"):
                 self.undo.note(pods=True)
-            self.machine.write_anyhow(FLAGS, wanted)
+            self.machine.write_even_if_full(FLAGS, wanted)
             with suppress(Failure):  # the wait says more about a failure than the exit code
                 self.kubelet.restart()
 
@@ -234,7 +234,7 @@ class Hub(Subject):
         if cause := retry_while(seconds, trouble):
             raise Failure(
                 f"kubelet did not work {'through the hub' if through_hub else 'with the API server'} "
-                f"within {seconds:g} s: {cause}. Its log says: {self.kubelet.last_words()}"
+                f"within {seconds:g} s: {cause}. Its log says: {self.kubelet.last_error()}"
             )
 
 

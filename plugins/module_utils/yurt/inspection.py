@@ -11,7 +11,7 @@ from ..host.machine import Machine
 from ..host.sockets import listening_ports
 from ..host.system import room_problems, system_problems
 from ..host.systemd import Unit, flag
-from ..host.undo_record import ACTIVATED, Record, name_of
+from ..host.undo_record import ACTIVATED, Record, checksum_of
 from ..schema import Json
 from . import layout, node_requests, records, redirect
 from .layout import DROP_IN, HUB_KUBECONFIG, PROGRAM, UNIT
@@ -40,7 +40,7 @@ def inspect(machine: Machine, undo: Record | None, node: str, namespace: str) ->
         "static_pod": next((name for name in STATIC_PODS if machine.path(name).exists()), ""),
         "cut_off": cut_off,
         "server": "" if cut_off else redirect.api_server(machine),
-        "authority": name_of(machine.read(AUTHORITY)) or "",
+        "authority": checksum_of(machine.read(AUTHORITY)) or "",
         "missing_rights": [] if cut_off else node_requests.missing_rights(machine, namespace),
         "node_ip": flag(given, "--node-ip").partition(",")[0],
         "streams_lists": Kubelet(machine).streams_lists(),
@@ -50,7 +50,7 @@ def inspect(machine: Machine, undo: Record | None, node: str, namespace: str) ->
         "traces": any(machine.path(name).exists() for name in (*records.FILES, HUB_KUBECONFIG, layout.DATA)),
         "has_data": machine.path(layout.DATA).exists(),
         "has_client_certificate": machine.path(layout.CLIENT_CERTIFICATE).exists(),
-        "program": name_of(program) or "",
+        "program": checksum_of(program) or "",
         "unit": unit,
         "drop_in": machine.text(DROP_IN),
         "serving": active and hub.enabled and not node_requests.hub_trouble(),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .. import stored
 from ..host.machine import Machine
-from ..host.undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, Shelf
+from ..host.undo_record import ACTIVATED, COMMITTED, VERIFIED, Change, Record, UndoStore
 from ..schema import Json
 from .layout import DROP_IN, OWN, PROGRAM, SERVICE, STATE, UNIT, name_of_hub
 
@@ -22,7 +22,7 @@ def read(machine: Machine, name: str = STATE) -> Json:
     return stored.parse(content, FORMAT, name, "Remove it, and run again with yurthub_adopt.")
 
 
-def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
+def released_undo(machine: Machine, undo_store: UndoStore) -> Record | None:
     """With the steps that Hub.install would have recorded."""
     if not (undo := read(machine, RELEASED_UNDO)):
         return None
@@ -32,7 +32,7 @@ def released_undo(machine: Machine, shelf: Shelf) -> Record | None:
         steps.append({"kind": "revive", "target": SERVICE, "active": True, "enabled": True})
         steps.append({"kind": "call", "target": "match_firewall", "arguments": {}})
         for name, mode in FILES.items():
-            copy = shelf.keep(machine.read(f"{RELEASED_COPIES}/{Path(name).name}"))
+            copy = undo_store.add_copy(machine.read(f"{RELEASED_COPIES}/{Path(name).name}"))
             steps.append({"kind": "file", "target": name, "copy": copy, "mode": mode})
         if read(machine, f"{RELEASED_COPIES}/state.json").get("identity") != state.get("identity"):
             steps.append({"kind": "call", "target": "drop_data", "arguments": {}})

@@ -15,7 +15,7 @@ from module_utils.host import sandbox
 from module_utils.host.machine import Machine
 
 def probe():
-    return sandbox.trouble(Machine(), "/run/containerd/containerd.sock", own_network=True)
+    return sandbox.start_error(Machine(), "/run/containerd/containerd.sock", own_network=True)
 
 began = time.monotonic()
 assert probe() == ""

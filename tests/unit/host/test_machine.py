@@ -57,5 +57,5 @@ def test_a_missing_and_a_slow_program_fail_as_in_a_shell():
         ("", "nothing"),
     ],
 )
-def test_the_last_words_of_a_unit_are_the_most_telling_ones(log, words):
-    assert Unit(Machine(lambda command: (0, log)), "x").last_words() == words
+def test_the_last_error_of_a_unit_is_the_gravest_one(log, words):
+    assert Unit(Machine(lambda command: (0, log)), "x").last_error() == words

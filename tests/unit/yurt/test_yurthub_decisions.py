@@ -9,7 +9,7 @@ import yaml
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.host import kubelet
 from plugins.module_utils.host.machine import Machine
-from plugins.module_utils.host.undo_record import name_of
+from plugins.module_utils.host.undo_record import checksum_of
 from plugins.module_utils.yurt import layout, manager, plan, redirect
 from plugins.module_utils.yurt.cluster import View
 from plugins.module_utils.yurt.host import Hub
@@ -136,7 +136,7 @@ def test_the_program_gets_its_selinux_label_and_only_it_leaves_the_archive(tmp_p
     machine.path("/sys/fs/selinux/enforce").mkdir(parents=True)
 
     def stage():
-        Hub(machine).stage([], str(tmp_path / "release"), name_of(machine.read("/release")))
+        Hub(machine).stage([], str(tmp_path / "release"), checksum_of(machine.read("/release")))
 
     with tarfile.open(tmp_path / "release", "w:gz") as archive:
         for name in ("../../outside", "linux-amd64/yurthub"):

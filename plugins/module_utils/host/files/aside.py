@@ -25,16 +25,19 @@ class Aside:
     """A file lies under its own path, in a folder named after the change. A second version of it ends in .~2~."""
 
     def __init__(self, machine: Machine, copies: Copies, name: str) -> None:
-        self._machine, self._copies, self._name = machine, copies, name
+        self._machine = machine
+        self._copies = copies
+        self._name = name
         self._kept: set[tuple[str, Entry]] = set()
 
     def keep(self, path: str, entry: Entry, *, stays: bool = False) -> None:
-        """Before the path is removed or replaced. A file that `stays` may yet be written in place."""
+        """Set a path aside before it is removed or replaced. A file that `stays` may yet be written in place."""
         known = (path, Entry(kind=entry.kind, mode=entry.mode, uid=entry.uid, gid=entry.gid, content=entry.content))
         if known in self._kept:
             return
         has_room = self._copies.room.allows(entry.size, MARGIN_FOR_CONFIGS)
-        is_at_home, is_copied = self._copies.private_folder(path) == STORE, False
+        is_at_home = self._copies.private_folder(path) == STORE
+        is_copied = False
         with reaching(self._machine, path) as place:
             # Through a hard link, what is set aside would go on changing with the file's other names.
             if has_room and (stays or entry.names > 1 or not is_at_home):
@@ -52,7 +55,7 @@ class Aside:
             self._kept.add(known)
 
     def keep_copy(self, path: str, entry: Entry) -> None:
-        """Before the file is written in place, where no hard link would do."""
+        """Copy a file aside before it is written in place, where no hard link would do."""
         with reaching(self._machine, path) as place:
             self._copy(place, path, entry)
 
@@ -110,7 +113,10 @@ class Aside:
         return True
 
     def _free_name(self, home: str, path: str) -> str:
-        """Its folders are made. What was set aside before may be a link or a file where a folder is needed now."""
+        """Return an unused name under which to set this path aside, and make its folders.
+
+        What was set aside before may be a link or a file where a folder is needed now.
+        """
         reached = str(self._machine.path(home))
         make_private(reached)
         *folders, name = f"{self._name}{path}".split("/")

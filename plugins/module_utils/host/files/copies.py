@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -57,7 +58,9 @@ class Room:
         self._inodes += 1
 
     def _blocks(self, size: int) -> int:
-        return -(-size // self._disk.f_frsize) * self._disk.f_frsize
+        """Round a size up to whole blocks."""
+        block = self._disk.f_frsize
+        return (size + block - 1) // block * block
 
 
 @dataclass
@@ -84,7 +87,8 @@ class Gaps:
 
 class Copies:
     def __init__(self, machine: Machine) -> None:
-        self._machine, self._folder = machine, str(machine.path(COPIES))
+        self._machine = machine
+        self._folder = str(machine.path(COPIES))
 
     @cached_property
     def room(self) -> Room:
@@ -101,14 +105,15 @@ class Copies:
         return str(self._machine.path(f"{self.private_folder(path)}/links/{entry.inode}"))
 
     def private_folder(self, path: str) -> str:
-        """Ours on the mount that holds this file's folder, since neither a hard link nor a rename can leave a mount."""
+        """Return our folder on the mount that holds this file's folder. No hard link or rename can leave a mount."""
         point = mounts.point_of(self._mounts, posixpath.dirname(path))
         return STORE if point == mounts.point_of(self._mounts, STORE) else posixpath.join(point, PRIVATE)
 
     def protect(self, files: Files) -> Gaps:
         """Copy those that have no copy yet: configs first, then other small files, as far as the room goes."""
-        machine, gaps, copied = self._machine, Gaps(), set[str]()
-        machine.remove(INCOMING)
+        gaps = Gaps()
+        copied: set[str] = set()
+        self._machine.remove(INCOMING)
         ranks = {CONFIGS}
         while ranks:
             turn = min(ranks)
@@ -117,7 +122,8 @@ class Copies:
                     continue
                 if os.path.exists(self.copy_of(entry)):
                     continue
-                if (rank := _rank(path, entry)) > turn:
+                rank = _rank(path, entry)
+                if rank > turn:
                     ranks.add(rank)
                 elif rank == turn:
                     self._protect(path, entry, copied, gaps)
@@ -131,16 +137,18 @@ class Copies:
         self._admit([posixpath.basename(copy)])
 
     def keep_only(self, files: Iterable[Entry], needed: Collection[str]) -> None:
-        """Where the disk has become short of room since, only the `needed` contents are sure to stay."""
+        """Remove the copies and links of all other files. On a disk short of room, only `needed` are sure to stay."""
         present = {bytes.fromhex(copy.name): False for copy in _files_in(self._folder)}  # and whether it is in use
-        inodes = set[int]()
+        inodes: set[int] = set()
         for entry in files:
-            if (content := bytes.fromhex(entry.content)) in present:
+            content = bytes.fromhex(entry.content)
+            if content in present:
                 present[content] = True
             else:
                 inodes.add(entry.inode)
-        for content in (content for content, is_used in present.items() if not is_used):
-            os.unlink(f"{self._folder}/{content.hex()}")
+        for content, is_used in present.items():
+            if not is_used:
+                os.unlink(f"{self._folder}/{content.hex()}")
         for folder in self._link_folders():
             for link in _files_in(folder):
                 if int(link.name) not in inodes:
@@ -171,7 +179,8 @@ class Copies:
 
     def _copy(self, path: str, entry: Entry) -> bool:
         """False if the file has changed since it was read. The next reading finds it again."""
-        copy, whole = self._machine.path(f"{INCOMING}/{entry.content}"), False
+        copy = self._machine.path(f"{INCOMING}/{entry.content}")
+        whole = False
         try:
             copy.parent.mkdir(0o700, exist_ok=True)
             with reaching(self._machine, path) as place, create(str(copy)) as target:
@@ -234,7 +243,7 @@ def transfer(source: str, target: BinaryIO | None) -> str:
 
 
 def make_private(folder: str) -> None:
-    """Others may be able to write to the mount point in which it lies."""
+    """Make a folder for root alone, or check the one that is there. Others may be able to write to a mount point."""
     with suppress(FileExistsError):
         os.mkdir(folder, 0o700)
     if not is_private(folder):
@@ -244,12 +253,13 @@ def make_private(folder: str) -> None:
 def is_private(folder: str) -> bool:
     with suppress(OSError):
         found = os.lstat(folder)
-        return found.st_uid == os.geteuid() and found.st_mode & 0o170077 == 0o040000
+        is_open_to_others = found.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+        return found.st_uid == os.geteuid() and stat.S_ISDIR(found.st_mode) and not is_open_to_others
     return False
 
 
 def _eviction_threshold(machine: Machine, size: int) -> int:
-    """Kubelet's default, if the change has put anything but a sound file in the place of its config."""
+    """Return how many bytes kubelet wants free. Its default counts if the change has broken its config file."""
     kubelet = Kubelet(machine)
     config = machine.path(kubelet.flag("--config") or CONFIG)
     with suppress(OSError, ValueError):

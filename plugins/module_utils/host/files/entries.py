@@ -61,7 +61,7 @@ def has_same_access(one: Entry, other: Entry) -> bool:
 
 
 def is_altered(before: Entry | None, after: Entry | None) -> bool:
-    """Also if a file may have gained or lost a hard link, so that all of its names go back together."""
+    """Whether they differ, or the file may have gained or lost a hard link. All of its names go back together."""
     if not is_same(before, after):
         return True
     if before and after and before.is_recorded_file and max(before.names, after.names) > 1:

@@ -65,7 +65,7 @@ _VOLUME = re.compile(r"pvc-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def of_name(path: str) -> str:
-    """For anything but a folder. Empty unless its name is reason enough."""
+    """Return why anything but a folder is excluded by its name alone, or an empty string if it is not."""
     if path.startswith("/boot/"):
         return BOOT_FILE
     return JOURNAL if re.search(r"\.(db|sqlite3?)-(wal|shm|journal)$", path) else ""

@@ -63,7 +63,7 @@ class Case:
 
 
 def judge(case: Case) -> Left | None:
-    """None if the path is to be what it was."""
+    """Return why the path must be left as it is, or None if it is to be put back."""
     before, now = case.before, case.now
     if left := _excluded(before, now):
         return left
@@ -113,12 +113,14 @@ def _changes_by_itself(case: Case) -> bool:
     """One change at another time may be a person's, so a config or a program needs more than that."""
     if case.is_written or FOLDER in (entry.kind for entry in (case.before, case.now) if entry):
         return False
-    sightings = case.restless + case.is_changed_since
+    sightings = case.restless
+    if case.is_changed_since:
+        sightings += 1
     return sightings >= (1 if case.is_data else 2) or case.is_open()
 
 
 def _is_upgrade(case: Case) -> bool:
-    """Of a program of the control plane, or of its static pod. A broken manifest names no image."""
+    """Whether the change has replaced a control plane's program, or the image that its static pod's manifest names."""
     before, now = case.before, case.now
     if not (before and now) or before.content == now.content:
         return False
@@ -126,5 +128,5 @@ def _is_upgrade(case: Case) -> bool:
         return True
     if re.fullmatch(rf".*/manifests/{CONTROL_PLANE}\.ya?ml", case.path) and before.kind == now.kind == FILE:
         old, new = (re.findall(r"""\bimage["']?: *["']?([^\s"',]+)""", case.text(it)) for it in (before, now))
-        return bool(old and new and old != new)
+        return bool(old and new and old != new)  # A broken manifest names no image.
     return False

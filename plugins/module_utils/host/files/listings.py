@@ -35,7 +35,8 @@ class Listings:
     def rows(self, listing: str) -> Rows:
         if not listing:
             return {}
-        if not (content := self._unsaved.get(listing) or self._value("listings", listing)):
+        content = self._unsaved.get(listing) or self._value("listings", listing)
+        if not content:
             raise self._damaged("a folder's listing is missing")
         return json.loads(content.decode())
 
@@ -72,8 +73,9 @@ class Listings:
         return json.loads(self._value("notes", name) or "null")
 
     def find(self, reading: str, path: str) -> Entry | None:
-        """Below something that is excluded, that is what is found."""
-        entry, listing = None, reading
+        """Return a path's entry in a reading. For a path below an excluded folder, it is the entry of that folder."""
+        entry = None
+        listing = reading
         for name in path[1:].split("/"):
             row = self._recent(listing).get(name)
             entry = Entry._make(row) if row else None
@@ -109,9 +111,11 @@ class Listings:
 
     def keep_only(self, listings: Iterable[str]) -> Iterator[Entry]:
         """Drop all that these do not lead to. It yields the files that remain, and must be run to its end."""
-        kept, waiting = set[str](), list(listings)
+        kept: set[str] = set()
+        waiting = list(listings)
         while waiting:
-            if (listing := waiting.pop()) and listing not in kept:
+            listing = waiting.pop()
+            if listing and listing not in kept:
                 kept.add(listing)
                 for entry in map(Entry._make, self.rows(listing).values()):
                     waiting.append(entry.listing)

@@ -31,10 +31,12 @@ class Mount(NamedTuple):
 
     def is_same(self, other: Mount, rebooted: bool) -> bool:
         if rebooted:
-            same_disk = self.source == other.source or self.file_system == other.file_system != 0
+            same_file_system = self.file_system != 0 and self.file_system == other.file_system
+            same_disk = self.source == other.source or same_file_system
             return same_disk and (self.kind, self.root) == (other.kind, other.root)
         # The folder that it shows may have been renamed or deleted.
-        return self.device == other.device and (self.root == other.root or self.inode == other.inode != 0)
+        same_inode = self.inode != 0 and self.inode == other.inode
+        return self.device == other.device and (self.root == other.root or same_inode)
 
 
 Mounts = dict[str, Mount]  # by mount point
@@ -48,7 +50,7 @@ class _Row(NamedTuple):
 
 
 def read(machine: Machine) -> Mounts:
-    """Those that no other mount hides."""
+    """Return the host's mounts, without those that another mount hides."""
     # The kernel escapes a newline in a name, but not a carriage return, at which splitlines would also split.
     rows = [_row(line) for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n") if line]
     ids = {row.id for row in rows}
@@ -62,7 +64,7 @@ def read(machine: Machine) -> Mounts:
 
 
 def identified(machine: Machine, mounts: Mounts, points: Collection[str]) -> Mounts:
-    """Those at these places, with what else tells them apart."""
+    """Return the mounts at these points, with the inode and the file system's id that tell them apart."""
     found = {point: mounts[point] for point in points if point in mounts}
     for point, mount in found.items():
         if mount.kind in LOCAL:

@@ -14,7 +14,7 @@ MOST_LINKS = 40  # as for the kernel
 
 
 def parents(path: str) -> Iterator[str]:
-    """From the nearest one up to /."""
+    """Yield the folders above a path, from the nearest one up to /."""
     while path != "/":
         path = path.rpartition("/")[0] or "/"
         yield path
@@ -31,7 +31,9 @@ def resolve(machine: Machine, path: str, closed: Container[str] = ()) -> tuple[s
     Nothing in the folders of `closed` is looked at, since a share that does not answer would never return.
     """
     root = str(machine.root).rstrip("/")
-    reached, links, names = "/", list[str](), path.split("/")[::-1]
+    reached = "/"
+    links: list[str] = []
+    names = list(reversed(path.split("/")))  # a stack of the names that are still to follow
     while names:
         name = names.pop()
         if name == "..":
@@ -63,7 +65,8 @@ def reaching(machine: Machine, path: str) -> Iterator[str]:
     descriptor = os.open(machine.root, FOLDER_FLAGS)
     try:
         for folder in folders:
-            outer, descriptor = descriptor, os.open(folder, FOLDER_FLAGS, dir_fd=descriptor)
+            outer = descriptor
+            descriptor = os.open(folder, FOLDER_FLAGS, dir_fd=outer)
             os.close(outer)
         yield f"/proc/self/fd/{descriptor}/{name}"
     finally:

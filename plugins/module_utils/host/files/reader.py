@@ -34,7 +34,9 @@ SHARED_DEPTH, FEWEST_SHARED, MOST_PROCESSES = 4, 100, 4
 
 class Reader:
     def __init__(self, machine: Machine, listings: Listings, scope: Scope) -> None:
-        self._machine, self._listings, self._scope = machine, listings, scope
+        self._machine = machine
+        self._listings = listings
+        self._scope = scope
         excluded = ((posixpath.split(path), why) for path, why in scope.excluded.items())
         by_folder = grouped((folder, (name, why)) for (folder, name), why in excluded)
         self._excluded = {folder: dict(names) for folder, names in by_folder.items()}
@@ -51,7 +53,7 @@ class Reader:
             os.close(descriptor)
 
     def look(self, path: str, earlier: Entry | None = None) -> Entry | None:
-        """At one path, and not into a folder."""
+        """Read a single path. If it is a folder, what it holds is not read."""
         try:
             with reaching(self._machine, path) as place:
                 found = os.lstat(place)
@@ -75,7 +77,8 @@ class Reader:
                 is_unchanged[index] = checker.is_unchanged(*folders[index])
 
         # A pool's workers would outlive a killed parent, and hold its locks. These end by themselves.
-        context, started = multiprocessing.get_context("fork"), []
+        context = multiprocessing.get_context("fork")
+        started = []
         with mmap.mmap(-1, len(folders)) as is_unchanged:
             with suppress(OSError):  # what no process has checked is simply read
                 for first in range(count):
@@ -87,9 +90,10 @@ class Reader:
             return {path for index, (path, _listing) in enumerate(folders) if is_unchanged[index]}
 
     def _shared_folders(self, listing: str, folder: str, depth: int) -> Iterator[tuple[str, str]]:
-        """Each with its earlier listing."""
+        """Yield the folders that the processes share among themselves, each with its earlier listing."""
         for name, row in self._listings.rows(listing).items():
-            path, inner = f"{folder}/{name}", Entry._make(row).listing
+            path = f"{folder}/{name}"
+            inner = Entry._make(row).listing
             if inner and depth > 1:
                 yield from self._shared_folders(inner, path, depth - 1)
             elif inner and self._scope.covers(path):
@@ -97,7 +101,8 @@ class Reader:
 
     def _listing(self, descriptor: int, folder: str, names: list[str], earlier: str) -> str:
         """This loop runs for every file of the host while its node is cordoned, so it does as little as it can."""
-        known, excluded = self._listings.rows(earlier), self._excluded.get(folder, {})
+        known = self._listings.rows(earlier)
+        excluded = self._excluded.get(folder, {})
         rows: Rows = {}
         for name in names:
             if name in OURS:
@@ -108,6 +113,7 @@ class Reader:
             row = known.get(name)
             try:
                 found = os.lstat(name, dir_fd=descriptor)
+                # A row has the fields of an Entry in their order: inode, size, modified, changed, kind.
                 if not (
                     row
                     and row[3] == found.st_ctime_ns
@@ -126,7 +132,8 @@ class Reader:
         return earlier if rows == known else self._listings.add(rows)
 
     def _changed(self, outer: int, path: str, found: os.stat_result, row: list[object] | None) -> Entry:
-        name, earlier = posixpath.basename(path), Entry._make(row) if row else Entry()
+        name = posixpath.basename(path)
+        earlier = Entry._make(row) if row else Entry()
         if not stat.S_ISDIR(found.st_mode):
             return self._entry(f"/proc/self/fd/{outer}/{name}", path, found)
         if earlier[:4] != _stamp(found):
@@ -153,7 +160,9 @@ class Reader:
 
     def _entry(self, place: str, path: str, found: os.stat_result) -> Entry:
         inode, size, modified, changed = _stamp(found)
-        if 0 <= time.time_ns() - changed < (TICK if changed % SECOND else 2 * SECOND):
+        # A time without a fraction suggests a file system that keeps only whole seconds.
+        resolution = TICK if changed % SECOND else 2 * SECOND
+        if 0 <= time.time_ns() - changed < resolution:
             changed = 0
         kind, content, excluded = FOLDER, "", ""
         if not stat.S_ISDIR(found.st_mode):
@@ -206,7 +215,7 @@ class _Checker(Reader):
 
 
 def attributes(place: str) -> dict[str, str] | None:
-    """The extended ones, which also hold ACLs, capabilities and SELinux's label."""
+    """Return the extended attributes, which also hold ACLs, capabilities and SELinux's label."""
     try:
         names = os.listxattr(place, follow_symlinks=False)
     except OSError as error:

@@ -60,7 +60,9 @@ class FileChange:
 
 class Recorder:
     def __init__(self, machine: Machine) -> None:
-        self.machine, self.listings, self.copies = machine, Listings(machine), Copies(machine)
+        self.machine = machine
+        self.listings = Listings(machine)
+        self.copies = Copies(machine)
 
     def stage(self, scope: Scope, kept: Collection[FileChange]) -> list[str]:
         """Before the cordon, do all that takes long. Returns a warning for whatever is not fully protected."""
@@ -77,13 +79,15 @@ class Recorder:
     def begin(self, scope: Scope, earlier: FileChange | None) -> FileChange:
         """A further try keeps what the `earlier` ones have found, unless someone has changed that since."""
         staged = self.listings.note(LATEST) or ""
-        if change := earlier:
+        if earlier:
+            change = earlier
             change.before = self._read_whole(self.scope_now(change))
             for path, (before, after) in list(change.altered.items()):
                 now = self.listings.find(change.before, path)
                 if not (is_same(now, before) or is_same(now, after) or is_hidden(now) or change.theirs is not None):
                     del change.altered[path]
-            change.after, change.theirs = "", None
+            change.after = ""
+            change.theirs = None
         else:
             change = FileChange(scope, self._mounts(scope), boot_id(self.machine), self._read_whole(scope))
             change.note_restless([*(self.listings.note(RESTLESS) or ()), *self.changed_files(staged, change.before)])
@@ -93,7 +97,7 @@ class Recorder:
         return change
 
     def begin_at(self, scope: Scope) -> FileChange:
-        """For a change that another release has recorded. The caller knows what it has altered."""
+        """Start a sealed record for a change that another release has recorded. The caller adds what it has altered."""
         change = FileChange(scope, self._mounts(scope), boot_id(self.machine))
         change.after = self.read(change, self.listings.note(LATEST) or "")
         return change
@@ -111,7 +115,10 @@ class Recorder:
     def uncover(self, change: FileChange, reading: str) -> None:
         """What differs below a mount that has gone by this reading can only be the change's own doing."""
         for path, (before, after) in list(change.altered.items()):
-            if is_hidden(after) and not is_hidden(now := self.listings.find(reading, path)):
+            if not is_hidden(after):
+                continue
+            now = self.listings.find(reading, path)
+            if not is_hidden(now):
                 del change.altered[path]
                 for inner, old, new in self.listings.compare_entries(path, before, now):
                     change.note_altered(inner, old, new)
@@ -120,7 +127,8 @@ class Recorder:
         """A task that names a link may have changed either the link or its target."""
         closed = change.scope.excluded
         for path in paths:
-            link, target = resolve_parent(self.machine, path, closed), resolve(self.machine, path, closed)[0]
+            link = resolve_parent(self.machine, path, closed)
+            target, _links = resolve(self.machine, path, closed)
             if link in change.altered or target == link:
                 change.written.append(link)
             if target != link and (target in change.altered or link not in change.altered):
@@ -145,6 +153,7 @@ class Recorder:
         return [path for path, old, new in found if not is_same(old, new) and (new or old or Entry()).kind != FOLDER]
 
     def protect_news(self, first: str, second: str) -> None:
+        """Copy the files that are new or changed in the second reading."""
         news: list[tuple[str, Entry]] = []
         for path, old, new in self.listings.compare(first, second):
             if new:

@@ -82,10 +82,12 @@ class Scope:
 
 def choose(machine: Machine, more: Collection[str] = (), pod_paths: Collection[str] = ()) -> Scope:
     """`more` is recorded too. `pod_paths` are the host paths that pods of the cluster may write to."""
-    table, arguments = mounts.read(machine), kubelet.Kubelet(machine).arguments()
+    table = mounts.read(machine)
+    arguments = kubelet.Kubelet(machine).arguments()
     shares = {point for point, mount in table.items() if mount.kind not in mounts.LOCAL and point != "/"}
     never = dict(exclusions.NEVER)
-    if (kubelet_folder := flag(arguments, "--root-dir")).startswith("/"):
+    kubelet_folder = flag(arguments, "--root-dir")
+    if kubelet_folder.startswith("/"):
         never.update({f"{kubelet_folder}/{name}": exclusions.PODS for name in exclusions.KUBELET_VOLUMES})
     own = (flag(arguments, name) for name in ("--config", "--config-dir"))
     settled = [*CONFIGURATION, *_SYSTEM, *(path for path in own if path.startswith("/")), *_login_keys()]
@@ -113,7 +115,7 @@ def choose(machine: Machine, more: Collection[str] = (), pod_paths: Collection[s
 
 
 def _login_keys() -> list[str]:
-    """Those of the user as whom Ansible logs in. A role that replaces them cuts its host off."""
+    """Return the authorized_keys of the user as whom Ansible logs in. A role that replaces them cuts its host off."""
     with suppress(KeyError):
         return [f"{pwd.getpwnam(os.environ['SUDO_USER']).pw_dir}/.ssh/authorized_keys"]
     return []

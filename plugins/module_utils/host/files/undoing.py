@@ -28,8 +28,11 @@ MOST_STACKED_MOUNTS = 20
 class FileUndo:
     def __init__(self, recorder: Recorder, change: FileChange, name: str) -> None:
         """`name` is that of the folder in which things are set aside."""
-        self._recorder, self._change, self._name = recorder, change, name
-        self._machine, self._listings = recorder.machine, recorder.listings
+        self._recorder = recorder
+        self._change = change
+        self._name = name
+        self._machine = recorder.machine
+        self._listings = recorder.listings
         self._now = change.after or change.before  # the latest reading
         self._wanted: dict[str, Entry | None] = {}
         self._wanted_access: dict[str, Entry] = {}  # of files whose content stays
@@ -43,28 +46,31 @@ class FileUndo:
 
     @cached_property
     def _copies(self) -> Copies:
-        """Not the recorder's, which may know the mounts from before `unmount`."""
+        """The recorder's copies are not used, since they may know the mounts from before `unmount`."""
         return Copies(self._machine)
 
     def unmount(self) -> None:
-        """What the change has mounted on a recorded place. One that is in use stays, and so do files in memory."""
+        """Unmount what the change has mounted on recorded places, unless it is in use or has files in memory."""
         change, machine = self._change, self._machine
         points = [it for it in change.mounted if change.scope.covers(it) or it in change.scope.on_the_way]
         for _round in range(MOST_STACKED_MOUNTS):
-            new = self._new_mounts()
+            new = [point for point in self._new_mounts() if is_within(point, points)]
             unmounted = False
-            for point in (it for it in new if is_within(it, points)):
+            for point in new:
                 # Otherwise the unmounting of a recursive bind mount would spread to the mounts that it shows.
                 machine.run(["mount", "--make-rprivate", str(machine.path(point))])
-            for point in (it for it in reversed(new) if is_within(it, points)):
+            for point in reversed(new):
                 # The table is read anew, since of two mounts of one tmpfs only the first may go.
-                if point in (table := mounts.read(machine)) and not mounts.holds_the_only_copy(machine, table, point):
-                    unmounted |= machine.succeeds(["umount", "--no-canonicalize", str(machine.path(point))])
+                table = mounts.read(machine)
+                if point not in table or mounts.holds_the_only_copy(machine, table, point):
+                    continue
+                if machine.succeeds(["umount", "--no-canonicalize", str(machine.path(point))]):
+                    unmounted = True
             if not unmounted:
                 return
 
     def decide(self, is_repeated: bool) -> None:
-        """Before anything else goes back, since a package's scripts write files too."""
+        """Decide which paths go back. Call it before anything else does, since a package's scripts write files too."""
         change = self._change
         self._read()
         self._recorder.uncover(change, self._now)
@@ -109,7 +115,8 @@ class FileUndo:
             self._copies.protect(lambda: news)
         physical = self._physical(packaged)
         for path in self._change.altered.keys() - physical:
-            now, before = self._find(path), self._change.altered[path][0]
+            now = self._find(path)
+            before, _after = self._change.altered[path]
             if now and now.kind != FOLDER and not (now.excluded or is_same(now, before) or judging.is_cache(path)):
                 try:
                     self.aside.keep(path, now, stays=True)
@@ -129,12 +136,15 @@ class FileUndo:
             if new and (is_restless or self._is_open(path, new)):
                 continue
             self._wanted[path] = old
-            for parent in parents(path) if old else ():
-                if self._wanted.get(parent, True) is None:
+            if not old:
+                continue
+            # A folder that was to be removed must stay if this path comes back in it.
+            for parent in parents(path):
+                if parent in self._wanted and self._wanted[parent] is None:
                     self._wanted[parent] = self._listings.find(earlier, parent)
 
     def put_back(self, packaged: Collection[str] = ()) -> None:
-        """Except for the `packaged` files, since half of one version and half of another would work with neither."""
+        """Put back all but the `packaged` files. Half of one version and half of another would work with neither."""
         physical = self._physical(packaged)
         wanted = {path: entry for path, entry in self._wanted.items() if path not in physical}
         reader = Reader(self._machine, self._listings, self._change.scope)
@@ -152,7 +162,8 @@ class FileUndo:
         """All that is not as it was before the change, and why."""
         self._read()
         self._recorder.uncover(self._change, self._now)
-        change, left = self._change, self._differences()
+        change = self._change
+        left = self._differences()
         for path, before, now in self._listings.compare(change.after, self._now):
             if not (path in change.altered or is_same(before, now) or is_hidden(before)):
                 left.setdefault(path, judging.LATER)
@@ -179,11 +190,12 @@ class FileUndo:
             elif wanted and wanted.kind == FILE and wanted.names > 1:
                 inodes.setdefault((wanted.inode, wanted.content), []).append(path)
         for paths in inodes.values():
-            wanted, found = self._wanted[paths[0]] or Entry(), [self._find(path) or Entry() for path in paths]
-            own = os.path.exists(self._copies.link_of(paths[0], wanted))
+            wanted = self._wanted[paths[0]] or Entry()
+            found = [self._find(path) or Entry() for path in paths]
+            own_links = 1 if os.path.exists(self._copies.link_of(paths[0], wanted)) else 0
             if len({entry.inode for entry in found}) > 1:
                 left.update({path: Left(self._errors.get(path, judging.DIFFERS.reason), True) for path in paths})
-            elif found[0].inode != wanted.inode and wanted.names - own > len(paths):
+            elif found[0].inode != wanted.inode and wanted.names - own_links > len(paths):
                 left.update(dict.fromkeys(paths, judging.OTHER_NAMES))
         return left
 
@@ -200,8 +212,12 @@ class FileUndo:
         return judging.DIFFERS
 
     def _new_mounts(self) -> list[str]:
-        """Not an earlier one that has been moved, as with the folder above it, or that lay below one that is gone."""
-        earlier, table = self._change.mounts, mounts.read(self._machine)
+        """Return the points of the mounts that have been made since the change began.
+
+        An earlier mount is not new if it has been moved, as with the folder above it, or lay below one that is gone.
+        """
+        earlier = self._change.mounts
+        table = mounts.read(self._machine)
         differing = self._recorder.changed_mounts(self._change)
         unseen = (it for it in differing if it in earlier and it not in table)
         hiding = {it for it in differing if it in table}
@@ -211,7 +227,8 @@ class FileUndo:
 
     def _parted_mounts(self) -> list[str]:
         """The earlier mounts whose source has been moved or deleted, which they go on showing."""
-        table, changed = mounts.read(self._machine), self._recorder.changed_mounts(self._change)
+        table = mounts.read(self._machine)
+        changed = self._recorder.changed_mounts(self._change)
         kept = (point for point in self._change.mounts if point in table and point not in changed)
         return [point for point in kept if table[point].root != self._change.mounts[point].root]
 
@@ -221,8 +238,11 @@ class FileUndo:
         files = ((path, entry) for path, entry in self._wanted.items() if entry and entry.is_recorded_file)
         groups = grouped(((mounts.origin(table, path)[0], entry.inode), entry) for path, entry in files)
         lacking = {key: entries[0] for key, entries in groups.items() if entries[0].names > len(entries)}
-        inodes, found = {inode for _device, inode in lacking}, {}
-        for path, entry in self._listings.walk(self._now) if lacking else ():
+        if not lacking:
+            return {}
+        inodes = {inode for _device, inode in lacking}
+        found = {}
+        for path, entry in self._listings.walk(self._now):
             if entry.inode in inodes and path not in self._change.altered:
                 wanted = lacking.get((mounts.origin(table, path)[0], entry.inode))
                 if wanted and is_same(entry, wanted):
@@ -232,6 +252,7 @@ class FileUndo:
     def _moved(self) -> dict[str, str]:
         """Credentials and databases that the change has only moved, by the paths that they had."""
         altered = self._change.altered
+        # A move keeps the first three fields of an entry: the inode, the size and the time of modification.
         new = {after[:3]: path for path, (before, after) in altered.items() if after and not before}
         gone = {path: before for path, (before, after) in altered.items() if before and before.excluded and not after}
         return {
@@ -251,7 +272,8 @@ class FileUndo:
 
     def _text(self, path: str, now: Entry | None, entry: Entry) -> str:
         copies = [self._copies.copy_of(entry), self._copies.link_of(path, entry)]
-        for source in [str(self._machine.path(path))] if entry is now else copies:
+        sources = [str(self._machine.path(path))] if entry is now else copies
+        for source in sources:
             with suppress(FileNotFoundError):
                 return Path(source).read_text("utf-8", "replace")
         return ""
@@ -261,8 +283,9 @@ class FileUndo:
 
     @cached_property
     def _open_for_writing(self) -> set[tuple[str, int]]:
-        """By name and inode, since a process in a container knows the file under another path."""
-        names, found = {posixpath.basename(path) for path in self._change.altered}, set()
+        """The name and the inode of each altered file that is open. A container knows it under another path."""
+        names = {posixpath.basename(path) for path in self._change.altered}
+        found = set()
         for process in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):
                 for descriptor in os.scandir(f"/proc/{process}/fd"):

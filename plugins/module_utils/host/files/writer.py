@@ -34,7 +34,11 @@ class Writer:
         self, machine: Machine, reader: Reader, copies: Copies, aside: Aside, known: Callable[[str], Entry | None]
     ) -> None:
         """`known` gives a path's entry in the latest reading, which spares reading its file again."""
-        self._machine, self._reader, self._copies, self._aside, self._known = machine, reader, copies, aside, known
+        self._machine = machine
+        self._reader = reader
+        self._copies = copies
+        self._aside = aside
+        self._known = known
         self._mounts = mounts.read(machine)
         self._taken: set[tuple[str, int]] = set()  # the inodes that hold a restored file
         self._uses: Counter[str] = Counter()  # how many files still need each copy
@@ -43,7 +47,11 @@ class Writer:
     def write(self, wanted: Mapping[str, Entry | None], moved: Mapping[str, str]) -> None:
         """`moved` has the present paths of those that have no copy, and can only be moved back."""
         paths = self._one_name_each(wanted)
-        entries = {path: entry for path in paths if (entry := wanted[path])}
+        entries: dict[str, Entry] = {}
+        for path in paths:
+            entry = wanted[path]
+            if entry:
+                entries[path] = entry
         surplus = [path for path in reversed(paths) if not (wanted[path] and entries[path].kind == FOLDER)]
         for path in surplus:
             if path not in moved.values():
@@ -53,8 +61,10 @@ class Writer:
                 self._try(path, partial(self._restore, path, entry))
         for path, source in moved.items():
             self._try(path, partial(self._move_back, source, path))
-        for path in surplus if moved else ():
-            self._try(path, partial(self._clear, path, wanted[path]))
+        if moved:
+            # The folders out of which something has been moved back can be removed only now.
+            for path in surplus:
+                self._try(path, partial(self._clear, path, wanted[path]))
 
         # A mounted file is written in place, which also restores the file that it shows. So those come first.
         files = sorted((path for path in entries if entries[path].kind == FILE), key=lambda it: it not in self._mounts)
@@ -65,7 +75,7 @@ class Writer:
             self._uses[entries[names[0]].content] -= 1
 
     def write_access(self, wanted: Mapping[str, Entry]) -> None:
-        """Only the owner, the mode and the extended attributes."""
+        """Restore only the owner, the mode and the extended attributes of these files."""
         for path, entry in wanted.items():
             self._try(path, partial(self._restore_access, path, entry))
 
@@ -125,7 +135,7 @@ class Writer:
                 sync_folder(os.path.dirname(place))
 
     def _restore(self, path: str, wanted: Entry) -> None:
-        """Anything but a regular file."""
+        """Restore anything but a regular file."""
         now = self._look(path)
         if is_same(now, wanted):
             return
@@ -143,7 +153,7 @@ class Writer:
             _set_access(draft, wanted)
 
     def _restore_names(self, names: list[str], wanted: Entry) -> None:
-        """The names of one file. One that still has the file is kept, and the others become links to it."""
+        """Restore the names of one file. One that still has the file is kept, and the others become links to it."""
 
         def has_the_file(path: str) -> bool:
             now = self._known(path)
@@ -182,12 +192,15 @@ class Writer:
                 self._taken.add((self._device(path), os.lstat(place).st_ino))
 
     def _may_keep(self, path: str, wanted: Entry, now: Entry, names: int) -> bool:
-        """Not if the change has made it one file with another, which must not get its mode or stay its twin."""
+        """Whether the present file can stay, and needs at most its earlier owner and mode.
+
+        It cannot if the change has made it one file with another, which must not get its mode or stay its twin.
+        """
         if (now.kind, now.content) != (FILE, wanted.content) or (self._device(path), now.inode) in self._taken:
             return False
         if now.inode == wanted.inode:
-            ours = os.path.exists(self._copies.link_of(path, wanted))
-            return now.names <= wanted.names + ours or has_same_access(now, wanted)
+            own_links = 1 if os.path.exists(self._copies.link_of(path, wanted)) else 0
+            return now.names <= wanted.names + own_links or has_same_access(now, wanted)
         return now.names == 1 or (now.names <= names and has_same_access(now, wanted))
 
     def _link(self, first: str, path: str) -> None:
@@ -222,7 +235,8 @@ class Writer:
         raise Failure(NO_COPY)
 
     def _fetch(self, path: str, wanted: Entry, draft: str) -> None:
-        source, link = self._source(path, wanted), self._copies.link_of(path, wanted)
+        source = self._source(path, wanted)
+        link = self._copies.link_of(path, wanted)
         # The very file comes back, unless the change has given it a name elsewhere.
         if source == link and os.lstat(link).st_nlink <= max(1, wanted.names - 1):
             os.link(link, draft)
@@ -265,8 +279,9 @@ def _opened_for_writing(place: str) -> BinaryIO:
 
 
 def _require_room(file: BinaryIO, source: str) -> None:
-    """Before a file is emptied, since half of the earlier content would be worse than the present one."""
-    disk, held = os.fstatvfs(file.fileno()), os.fstat(file.fileno()).st_blocks * STAT_BLOCK_BYTES
+    """Check for room before a file is emptied. Half of the earlier content would be worse than the present one."""
+    disk = os.fstatvfs(file.fileno())
+    held = os.fstat(file.fileno()).st_blocks * STAT_BLOCK_BYTES
     if source and disk.f_blocks and os.stat(source).st_size > disk.f_bfree * disk.f_frsize + held:
         raise Failure(NO_ROOM)
 
@@ -280,7 +295,10 @@ def _fill(file: BinaryIO, source: str) -> None:
 
 def _remove_draft(draft: str) -> None:
     with suppress(FileNotFoundError):
-        (os.rmdir if stat.S_ISDIR(os.lstat(draft).st_mode) else os.unlink)(draft)
+        if stat.S_ISDIR(os.lstat(draft).st_mode):
+            os.rmdir(draft)
+        else:
+            os.unlink(draft)
 
 
 def _set_access(place: str, wanted: Entry) -> None:

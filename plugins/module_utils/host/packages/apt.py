@@ -46,7 +46,8 @@ class Apt(Packages):
         rows = re.findall(r"^package (\S+) (\S*) (\S+) (\S+) (\S+) (\S*)$", said, re.MULTILINE)
         if not rows:
             raise Failure(f"dpkg knows of no package. Restore {STATUS}, for example from /var/backups.")
-        automatic, found = self._automatic(), {}
+        automatic = self._automatic()
+        found = {}
         for name, architecture, want, flag, status, version in rows:
             package = self._package(name, architecture)
             versions = {"not-installed": [], "config-files": [REMOVED]}.get(status, [version])
@@ -77,7 +78,8 @@ class Apt(Packages):
             return newest
         # The newest version may come from another source, while an older one has the fix.
         old = {self._package(name, architecture): version for name, _new, architecture, version in rows}
-        forbidden, fixes = self._forbidden(newest), {}
+        forbidden = self._forbidden(newest)
+        fixes = {}
         for package, version, source in self._offers(newest):
             if package in fixes or not re.search(r"[-/]security\b", source) or (package, version) in forbidden:
                 continue
@@ -90,11 +92,14 @@ class Apt(Packages):
 
     def simulate(self, wanted: Versions, keep: Collection[str], named: Collection[str]) -> Transaction:
         unnamed = {package: version for package, version in wanted.items() if package not in named}
-        if pinned := sorted(package for package, _version in self._forbidden(unnamed).intersection(unnamed.items())):
+        forbidden = self._forbidden(unnamed).intersection(unnamed.items())
+        if forbidden:
+            pinned = sorted(package for package, _version in forbidden)
             raise Refused(f"A pin forbids that version of {listing(pinned, len(pinned))}")
         sources = [self.file(build) or "=".join(build) for build in wanted.items()]
         # A hold on a package that is not installed has no place in dpkg's status.
-        sources += [f"{package}-" for package in sorted(set(keep) - self.installed().keys())] if keep else []
+        if keep:
+            sources += [f"{package}-" for package in sorted(set(keep) - self.installed().keys())]
         found = self._with_holds(keep, "install", "--allow-downgrades", "--allow-change-held-packages", *sources)
         if found.removed:
             raise Refused("apt would have to remove a package.")
@@ -105,13 +110,15 @@ class Apt(Packages):
         return {(package, version) for package, version, _source in offers}.intersection(builds)
 
     def file(self, build: Build) -> str:
-        name, _colon, foreign = build[0].partition(":")
-        files = (
-            f"{folder}/{name}_{build[1].replace(':', '%3a')}_{architecture}.deb"
-            for folder in (self.folder, CACHE)
-            for architecture in ([foreign] if foreign else [self._native, "all"])
-        )
-        return next((file for file in files if self.machine.path(file).is_file()), "")
+        package, version = build
+        name, _colon, foreign = package.partition(":")
+        architectures = [foreign] if foreign else [self._native, "all"]
+        for folder in (self.folder, CACHE):
+            for architecture in architectures:
+                file = f"{folder}/{name}_{version.replace(':', '%3a')}_{architecture}.deb"
+                if self.machine.path(file).is_file():
+                    return file
+        return ""
 
     def rehearse(self, add: Builds, drop: Builds) -> Transaction:
         return self._simulated("install", *EXACTLY, *self._requests(add, drop))
@@ -125,9 +132,12 @@ class Apt(Packages):
         # apt refuses all work while dpkg's journal has entries. This empties it, and runs no package's script.
         self._patiently(["dpkg", "--set-selections"])
         halves = {package for package, entry in self.read().items() if entry["fault"] == HALF_INSTALLED}
-        if new := sorted(halves & dict(drop).keys() - dict(keep).keys()):
+        to_remove = dict(drop).keys() - dict(keep).keys()
+        new = sorted(halves & to_remove)
+        if new:
             self._patiently([*QUIET, "dpkg", "--remove", "--force-remove-reinstreq", "--force-depends", *new])
-        if files := [self.file(build) for build in keep if build[0] in halves and self.file(build)]:
+        files = [self.file(build) for build in keep if build[0] in halves and self.file(build)]
+        if files:
             self._patiently([*QUIET, "dpkg", "--unpack", "--force-depends", "--force-breaks", *files])
 
     def configure(self) -> None:
@@ -142,8 +152,8 @@ class Apt(Packages):
             self._patiently([*QUIET, "dpkg", "--purge", self._exactly(package)])
 
     def _mark(self, mark: str, value: bool, packages: list[str]) -> None:
-        verbs = {"held": ("unhold", "hold"), "automatic": ("manual", "auto")}
-        self._patiently(["apt-mark", verbs[mark][value], *packages])
+        set_verb, clear_verb = {"held": ("hold", "unhold"), "automatic": ("auto", "manual")}[mark]
+        self._patiently(["apt-mark", set_verb if value else clear_verb, *packages])
 
     def _fetch(self, builds: Builds, folder: str) -> None:
         if cached := [self.file(build) for build in builds if self.file(build)]:
@@ -192,7 +202,7 @@ class Apt(Packages):
         return self.machine.run([*QUIET, "apt-get", "--yes", "--quiet", *USUAL, *words])
 
     def _patiently(self, command: list[str], remedy: str = "") -> None:
-        """Only `apt-get install` waits for a lock by itself."""
+        """Run a command, and again while a lock is taken. Only `apt-get install` waits for a lock by itself."""
         code, said = 0, ""
 
         def is_locked() -> bool:

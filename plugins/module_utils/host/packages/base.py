@@ -44,7 +44,8 @@ class Transaction:
 class Packages:
     def __init__(self, machine: Machine, folder: str = DOWNLOADS) -> None:
         """`folder` is for downloads, which then outlast their removal from the repository."""
-        self.machine, self.folder = machine, folder
+        self.machine = machine
+        self.folder = folder
 
     def read(self) -> dict[str, Json]:
         """Each package's `versions`, whether it is `held` or `automatic`, and its `fault`, which is empty if sound."""
@@ -88,13 +89,15 @@ class Packages:
         raise NotImplementedError
 
     def offered(self, builds: Builds) -> set[Build]:
-        """Those that a repository has."""
+        """Return those of the builds that a repository has."""
         raise NotImplementedError
 
     def obtainable(self, builds: Builds) -> set[Build]:
         on_disk = {build for build in builds if self.file(build)}
         lacking = set(builds) - on_disk
-        return on_disk | self.offered(lacking) if lacking else on_disk
+        if not lacking:
+            return on_disk
+        return on_disk | self.offered(lacking)
 
     def download(self, builds: Builds) -> None:
         """A file gets into the folder only when it is whole, and where the package manager does not expect it."""
@@ -205,9 +208,15 @@ class Packages:
                 add_back(others[len(others) // 2 :])
 
         accepted = set(packages)
-        while accepted and (said := objection(accepted)):
-            blamed = {package for package in accepted if self._is_mentioned(package, said)}
-            accepted -= blamed or set(accepted)
+        while accepted:
+            refusal = objection(accepted)
+            if not refusal:
+                break
+            blamed = {package for package in accepted if self._is_mentioned(package, refusal)}
+            if blamed:
+                accepted -= blamed
+            else:
+                accepted.clear()
         while others := sorted(set(packages) - accepted):
             add_back(others)
             if accepted.isdisjoint(others):

@@ -77,7 +77,9 @@ class Dnf(Packages):
         return dict(rows)
 
     def upgrade(self, keep: Collection[str], security: bool) -> Transaction | None:
-        words = [*self._excluding(keep), "upgrade", *(["--security"] if security else [])]
+        words = [*self._excluding(keep), "upgrade"]
+        if security:
+            words.append("--security")
         try:
             return self._simulated(*words)
         except Refused:  # with best=True, one update that cannot be installed stops all
@@ -102,7 +104,9 @@ class Dnf(Packages):
         return set(re.findall(r"^package (\S+) (?:0:)?(\S+)$", said, re.MULTILINE)).intersection(builds)
 
     def file(self, build: Build) -> str:
-        file = f"{self.folder}/{self._spec((build[0], build[1].rpartition(':')[2]))}.rpm"
+        package, version = build
+        without_epoch = version.rpartition(":")[2]
+        file = f"{self.folder}/{self._spec((package, without_epoch))}.rpm"
         return file if self.machine.path(file).is_file() else ""
 
     def rehearse(self, add: Builds, drop: Builds) -> Transaction:
@@ -121,7 +125,8 @@ class Dnf(Packages):
         """Of a package that is installed twice, the files are those of the version that came last."""
         now = self.read()
         twice = [build for build in keep if now.get(build[0], {}).get("fault") and self.file(build)]
-        if files := [self.file(build) for build in twice if build[1] in now[build[0]]["versions"]]:
+        files = [self.file((package, version)) for package, version in twice if version in now[package]["versions"]]
+        if files:
             self.machine.must(["rpm", "--upgrade", "--force", "--nodeps", *files])
 
     def _mark(self, mark: str, value: bool, packages: list[str]) -> None:
@@ -159,7 +164,8 @@ class Dnf(Packages):
         # Its shell prints a problem, and then goes on to find nothing to do.
         if "Transaction Summary" not in said and ("Nothing to do" not in said or "shell" in words):
             raise Refused(f"dnf refuses: {last_lines(said)}")
-        found, installed = Transaction(), self._list("--all")
+        found = Transaction()
+        installed = self._list("--all")
         for heading, table in re.findall(r"^([A-Z][\w /]*):\n((?: .*\n)+)", said, re.MULTILINE):
             # A row is broken where a column is too narrow.
             rows = re.findall(r"^ (\S+)\s+(\S+)\s+(\S+)\s+\S+\s+[\d.]+ ?[kMG ]? *$", table, re.MULTILINE)
@@ -206,7 +212,7 @@ class Dnf(Packages):
         return set(self._list("--whatprovides", *INSTALLONLY, *" ".join(settings).replace(",", " ").split()))
 
     def _automatic(self) -> set[str]:
-        """dnf itself takes more than a second to tell."""
+        """Read from dnf's history which packages came as dependencies. dnf itself takes more than a second to tell."""
         path = self.machine.path(HISTORY)
         if not path.exists():
             return set()

@@ -10,6 +10,6 @@ from .dnf import Dnf
 
 
 def packages_of(machine: Machine, folder: str = DOWNLOADS) -> Packages | None:
-    """None on a system that is not supported."""
+    """Return the host's package manager, or None on a system that is not supported."""
     kind = {"apt": Apt, "dnf": Dnf}.get(package_manager(machine))
     return kind(machine, folder) if kind else None

@@ -25,16 +25,17 @@ class Aspect:
         }
 
     def put_back(self, altered: Altered) -> list[str]:
-        """As much as it can. Returns a sentence for each thing that it could not."""
+        """Put back as much as possible, and return a sentence for each thing that is not back."""
         raise NotImplementedError
 
 
 def changed_since(altered: Altered, now: Mapping[str, Any]) -> list[str]:
+    """Return the keys that now have neither their old nor their new value."""
     return sorted(key for key, known in altered.items() if now.get(key) not in known)
 
 
 def each(keys: Iterable[str], step: Callable[[str], object]) -> list[str]:
-    """One that fails must not keep the others from going back."""
+    """Run the step for each key, and return the errors. One that fails must not keep the others from going back."""
     problems = []
     for key in keys:
         try:

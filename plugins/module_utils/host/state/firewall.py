@@ -74,7 +74,7 @@ class Firewall(Aspect):
         return altered
 
     def put_back(self, altered: Altered) -> list[str]:
-        """Also where rules have been added since, since a rule that stays could keep everyone out.
+        """Put the rules back, even where some have been added since: a rule that stays could keep everyone out.
 
         Call it again once files and packages are back: the change may have removed the program that is needed.
         """
@@ -110,7 +110,8 @@ class Firewall(Aspect):
         if now.get(NFT) == MISSING:
             return
         for key, titles in self._differing_tables(altered, now).items():
-            table, text = key.partition(" ")[2], altered[key][0] or ""
+            table = key.partition(" ")[2]
+            text = altered[key][0] or ""
             with self._noting_errors(key):
                 if table == FIREWALLD and text:  # Only its owner may write it, which reads its files when it starts.
                     self.machine.run(["systemctl", "restart", "firewalld"])
@@ -146,7 +147,7 @@ class Firewall(Aspect):
         return differing
 
     def _differing_tables(self, altered: Altered, now: State) -> dict[str, set[str]]:
-        """For each, the titles of what the change has altered and is not as before."""
+        """Return, for each table, the titles of what the change has altered and is not as before."""
         differing = {}
         for key, both in altered.items():
             if not _is_table(key):

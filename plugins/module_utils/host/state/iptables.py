@@ -21,7 +21,7 @@ def is_cluster_rule(rule: str) -> bool:
 
 
 def parse_chains(tool: str, saved: str) -> dict[str, Chain]:
-    """By "TOOL TABLE CHAIN", without the cluster's chains."""
+    """Return the chains by "TOOL TABLE CHAIN", without the cluster's."""
     chains: dict[str, Chain] = {}
     in_table: dict[str, Chain] = {}
     table = ""
@@ -39,7 +39,7 @@ def parse_chains(tool: str, saved: str) -> dict[str, Chain]:
 
 
 def own_chains(tool: str, saved: str) -> dict[str, Chain]:
-    """Without the cluster's rules. A built-in chain that lets everything pass is as good as none."""
+    """Return the chains without the cluster's rules. A built-in chain that lets everything pass is as good as none."""
     chains = {}
     for key, (policy, *rules) in parse_chains(tool, saved).items():
         chain = [policy, *(rule for rule in rules if not is_cluster_rule(rule))]
@@ -49,13 +49,16 @@ def own_chains(tool: str, saved: str) -> dict[str, Chain]:
 
 
 def hidden_tables(tool: str, saved: str) -> dict[str, str]:
-    """By "TOOL TABLE", those in which nft has written something that iptables cannot show."""
+    """Return, by "TOOL TABLE", the tables in which nft has written something that iptables cannot show."""
     found = re.findall(r"^# Table `(\w+)' (is|contains) incompatible", saved, re.MULTILINE)
     return {f"{tool} {table}": INCOMPATIBLE if verb == "is" else PARTLY_COMPATIBLE for table, verb in found}
 
 
 def restore_chains(machine: Machine, tool: str, table: str, wanted: Mapping[str, Chain | None]) -> None:
-    """By the chains' names. A rule that stays is not written again: a pod's iptables may be newer than the host's."""
+    """Make a table's chains as in `wanted`, which has them by name.
+
+    A rule that stays is not written again: a pod's iptables may be newer than the host's.
+    """
     now = parse_chains(tool, list_rules(machine, [f"{tool}-save"]) or "")
     declarations, edits, unwanted = [], [], []
     for name, chain in wanted.items():

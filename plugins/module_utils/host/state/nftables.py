@@ -66,7 +66,7 @@ def own_tables(ruleset: str) -> dict[str, str]:
 
 
 def own_text(table: str, text: str, skipped_chains: Collection[str] = (), host_has_iptables: bool = True) -> str:
-    """Empty for a shared table that has nothing but the cluster's rules."""
+    """Return a table's text without what the cluster or the traffic puts into it. A shared one may become empty."""
     if not is_shared(table):
         return re.sub(r"^\t(set|map) .*\n(\t\t.*\n)*", lambda it: _without_traffic(it[0]), text, flags=re.MULTILINE)
     lines = []
@@ -117,7 +117,7 @@ def has_native_rules(text: str, chains: Mapping[str, iptables.Chain]) -> bool:
 
 
 def differing_titles(one: str, other: str) -> set[str]:
-    """Of two texts of a shared table. The empty title stands for the table's own flag."""
+    """Return what differs between two texts of a shared table. The empty title stands for the table's own flag."""
     first, second = parse(one), parse(other)
     titles = {title for title in {*first, *second} if _comparable(first.get(title)) != _comparable(second.get(title))}
     if _is_dormant(one) != _is_dormant(other):
@@ -126,7 +126,7 @@ def differing_titles(one: str, other: str) -> set[str]:
 
 
 def replace_table(machine: Machine, table: str, text: str) -> None:
-    """An empty text deletes it. It is declared first, since only a table that exists can be deleted."""
+    """Replace a table, or delete it if `text` is empty. It is declared first, since it must exist to be deleted."""
     load_rules(machine, _LOAD, [f"table {table}", f"delete table {table}", text])
 
 
@@ -136,7 +136,8 @@ def restore_blocks(
     """Make these objects of a shared table as in `text`. Those in `by_iptables` get their rules back from iptables."""
     ruleset = list_rules(machine, ["nft", "--handle", *LIST_RULESET[1:]]) or ""
     found = re.search(rf"^table {table} \{{.*\n(?:(?:\t.*)?\n)*", ruleset, re.MULTILINE)
-    now, wanted = parse(found[0] if found else ""), parse(text)
+    now = parse(found[0] if found else "")
+    wanted = parse(text)
     removals, declarations, additions, unwanted = [], [], [], []
     for title in sorted(title for title in titles if title):
         kind, _space, name = title.rpartition(" ")
@@ -169,7 +170,10 @@ def restore_blocks(
 
 
 def _rule_commands(chain: str, present: Block, wanted: list[str], has_iptables: bool) -> tuple[list[str], list[str]]:
-    """Those that delete, and those that add. A rule that stays is not written again, since its text may be lossy."""
+    """Return the commands that delete rules, and those that add rules.
+
+    A rule that stays is not written again, since its text may be lossy.
+    """
     merged = list(merge_rules(present.rules, wanted, lambda rule: _is_foreign(rule, has_iptables)))
     kept = {index for index, _rule in merged}
     deletions = [f"delete rule {chain} handle {it}" for index, it in enumerate(present.handles) if index not in kept]

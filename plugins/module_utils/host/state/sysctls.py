@@ -56,14 +56,17 @@ class Sysctls(Aspect):
         return altered
 
     def put_back(self, altered: Altered) -> list[str]:
-        """One that has a third value by now keeps it."""
+        """Write the old values. A setting that has a third value by now keeps it."""
         try:
-            wanted = {
-                name: altered[name][0] if now in altered[name] else now for name, now in self._now(altered).items()
-            }
+            wanted = {}
+            for name, now in self._now(altered).items():
+                before, after = altered[name]
+                wanted[name] = before if now in (before, after) else now
             errors = {}
+            # Those for all interfaces come first, since they overwrite the others.
+            ordered = sorted(wanted, key=lambda name: (not _FOR_ALL_INTERFACES.fullmatch(name), name))
             # The second round is for those that only take their value once another has its own, such as a minimum.
-            for name in 2 * sorted(wanted, key=lambda name: (not _FOR_ALL_INTERFACES.fullmatch(name), name)):
+            for name in [*ordered, *ordered]:
                 try:
                     if _read_value(self._path(name)) not in (wanted[name], None):
                         with open(self._path(name), "wb", buffering=0) as file:
@@ -116,5 +119,5 @@ def _read_value(path: str) -> str | None:
 
 
 def _dotted(name: str) -> str:
-    """As sysctl spells it: a dot in an interface's name becomes a slash."""
+    """Return a name as sysctl spells it: a dot in an interface's name becomes a slash."""
     return name.translate(str.maketrans("/.", "./"))

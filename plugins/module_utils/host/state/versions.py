@@ -66,7 +66,8 @@ class _Attempt:
     """One try to go back. Nothing is installed or removed except what the change itself removed or installed."""
 
     def __init__(self, packages: Packages, altered: Altered, now: State) -> None:
-        self.packages, self.altered = packages, altered
+        self.packages = packages
+        self.altered = altered
         self.errors: list[str] = []
         self.left: dict[str, str] = {}  # the packages that stay as they are, each with its sentence
         self.add: set[Build] = set()
@@ -149,7 +150,7 @@ class _Attempt:
         return {it for it in self.add if it[0] in names}, {it for it in self.drop if it[0] in names}
 
     def problems(self, now: State) -> list[str]:
-        """From the second reading."""
+        """Return a sentence for each way in which the second reading, `now`, is not as before the change."""
         named: dict[str, list[str]] = {}
         for name, (before, after) in sorted(self.altered.items()):
             if not _is_back(before, after, now.get(name)):
@@ -179,10 +180,13 @@ def _is_same(one: State | None, other: State | None) -> bool:
 
 
 def _is_back(before: State | None, after: State | None, now: State | None) -> bool:
-    """Apart from its soundness. An old kernel that was cleared away after the change is not missed."""
+    """Whether a package is as it was, apart from its soundness."""
     if not (before and now):
         return before == now
-    cleared = (_versions(before) & _versions(after)) - _versions(now) if len(_versions(after)) > 1 else set()
+    # An old kernel that was cleared away after the change is not missed.
+    cleared: set[str] = set()
+    if len(_versions(after)) > 1:
+        cleared = (_versions(before) & _versions(after)) - _versions(now)
     return _is_same({**before, "versions": set(before["versions"]) - cleared, "fault": now["fault"]}, now)
 
 
