@@ -2,35 +2,70 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 PATH_KEYS = ("dest", "path", "keyfile")
 # These change the kernel, disks, other machines or services with a store of their own.
-UNRECORDED = re.compile(
-    r"modprobe|hostname|lvg|lvol|parted|filesystem|zfs|zpool|selinux|seboolean|seport|sefcontext|nmcli|snap|flatpak"
-    r"|uri|k8s(_\w+)?|helm(_\w+)?|(docker|podman|mysql|postgresql)_\w+"
+UNRECORDED_MODULES = (
+    "filesystem",
+    "flatpak",
+    "helm",
+    "hostname",
+    "k8s",
+    "lvg",
+    "lvol",
+    "modprobe",
+    "nmcli",
+    "parted",
+    "seboolean",
+    "sefcontext",
+    "selinux",
+    "seport",
+    "snap",
+    "uri",
+    "zfs",
+    "zpool",
 )
+UNRECORDED_PREFIXES = ("docker_", "helm_", "k8s_", "mysql_", "podman_", "postgresql_")
 
 
 def is_unrecorded(action: str, results: Iterable[Mapping[str, Any]], delegated: bool) -> bool:
+    if delegated:
+        return True
     module = action.rpartition(".")[2]
     if module == "user":  # It does not say which home folder it has removed.
-        return delegated or any(result.get("remove") for result in results)
-    return delegated or bool(UNRECORDED.fullmatch(module))
+        return any(result.get("remove") for result in results)
+    return module in UNRECORDED_MODULES or module.startswith(UNRECORDED_PREFIXES)
 
 
 def written_paths(action: str, result: Mapping[str, Any]) -> set[str]:
     """Modules name their file in the result, in its diff, or only among their arguments."""
-    if action.rpartition(".")[2] == "fetch":  # it writes on the control host
+    module = action.rpartition(".")[2]
+    if module == "fetch":  # It writes on the control host.
         return set()
-    arguments = (result.get("invocation") or {}).get("module_args") or {}
-    named = [source.get(key) for source in (result, arguments) for key in PATH_KEYS]
+    invocation = result.get("invocation") or {}
+    arguments = invocation.get("module_args") or {}
+    named = _diff_paths(result.get("diff"))
+    for key in PATH_KEYS:
+        named.append(result.get(key))
+        named.append(arguments.get(key))
     # The module `user` names a home folder whatever it has changed.
     if result.get("create_home") or result.get("move_home"):
         named.append(result.get("home"))
-    diffs = result["diff"] if isinstance(result.get("diff"), list) else [result.get("diff")]
-    headers = (str(diff.get("before_header")) for diff in diffs if isinstance(diff, Mapping))
-    named += [re.sub(r" \((content|file attributes)\)$", "", header) for header in headers]
-    return {str(path) for path in named if isinstance(path, str) and path.startswith("/") and path.strip("/")}
+    return {str(path) for path in named if _is_path_below_root(path)}
+
+
+def _diff_paths(diff: Any) -> list[Any]:
+    """A module returns one diff or a list. Some, such as lineinfile, add to each header what the diff is about."""
+    diffs = diff if isinstance(diff, list) else [diff]
+    paths = []
+    for one in diffs:
+        if isinstance(one, Mapping):
+            header = str(one.get("before_header"))
+            paths.append(header.removesuffix(" (content)").removesuffix(" (file attributes)"))
+    return paths
+
+
+def _is_path_below_root(path: Any) -> bool:
+    return isinstance(path, str) and path.startswith("/") and path.strip("/") != ""
