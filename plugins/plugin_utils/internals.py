@@ -315,3 +315,15 @@ class Inventory(BaseInventoryPlugin, Constructable, Cacheable):
             return {**get_group_vars(groups), **host.get_vars(), **beside}
 
         return {name: variables(host) for name, host in self.inventory.hosts.items()}
+
+
+def decrypted_text(playbook: Playbook, file: Path) -> str:
+    """Returns a file's text as a task would get it. A vault that no given password opens raises AnsibleError."""
+    # Latin-1 keeps every byte. Asked for UTF-8, the loader would warn of each binary file.
+    content = playbook._loader.get_text_file_contents(str(file), encoding="latin-1").encode("latin-1")
+    return content.decode("utf-8", "replace")
+
+
+def free_form_arguments(text: str) -> dict[str, str]:
+    """Splits a task's `key=value` text. What has no key is under `_raw_params`. Open quotes raise AnsibleError."""
+    return plain(parse_kv(text))

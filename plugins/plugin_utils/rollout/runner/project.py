@@ -15,7 +15,10 @@ from ...internals import Playbook, plain
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
 from . import home
+from .names import words
 from .role_files import RoleFiles
+
+ROLE_IN_COLLECTION = re.compile(r"\w+\.\w+\.\w+")
 
 
 class Project:
@@ -28,32 +31,45 @@ class Project:
     ) -> list[Component]:
         found = [self._component(role, "rollout_components") for role in settings.components]
         found += [self._component(role, "rollout_role", settings.id) for role in settings.role]
-        found = [self._selected(self._adapted(one, settings), tags, skipped) if one.is_users else one for one in found]
         if not found:
             raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade -e rollout_id=v2.")
+        components = []
         for component in found:
-            if [other.name for other in found].count(component.name) > 1:
+            if component.is_users:
+                adapted = self._adapted(component, settings)
+                self._refuse_left_out_tasks(adapted, tags, skipped)
+                components.append(self._with_tags_in_id(adapted, tags, skipped))
+            else:
+                components.append(component)
+        names = [component.name for component in components]
+        for component in components:
+            if names.count(component.name) > 1:
                 raise Failure(f"Two of the rollout's roles are called {component.name}. Rename one, or name it once.")
-            if "inspect" not in component.files and not (component.rollout_id or settings.undoing):
+            if "inspect" not in component.files and not component.rollout_id and not settings.undoing:
                 raise Failure(
                     f"The role {component.name} has no tasks/inspect.yml, so its change needs a name. Run it with -e "
                     f"rollout_role={component.role} -e rollout_id=NAME. Nodes that have finished that id are skipped."
                 )
-        return found
+        return components
 
     def hooks(self, settings: Settings) -> tuple[Json | None, list[str]]:
-        """With whole paths, and a digest of each file."""
-        paths = {
-            moment: [self._hook(moment, name) for name in names] for moment, names in (settings.hooks or {}).items()
-        }
-        digests = [
-            digest([moment, plain(self._playbook.load(path))]) for moment in sorted(paths) for path in paths[moment]
-        ]
-        return {moment: list(map(str, found)) for moment, found in paths.items()} or None, digests
+        """Returns the hooks with whole paths, and a digest of each file."""
+        if not settings.hooks:
+            return None, []
+        paths = {}
+        for moment, names in settings.hooks.items():
+            paths[moment] = [str(self._hook(moment, name)) for name in names]
+        digests = []
+        for moment in sorted(paths):
+            for path in paths[moment]:
+                tasks = plain(self._playbook.load(Path(path)))
+                digests.append(digest([moment, tasks]))
+        return paths, digests
 
     def _hook(self, moment: str, name: str) -> Path:
-        places = list(dict.fromkeys(it / Path(name).expanduser() for it in (*home.folders(self._playbook), Path.cwd())))
-        if not (path := next(filter(Path.is_file, places), None)):
+        places = _places_in([*home.folders(self._playbook), Path.cwd()], name)
+        path = next((place for place in places if place.is_file()), None)
+        if path is None:
             raise Failure(
                 f"rollout_hooks.{moment} names {name}, and there is no file {listing(map(str, places))}. Correct it."
             )
@@ -65,111 +81,163 @@ class Project:
         return path
 
     def argument_spec(self, component: Component) -> Json:
-        """What the role's main.yml takes. Ansible itself would check it only after the drain."""
+        """Returns what the role's main.yml takes. Ansible itself would check it only after the drain."""
         role = self.roles[component.name]
-        specs = role.meta("argument_specs") or role.meta("main")
-        return ((specs.get("argument_specs") or {}).get("main") or {}).get("options") or {}
+        meta = role.meta("argument_specs") or role.meta("main")
+        entry_points = meta.get("argument_specs") or {}
+        main = entry_points.get("main") or {}
+        return main.get("options") or {}
 
     def refuse_misspelt_variables(self, component: Component, names: Collection[str], passed: Collection[str]) -> None:
-        """One would silently be its default. Beside the right name it may be the user's, unless `passed` with -e."""
-        prefix, known = f"{component.name}_", self.argument_spec(component)
-        for name in sorted(name for name in names if name.startswith(prefix) and name not in known):
-            if close := meant(name, [other for other in known if name in passed or other not in names], prefix):
+        """A misspelt variable would silently leave the right one at its default."""
+        prefix = f"{component.name}_"
+        known = self.argument_spec(component)
+        for name in sorted(names):
+            if not name.startswith(prefix) or name in known:
+                continue
+            # Beside the right name, a similar one may be the user's own, unless it was passed with -e.
+            candidates = [other for other in known if name in passed or other not in names]
+            close = meant(name, candidates, prefix)
+            if close:
                 raise Failure(
                     f"{name} is not a variable of the role {component.name}. Did you mean {close}? "
                     "If it is your own, rename it."
                 )
 
     def _adapted(self, component: Component, settings: Settings) -> Component:
-        lacks = {"inspect"} - component.files if settings.inspect == "check" else set()
-        if settings.undo == "auto":
-            lacks |= {"stage", "commit", "rollback"} - component.files
-        digest = self.roles[component.name].digest()[:16] if "inspect" in lacks else ""
-        adapted = replace(component, files=component.files | lacks, supplied=frozenset(lacks), digest=digest)
-        return replace(adapted, is_recorded=settings.undo == "auto")
-
-    def _selected(self, component: Component, tags: Collection[str], skipped: Collection[str]) -> Component:
-        """A part of a role is another change than the whole, which a node must not be taken to have."""
-        role, chosen = self.roles[component.name], sorted({*tags} - {"untagged"})
-        if "tags" not in role.text("tasks", "meta"):
-            return component
-        for file in sorted(component.files - component.supplied - {"main"}):
-            for found in role.tags(file):
-                if found & {*skipped} or "tagged" in skipped or not ("all" in chosen or found & {*chosen, "always"}):
-                    raise Failure(
-                        f"--tags or --skip-tags would leave out tasks of {component.name}'s {file}.yml. Run without."
-                    )
-        words = [f"+{tag}" for tag in chosen if tag != "all"] + [f"-{tag}" for tag in sorted(skipped)]
-        text = role.text("tasks", "meta")
-        named = [
-            it for it in words if it[1:] == "tagged" or re.search(rf"(?<![\w-]){re.escape(it[1:])}(?![\w-])", text)
-        ]
-        named += ["+untagged"] * ("all" not in chosen and "untagged" in tags)
-        return (
-            replace(component, rollout_id=" ".join([component.rollout_id, *named]))
-            if component.rollout_id
-            else component
+        """The engine stands in for the task files that the settings call for and that the role lacks."""
+        is_recorded = settings.undo == "auto"
+        needed = set()
+        if settings.inspect == "check":
+            needed.add("inspect")
+        if is_recorded:
+            needed.update(("stage", "commit", "rollback"))
+        supplied = frozenset(needed - component.files)
+        files_digest = ""
+        if "inspect" in supplied:
+            files_digest = self.roles[component.name].digest()[:16]
+        return replace(
+            component, files=component.files | supplied, supplied=supplied, digest=files_digest, is_recorded=is_recorded
         )
 
+    def _refuse_left_out_tasks(self, component: Component, tags: Collection[str], skipped: Collection[str]) -> None:
+        """Tags may choose among the tasks of main.yml, but half a verification or rollback is not safe."""
+        role = self.roles[component.name]
+        for file in sorted(component.files - component.supplied - {"main"}):
+            if any(_is_left_out(task_tags, tags, skipped) for task_tags in role.tags(file)):
+                raise Failure(
+                    f"--tags or --skip-tags would leave out tasks of {component.name}'s {file}.yml. Run without."
+                )
+
+    def _with_tags_in_id(self, component: Component, tags: Collection[str], skipped: Collection[str]) -> Component:
+        """A part of a role is another change than the whole, which a node must not be taken to have.
+
+        Journals keep the id, which has each given tag that is a word of the role's text. Asking the parser instead
+        would rename the open changes and the finished ids of a role that has the word elsewhere, as in a comment.
+        """
+        text = self.roles[component.name].text("tasks", "meta")
+        if not component.rollout_id or "tags" not in text:
+            return component
+        parts = [component.rollout_id]
+        for tag in sorted(set(tags) - {"all", "untagged"}):
+            if _may_select(tag, text):
+                parts.append(f"+{tag}")
+        for tag in sorted(skipped):
+            if _may_select(tag, text):
+                parts.append(f"-{tag}")
+        if "untagged" in tags and "all" not in tags:
+            parts.append("+untagged")
+        return replace(component, rollout_id=" ".join(parts))
+
     def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
-        in_collection = bool(re.fullmatch(r"\w+\.\w+\.\w+", role))
-        places = _in_collection(role) if in_collection else self._places(role)
-        path = next((place for place in places if (place / "tasks").is_dir()), None)
-        found = RoleFiles(self._playbook, path) if path else None
-        files = frozenset(name for name in TASK_FILES if found and found.find("tasks", name))
-        if not found or "main" not in files:
-            looked = listing(map(str, places)) or "the installed collections"
-            raise Failure(
-                f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}. "
-                "Correct the name, or give the role's path."
-            )
-        # A role that was written before the engine knew this name may use it for something else.
-        users = not role.startswith("nodesmith.kube.")
-        own_commit = "commit" in files and users and _includes_commit(found)
-        files -= {"commit"} if own_commit else set()
-        self.roles[name := re.sub(r"\W", "_", found.path.name)] = found
-        notified = {file: found.notified(file) for file in sorted(files) if users}
+        found = self._find_role(role, variable)
+        name = re.sub(r"\W", "_", found.path.name)
+        self.roles[name] = found
+        files = {file for file in TASK_FILES if found.find("tasks", file)}
+        own_commit = False
+        notifies = {}
+        if not role.startswith("nodesmith.kube."):
+            # A role that was written before the engine knew this name may use it for something else.
+            own_commit = found.includes("commit")
+            if own_commit:
+                files.remove("commit")
+            for file in sorted(files):
+                handlers = found.notified(file)  # This also refuses a missing include, so every file is asked.
+                if file in ("main", "rollback"):
+                    notifies[file] = handlers
         return Component(
-            name,
-            str(path) if "/" in role else role,
-            files,
-            variable == "rollout_role",
-            rollout_id,
-            own_commit,
-            path="" if in_collection else str(found.path.absolute()),
-            notifies={file: notified[file] for file in ("main", "rollback") if file in notified},
+            name=name,
+            role=str(found.path) if "/" in role else role,
+            files=frozenset(files),
+            is_rollout_role=variable == "rollout_role",
+            rollout_id=rollout_id,
+            own_commit=own_commit,
+            path="" if ROLE_IN_COLLECTION.fullmatch(role) else str(found.path.absolute()),
+            notifies=notifies,
             has_dependencies=len(files) > 1 and bool(found.meta("main").get("dependencies")),
             folder=str(found.path.resolve()),
         )
 
-    def _places(self, role: str) -> list[Path]:
-        starts = [*home.folders(self._playbook), Path.cwd()] if "/" in role else []
-        folders = [*map(Path, self._playbook.role_folders), *starts]
-        return list(dict.fromkeys(folder / Path(role).expanduser() for folder in folders))
+    def _find_role(self, role: str, variable: str) -> RoleFiles:
+        places = self._role_places(role)
+        path = next((place for place in places if (place / "tasks").is_dir()), None)
+        if path is not None:
+            found = RoleFiles(self._playbook, path)
+            if found.find("tasks", "main"):
+                return found
+        looked = listing(map(str, places)) or "the installed collections"
+        raise Failure(
+            f"{variable} names the role {role!r}, which has no tasks/main.yml in {looked}. "
+            "Correct the name, or give the role's path."
+        )
+
+    def _role_places(self, role: str) -> list[Path]:
+        if ROLE_IN_COLLECTION.fullmatch(role):
+            return _places_in_collection(role)
+        folders = [Path(folder) for folder in self._playbook.role_folders]
+        if "/" in role:
+            folders += [*home.folders(self._playbook), Path.cwd()]
+        return _places_in(folders, role)
 
 
 def refuse_wrong_arguments(checks: Iterable[Json]) -> None:
     """`checks` are the results of validate_argument_spec, whose errors may quote a value."""
     for check in checks:
-        if errors := "; ".join(check.get("argument_errors", ())):
-            if check["item"]["secret"]:
-                named = [name for name in check["item"]["options"] if name in re.findall(r"\w+", errors)]
-                errors = f"no_log hides what is wrong with {listing(named) or 'them'}"
-            raise Failure(
-                f"Your role's variables do not fit its meta/argument_specs.yml: {errors}. Nothing was changed."
-            )
+        errors = "; ".join(check.get("argument_errors", ()))
+        if not errors:
+            continue
+        if check["item"]["secret"]:
+            mentioned = words(errors)
+            named = [name for name in check["item"]["options"] if name in mentioned]
+            errors = f"no_log hides what is wrong with {listing(named) or 'them'}"
+        raise Failure(f"Your role's variables do not fit its meta/argument_specs.yml: {errors}. Nothing was changed.")
 
 
-def _in_collection(role: str) -> list[Path]:
+def _is_left_out(task_tags: set[str], tags: Collection[str], skipped: Collection[str]) -> bool:
+    if "tagged" in skipped or task_tags.intersection(skipped):
+        return True
+    if "all" in tags or "always" in task_tags:
+        return False
+    return task_tags.isdisjoint(set(tags) - {"untagged"})
+
+
+def _may_select(tag: str, text: str) -> bool:
+    if tag == "tagged":
+        return True
+    as_whole_word = rf"(?<![\w-]){re.escape(tag)}(?![\w-])"
+    return re.search(as_whole_word, text) is not None
+
+
+def _places_in(folders: Iterable[Path], name: str) -> list[Path]:
+    """An absolute name is the same place from every folder, and is returned once."""
+    places = [folder / Path(name).expanduser() for folder in folders]
+    return list(dict.fromkeys(places))
+
+
+def _places_in_collection(role: str) -> list[Path]:
     collection, _dot, name = role.rpartition(".")
     try:
-        return [
-            Path(folder, "roles", name)
-            for folder in importlib.import_module(f"ansible_collections.{collection}").__path__
-        ]
+        package = importlib.import_module(f"ansible_collections.{collection}")
     except ImportError:
         return []
-
-
-def _includes_commit(role: RoleFiles) -> bool:
-    return bool(re.search(r"""(?m)^[^#\n]*(_tasks|file|tasks_from)[:=] *["']?commit(?![\w-])""", role.text("tasks")))
+    return [Path(folder, "roles", name) for folder in package.__path__]
