@@ -92,7 +92,7 @@ class CallbackModule(Default):
             self._display.display(f"{INDENT}{result.host.get_name()}: {one_line(said)}")
 
     def v2_on_file_diff(self, result: Any) -> None:
-        """The plan has those of an inspection."""
+        """Show no diffs while a rollout inspects its hosts, since the plan shows those."""
         if self._shows_tasks or not self.in_rollout:
             super().v2_on_file_diff(result)
 

@@ -23,14 +23,19 @@ class SharedBudgets(Check):
 
 
 def _limits(view: View) -> list[Domain]:
-    """A pod that can run anywhere is replaced while its budget holds the next one, which then goes too."""
+    """Return how many nodes of one batch may share each disruption budget.
+
+    Pods that can run anywhere set no limit: each is replaced while the budget holds the next one, which then goes too.
+    """
     bound = [pod for pod in view.once(pods_to_drain) if pod.room != ANYWHERE and pod.ready and not eviction.stays(pod)]
     listed = view.client.list(BUDGETS) if bound else []
     budgets, statuses = eviction.Budgets(listed), {qualified_name(one): one.get("status", {}) for one in listed}
     usable = sum(node.worker and not node.trouble for node in view.fleet.values())
     limits = []
     for name, pods in grouped((qualified_name(one), pod) for pod in bound for one in budgets.covering(pod)).items():
-        spare = max(0, usable - statuses[name].get("expectedPods", 0)) if all(p.room == APART for p in pods) else 0
+        spare = 0
+        if all(pod.room == APART for pod in pods):
+            spare = max(0, usable - statuses[name].get("expectedPods", 0))
         on_node = Counter(pod.node for pod in pods)
         most = max(1, (statuses[name].get("disruptionsAllowed", 0) + spare) // max(on_node.values()))
         if most < len(on_node):

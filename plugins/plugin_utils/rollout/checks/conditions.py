@@ -42,7 +42,8 @@ class Conditions(Check):
 
     def judge(self, view: View, node: str, before: Json) -> Verdict:
         bad = view.once(_read).get(node, {})
-        if worse := [f"{kind} ({said})" for kind, said in bad.items() if kind not in before.get("bad", BAD)]:
+        worse = [f"{kind} ({said})" for kind, said in bad.items() if kind not in before.get("bad", BAD)]
+        if worse:
             return Verdict(WAIT, f"It has {listing(worse)}.")
         low = view.hosts.get(node, {}).get("free", 1) < LOW_DISK and view.terms[node].phase == journal.VERIFY
         if low and "DiskPressure" not in bad and time.monotonic() < self._began + KUBELET_LAG_SECONDS:

@@ -63,14 +63,16 @@ class Gates(Check):
         self._round = 0  # where the readings of this wait begin
 
     def warnings(self, view: View, planned: Collection[str]) -> Iterator[str]:
-        for name, answer in self._ask(view, PLAN).items() if planned and self._holds else ():
+        if not (planned and self._holds):
+            return
+        for name, answer in self._ask(view, PLAN).items():
             if answer.misdirected:
                 raise Failure(f"The gate {name} cannot work: {answer.red}. Correct it. Nothing was changed.")
             if answer.red:
                 yield f"The gate {name} was red when the plan was made: {answer.red}."
 
     def clear(self, view: View) -> Verdict:
-        """A half-changed node is not among the view's: it may be why a gate is red."""
+        """Hold the batch while a gate is red. The view has no half-changed nodes, since they may be why it is red."""
         self._answers = self._ask(view, BEFORE) if view.names and self._holds else {}
         red = [f"the gate {name} is red ({answer.red})" for name, answer in self._answers.items() if answer.red]
         return Verdict(WAIT, listing(red)) if red else Verdict()
@@ -79,7 +81,10 @@ class Gates(Check):
         self._changed.update(view.names)
         handicaps = {}
         for name, answer in self._answers.items():
-            if node in answer.values and (peers := view.once(self._peers)[name]) is not None:
+            if node not in answer.values:
+                continue
+            peers = view.once(self._peers)[name]
+            if peers is not None:
                 handicaps[name] = gates.handicap(self._gates[name]["prometheus"]["compare"], answer.values[node], peers)
         return {name: float(f"{one:.3g}") for name, one in handicaps.items() if one}
 
@@ -97,7 +102,7 @@ class Gates(Check):
         verdicts = []
         for name, answer in view.once(self._after).items():
             own = self._compared(view, name, node, before) if answer.values else answer
-            self._note(name, AFTER, own, f"{node}: " * bool(answer.values))
+            self._note(name, AFTER, own, f"{node}: " if answer.values else "")
             patience = max(self._timeouts[name], 0 if own.has_data else OUTAGE_SECONDS)
             if own.red:
                 verdicts.append(Verdict(FAIL if self._asked - self._begun >= patience else WAIT, f"{name}: {own.red}."))
@@ -122,13 +127,15 @@ class Gates(Check):
             since = self._since if moment == AFTER and self._since else view.client.now() - STALE_AFTER
             self._answers = dict(zip(self._gates, in_parallel(partial(_answer, view, since), self._gates.values())))
             self._asked = time.monotonic()
-            for name, answer in self._answers.items() if moment != AFTER else ():
-                self._answers[name] = _covering(answer, view.names) if moment == BEFORE else answer
-                self._note(name, moment, self._answers[name])
+            if moment == BEFORE:
+                self._answers = {name: _covering(answer, view.names) for name, answer in self._answers.items()}
+            if moment != AFTER:
+                for name, answer in self._answers.items():
+                    self._note(name, moment, answer)
         return self._answers
 
     def _note(self, name: str, moment: str, answer: Answer, about: str = "") -> None:
-        """Of a wait, the report keeps where a gate has changed its colour."""
+        """Keep a reading for the report if it is the gate's first in this wait, or the gate has changed its colour."""
         same = (one for one in reversed(self.readings[self._round :]) if one.detail.startswith(about))
         last = next((one for one in same if (one.gate, one.moment) == (name, moment)), None)
         if not last or last.green == bool(answer.red):
@@ -137,7 +144,7 @@ class Gates(Check):
 
 
 def _covering(answer: Answer, nodes: Collection[str]) -> Answer:
-    """A node that a comparison lacks now would be rolled back for that after its change."""
+    """Turn a comparison red if it has no value for one of the nodes, which would be rolled back for that later."""
     missing = [node for node in nodes if node not in answer.values] if answer.values else []
     return Answer(f"its query finds no data for {listing(missing)}", has_data=False) if missing else answer
 
@@ -148,7 +155,8 @@ def _answer(view: View, since: datetime, gate: Json) -> Answer:
             return _of_query(gate["prometheus"])
         if "alerts" in gate:
             return Answer(gates.firing(signals.alerts(gate["alerts"])), said="no alert is firing")
-        if preset := PRESETS.get(gate.get("preset", "")):
+        preset = PRESETS.get(gate.get("preset", ""))
+        if preset:
             found = signals.objects(view.client, preset.resource, {"namespace": gate.get("namespace", "")})
             causes = [preset.unfit(one, since) for one in found]
         else:
@@ -162,10 +170,12 @@ def _answer(view: View, since: datetime, gate: Json) -> Answer:
 
 def _of_query(query: Json) -> Answer:
     samples = signals.query(query)
-    low, high = (pick(value for _labels, value in samples) for pick in (min, max))
-    said = f"{low:.3g}" + f" to {high:.3g}" * (high != low)
+    low = min(value for _labels, value in samples)
+    high = max(value for _labels, value in samples)
+    said = f"{low:.3g}" if high == low else f"{low:.3g} to {high:.3g}"
     if "compare" not in query:
         return Answer(gates.out_of_bounds(query, samples), said=said)
-    if len(values := gates.by_node(query["compare"], samples)) < 2:
+    values = gates.by_node(query["compare"], samples)
+    if len(values) < 2:
         raise signals.NoData(f"its query finds the label {query['compare']['label']} for fewer than two nodes")
     return Answer(said=said, values=values)

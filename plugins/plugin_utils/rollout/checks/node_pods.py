@@ -28,7 +28,8 @@ class NodePods(Check):
         self._ready_since: dict[tuple[str, int], float] = {}  # by a pod's UID and its count of restarts
 
     def warnings(self, view: View, planned: Collection[str]) -> Iterator[str]:
-        if (by_node := view.known(own_pods)) is None:
+        by_node = view.known(own_pods)
+        if by_node is None:
             by_node = own_pods(View(view.client, planned), cached=True)
         own = [pod for node, found in by_node.items() if node in planned for pod in found]
         for workload, nodes in grouped((pod.workload, pod.node) for pod in own if not _works(view, pod)).items():
@@ -52,7 +53,8 @@ class NodePods(Check):
         now = {pod.workload: pod for pod in sorted(view.once(own_pods).get(node, ()), key=lambda pod: pod.ready)}
         causes = []
         for workload, restarts in before.items():
-            if pod := now.get(workload):
+            pod = now.get(workload)
+            if pod:
                 if not self._is_steady(pod, restarts):
                     causes.append(f"{pod} ({'it restarts' if pod.ready else pod.trouble})")
             # A DaemonSet that wants a pod here always has one.

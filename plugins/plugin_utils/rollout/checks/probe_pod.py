@@ -63,11 +63,14 @@ class ProbePod(Check):
     def judge(self, view: View, node: str, before: Json) -> Verdict:
         if node not in _due(view):
             return Verdict()
-        if not (found := view.client.find(PODS, _name(node), self._namespace)):
+        found = view.client.find(PODS, _name(node), self._namespace)
+        if not found:
             return Verdict(FAIL, self._refusals.get(node, "Someone has deleted it."))
         pod, phase = PodState.of(found), found["status"].get("phase")
-        if phase in ("Succeeded", "Failed"):
-            return Verdict(FAIL, f"{pod.trouble}.") if phase == "Failed" else Verdict()
+        if phase == "Succeeded":
+            return Verdict()
+        if phase == "Failed":
+            return Verdict(FAIL, f"{pod.trouble}.")
         if not pod.ready or self._spec.get("restartPolicy") in ("Never", "OnFailure"):
             return Verdict(WAIT, "It has not ended." if pod.ready else f"{pod.trouble}.")
         tested = any("readinessProbe" in container for container in self._spec["containers"])
@@ -92,7 +95,7 @@ class ProbePod(Check):
 
 
 def _due(view: View) -> list[str]:
-    """Not after a rollback: nobody knows whether the pod would have passed before the change."""
+    """Return the nodes to probe. None is probed after a rollback, since the pod may not have passed before either."""
     return [node for node in view.names if view.terms[node].phase == journal.VERIFY]
 
 

@@ -31,7 +31,9 @@ class ProtectedPods(Check):
             yield f"These pods ask not to be disrupted, and will be evicted unless {HEED}=true: {listing(asking)}."
 
     def admit(self, view: View, node: str) -> Verdict:
-        pods = [*view.once(self._selected).get(node, ()), *(view.once(_asking).get(node, ()) if self._heeds else ())]
+        pods = list(view.once(self._selected).get(node, ()))
+        if self._heeds:
+            pods += view.once(_asking).get(node, ())
         return Verdict(FAIL, f"it has the protected pod {listing(pods)}") if pods else Verdict()
 
     def _selected(self, view: View) -> dict[str, list[str]]:

@@ -22,7 +22,10 @@ class RuntimeHandlers(HostCheck):
         seen = view.hosts[node]
         if "silent" in seen:
             return Verdict(FAIL, f"The runtime does not answer. {seen['silent']}")
+        if seen["handlers"] is None:
+            return Verdict()
         kept = {name for name in before["had"] if not view.is_retired(node, name)}
-        if seen["handlers"] is not None and (gone := sorted(kept - set(seen["handlers"]))):
+        gone = sorted(kept - set(seen["handlers"]))
+        if gone:
             return Verdict(FAIL, f"{listing(gone)}. If that is meant, name it in `retires` of the role's change.")
         return Verdict()

@@ -35,9 +35,11 @@ class Sandbox(HostCheck):
         seen = view.hosts[node]
         if "silent" in seen:
             return Verdict(FAIL, f"The runtime does not answer. {seen['silent']}")
-        if said := seen["probes"][before["network"]]:
+        said = seen["probes"][before["network"]]
+        if said:
             cause = "No sandbox gets a network" if "network for sandbox" in said else "No sandbox starts"
             return Verdict(FAIL, f"{cause}. {said}")
-        if missing := sorted(set(seen["missing_plugins"]) - set(before.get("missing", ()))):
+        missing = sorted(set(seen["missing_plugins"]) - set(before.get("missing", ())))
+        if missing:
             return Verdict(FAIL, f"No sandbox gets a network. The CNI plugin {listing(missing)} is missing.")
         return Verdict()

@@ -24,15 +24,15 @@ from ..plan.gates import SECRETS, Sample
 
 ANSWER_SECONDS = 15
 MOST_BYTES = 20_000_000
-PASSING = (408, 422, 429)  # of the codes that otherwise say that the request is wrong
+PASSING = (408, 422, 429)  # These may pass with time. Any other code below 500 says that the request is wrong.
 
 
 class NoData(Failure):
-    """It may pass."""
+    """A gate got no usable answer, and may get one if it asks again."""
 
 
 class Misdirected(NoData):
-    """It will not: the gate is wrong, or its credential."""
+    """A gate or its credential is wrong, so asking again will not help."""
 
 
 def query(server: Json) -> list[Sample]:
@@ -91,7 +91,8 @@ def _get(server: Json, path: str, parameters: list[tuple[str, str]]) -> Any:
     session = Request(headers, timeout=ANSWER_SECONDS, context=trust, unredirected_headers=[*headers], use_netrc=False)
     try:
         with session.open("GET", f"{url}{path}?{urlencode(parameters)}") as answer:
-            if len(body := answer.read(MOST_BYTES + 1)) > MOST_BYTES:
+            body = answer.read(MOST_BYTES + 1)
+            if len(body) > MOST_BYTES:
                 raise Misdirected(f"{url} answers with over {MOST_BYTES // 10**6} MB; ask for less")
         return json.loads(body)
     except HTTPError as error:

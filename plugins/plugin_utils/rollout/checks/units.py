@@ -30,5 +30,5 @@ class Units(HostCheck):
 
 
 def _short(name: str) -> str:
-    """The names themselves would make most of the journal."""
+    """Return a short digest of a unit's name, since whole names would take up most of the node's journal."""
     return digest(name)[:5]

@@ -32,10 +32,12 @@ class Workloads(Check):
             self._ran.update((pod.workload, pod.revision) for pod in ready)
 
     def clear(self, view: View) -> Verdict:
-        found, causes = _by_workload(view.client, (namespace for namespace, _workload in self._evicted)), []
+        found = _by_workload(view.client, (namespace for namespace, _workload in self._evicted))
+        causes = []
         for key, before in list(self._evicted.items()):
             ready = sum(pod.ready for pod in found.get(key, ()))
-            if ready < before and (waiting := [pod for pod in found.get(key, ()) if not (pod.ready or pod.gone)]):
+            waiting = [pod for pod in found.get(key, ()) if not (pod.ready or pod.gone)]
+            if ready < before and waiting:
                 causes.append(f"{key[1]} has {ready} of its {before} Ready pods ({waiting[0]}: {waiting[0].trouble})")
                 continue
             del self._evicted[key]
@@ -66,7 +68,7 @@ class Workloads(Check):
 
 
 def _about_to_be_evicted(view: View) -> dict[tuple[str, str], list[PodState]]:
-    """The Ready pods of each such workload."""
+    """Return all Ready pods of each workload that is about to lose a Ready pod to the drain."""
     drained = [node for node in view.names if view.terms[node].drains]
     there = [pod for some in in_parallel(lambda node: pods.on_node(view.client, node), drained) for pod in some]
     keys = {(pod.namespace, pod.workload) for pod in there if pod.ready and pod.kind not in NO_REPLICAS}

@@ -27,17 +27,21 @@ def next_step(run: Run, node: NodeRecord) -> str:
             return f"{where} {first} {recover(run, 'rollback')}"
         if node.blames_change:
             return f"{where} Correct the change, which would otherwise fail again. {again}"
-        back = " rollout_recover=rollback would go back instead." * can_undo
+        back = " rollout_recover=rollback would go back instead." if can_undo else ""
         return f"{where} Once its host answers, finish its change.{back} {recover(run, 'finish')}"
     if node.outcome == CHANGED and node.reason:
-        return "It still has the change." + f" It can be undone. {recover(run, 'rollback_all')}" * can_undo
+        if can_undo:
+            return f"It still has the change. It can be undone. {recover(run, 'rollback_all')}"
+        return "It still has the change."
     if node.outcome == ROLLED_BACK and not run.settings.undoing:
         return f"{_back_in_service(run, node)} Correct the change. {again}"
     if node.outcome == FAILED and node.returns:
         return f"It stays in maintenance. Repair it. {again}"
     if node.outcome == FAILED:
         return f"This run did not change its host. Remove the cause. {again}"
-    return f"Wait until the cause is gone. {again}" if node.outcome == DEFERRED and not run.check_mode else ""
+    if node.outcome == DEFERRED and not run.check_mode:
+        return f"Wait until the cause is gone. {again}"
+    return ""
 
 
 def _back_in_service(run: Run, node: NodeRecord) -> str:
@@ -49,13 +53,15 @@ def _back_in_service(run: Run, node: NodeRecord) -> str:
 
 
 def recover(run: Run, how: str) -> str:
-    """It names the roles, which the user's own playbook may have set."""
+    """Return the command that recovers this run. It names the roles, since the user's playbook may have set them."""
     settings = run.settings.effective()
     variables: Json = {"rollout_recover": how, **{name: "" for name in LIMITS_OF_ONE_RUN if settings[name]}}
-    if own := [one.path or one.role for one in run.own_roles]:
+    own = [one.path or one.role for one in run.own_roles]
+    if own:
         variables.update(rollout_role=own if len(own) > 1 else own[0], rollout_id=run.settings.id)
     usual = Settings().effective()
     variables.update({name: settings[name] for name in ADAPTATIONS if settings[name] != usual[name]})
     listed = [one.path or one.role for one in run.components.values() if not one.is_rollout_role]
-    custom = any(not role.startswith("nodesmith.kube.") for role in listed)
-    return run.command.told("nodesmith.kube.recover", **variables, **({"rollout_components": listed} if custom else {}))
+    if any(not role.startswith("nodesmith.kube.") for role in listed):
+        variables["rollout_components"] = listed
+    return run.command.told("nodesmith.kube.recover", **variables)

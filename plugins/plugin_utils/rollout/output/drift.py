@@ -14,7 +14,7 @@ from .report import MOST_ROWS
 
 
 def differences(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> dict[str, list[str]]:
-    """By node. One that could not be read is not known to be as wanted."""
+    """Return what differs on each node. A node that could not be read is listed too, since it may have drifted."""
     differing = {}
     for name, node in run.nodes.items():
         if name not in found:
@@ -26,8 +26,10 @@ def differences(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> di
                 for component, change in found[name].items()
                 if is_needed(record, run.components[component], change)
             ]
-            lines += [f"a change is unfinished, in the phase {record.phase}"] if record and record.unfinished else []
-        differing.update({name: lines} if lines else {})
+            if record and record.unfinished:
+                lines.append(f"a change is unfinished, in the phase {record.phase}")
+        if lines:
+            differing[name] = lines
     return differing
 
 
@@ -37,7 +39,9 @@ def describe(differing: Mapping[str, list[str]], found: Findings, *, detail: boo
     lines = []
     for said, names in grouped((tuple(said), name) for name, said in differing.items()).items():
         lines += [listing(names, MOST_ROWS), *(f"  {one_line(line)}" for line in said)]
-        for name in names if detail else ():
+        if not detail:
+            continue
+        for name in names:
             changes = (change for change in found.get(name, {}).values() if change.needed)
             lines += [f"    {name}: {one_line(line)}" for change in changes for line in change.detail.splitlines()]
     return lines

@@ -28,19 +28,24 @@ def publish(run: Run, client: Client, show: Callable[[str], None]) -> None:
 
 
 def _announce(run: Run, client: Client, event: Event) -> None:
-    node, now = run.nodes[event.node], client.timestamp()
-    names, closed = listing(entry.name for entry in node.entries), event.kind == Happened.CLOSED
+    node = run.nodes[event.node]
+    now = client.timestamp()
+    names = listing(entry.name for entry in node.entries)
+    closed = event.kind == Happened.CLOSED
     if not closed:
         message = f"{event.text} {names}"
+    elif node.phase == "removed":
+        message = f"Removed by {names}"
     else:
-        message = f"Removed by {names}" if node.phase == "removed" else node.public_reason or names
+        message = node.public_reason or names
+    by_user = f" by {run.user}" if run.user else ""
     body = {
         "metadata": {"generateName": "nodesmith-rollout-"},
         # kubelet gives its Node's name as the UID, and every version of kubectl describe looks for that.
         "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.name},
         "type": "Warning" if node.failed else "Normal",
         "reason": "Rollout" + (event.text.title().replace("_", "") if closed else "Started"),
-        "message": f"{message[:MOST_MESSAGE]} (run {run.id}{f' by {run.user}' * bool(run.user)})",
+        "message": f"{message[:MOST_MESSAGE]} (run {run.id}{by_user})",
         "source": {"component": "nodesmith.kube"},
         "firstTimestamp": now,
         "lastTimestamp": now,

@@ -37,8 +37,14 @@ summary { cursor: pointer; font-size: .85rem }
 """
 
 
+def run_state(*, failed: bool, complete: bool) -> str:
+    if failed:
+        return "failed"
+    return "complete" if complete else "incomplete"
+
+
 def page(report: Json) -> str:
-    state = "failed" if report["failed"] else "complete" if report["complete"] else "incomplete"
+    state = run_state(failed=report["failed"], complete=report["complete"])
     start = datetime.fromisoformat(report["started"])
     end = datetime.fromisoformat(report["ended"]) if report["ended"] else datetime.now(timezone.utc)
     counts = ", ".join(f"{count} {outcome.replace('_', ' ')}" for outcome, count in sorted(report["counts"].items()))
@@ -101,11 +107,14 @@ def _table(title: str, introduction: str, headings: Sequence[str], rows: str) ->
 
 def _rows(node: Json, start: datetime, end: datetime) -> str:
     now_has = {"changed": "after", "stranded": None, "in_progress": None}.get(node["outcome"], "before")
-    before, wanted, after = (
-        "<br>".join(_text(f"{one['name']} {(one[side] or '-') if side else '?'}") for one in node["components"])
-        for side in ("before", "after", now_has)
-    )
-    cordoned = f"{node['cordoned_seconds']:.0f} s{', still' * node['cordoned']}" if node["cordoned_seconds"] else ""
+    before = _versions(node, "before")
+    wanted = _versions(node, "after")
+    after = _versions(node, now_has)
+    cordoned = ""
+    if node["cordoned_seconds"]:
+        cordoned = f"{node['cordoned_seconds']:.0f} s"
+        if node["cordoned"]:
+            cordoned += ", still"
     next_step = f"<br><b>Next:</b> {_text(node['next_step'])}" if node["next_step"] else ""
     said = "<br>".join(map(_text, filter(None, [node["reason"], *node.get("notes", ())])))
     note = f'<tr><td><td colspan="7"><p class="note">{said}{next_step}</p>' if said else ""
@@ -116,6 +125,15 @@ def _rows(node: Json, start: datetime, end: datetime) -> str:
     )
 
 
+def _versions(node: Json, side: str | None) -> str:
+    """List each component's version on one side of the change. `side` is None if the node's state is unknown."""
+    lines = []
+    for component in node["components"]:
+        version = (component[side] or "-") if side else "?"
+        lines.append(_text(f"{component['name']} {version}"))
+    return "<br>".join(lines)
+
+
 def _timeline(events: list[Json], start: datetime, end: datetime) -> str:
     if not events:
         return ""
@@ -124,11 +142,12 @@ def _timeline(events: list[Json], start: datetime, end: datetime) -> str:
     bars, lines = [], []
     for event, begin, finish in zip(events, moments, [*moments[1:], end]):
         phase, seconds = _text(event["phase"]), (finish - begin).total_seconds()
-        lasting = event["phase"] in journal.IN_PROGRESS
-        lines.append(f"{begin:%H:%M:%S} {phase}" + f" ({seconds:.1f} s)" * lasting)
-        if lasting:
+        line = f"{begin:%H:%M:%S} {phase}"
+        if event["phase"] in journal.IN_PROGRESS:
+            line += f" ({seconds:.1f} s)"
             place = f"left:{(begin - start).total_seconds() / whole:.2%};width:{seconds / whole:.2%}"
-            bars.append(f'<i class="{phase}" style="{place}" title="{lines[-1]}"></i>')
+            bars.append(f'<i class="{phase}" style="{place}" title="{line}"></i>')
+        lines.append(line)
     return f'<div class="track">{"".join(bars)}</div><details><summary>Times</summary>{"<br>".join(lines)}</details>'
 
 

@@ -125,8 +125,10 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
         yield f"This goes on with the change {run.change}, which {listing(sorted(run.done_earlier))} finished."
     if run.settings.max_batches and run.settings.max_batches < len(run.batches):
         yield f"This run stops after batch {run.settings.max_batches} (rollout_max_batches)."
-    if run.batches and (why := timing.closed(run, datetime.now(timezone.utc))):
-        yield f"No change can begin now: {why}."
+    if run.batches:
+        why = timing.closed(run, datetime.now(timezone.utc))
+        if why:
+            yield f"No change can begin now: {why}."
     if run.over_budget:
         yield "More nodes have failed than rollout_max_failures allows, so no batch will start."
     warned = ((text, name) for name, found in changes.items() for one in found.values() for text in one.warnings)

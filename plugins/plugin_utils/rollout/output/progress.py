@@ -10,7 +10,7 @@ from ....module_utils.errors import listing
 from ....module_utils.text import one_line
 from ..plan.run import Event, Happened, Run
 
-MOST_CAUSE = 200  # the whole of it comes at the end
+MOST_CAUSE = 200  # A longer cause is cut here, and shown in full at the end of the run.
 
 
 def lines(run: Run, events: Sequence[Event]) -> Iterator[str]:
@@ -30,11 +30,14 @@ def lines(run: Run, events: Sequence[Event]) -> Iterator[str]:
 def _words(run: Run, event: Event) -> str:
     if event.kind == Happened.BATCH:
         number = sum(one.kind == Happened.BATCH and one.time <= event.time for one in run.events)
-        return f"Batch {number}: {event.text}" + f" ({event.more})" * bool(event.more)
+        more = f" ({event.more})" if event.more else ""
+        return f"Batch {number}: {event.text}{more}"
     if event.kind == Happened.PHASE and event.text in journal.IN_PROGRESS:
         return f"soak, in service for {run.settings.soak_seconds} s" if event.text == journal.SOAK else event.text
     if event.kind == Happened.FAULT and event.node and run.nodes[event.node].batch:
-        return f"FAILED: {event.text[:MOST_CAUSE]}" + "..." * (len(event.text) > MOST_CAUSE)
+        if len(event.text) > MOST_CAUSE:
+            return f"FAILED: {event.text[:MOST_CAUSE]}..."
+        return f"FAILED: {event.text}"
     if event.kind == Happened.CLOSED:
         return event.text.replace("_", " ")
     if event.kind == Happened.STOPPED:

@@ -15,11 +15,11 @@ from pathlib import Path
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ....module_utils.text import grouped, one_line, table
-from ..checks.gates import BEFORE, PLAN, Gates
+from ..checks.gates import BEFORE, PLAN, Gates, Reading
 from ..plan.run import Happened, NodeRecord, Run
 from ..plan.work import SKIPPED, UNCHANGED
 from .advice import next_step
-from .page import page
+from .page import page, run_state
 from .plan_text import grouped_by_reason, versions
 
 FORMAT = 1
@@ -57,7 +57,7 @@ def report(run: Run) -> Json:
 
 
 def artifact(run: Run) -> Json:
-    """For set_stats, which AWX stores with the job: without timelines and the nodes that needed nothing."""
+    """Return the report for set_stats. AWX stores it with the job, so timelines and untouched nodes are left out."""
     whole = report(run)
     nodes = [node for node in whole["nodes"] if node["outcome"] not in (UNCHANGED, SKIPPED)]
     return {**whole, "nodes": [{key: value for key, value in node.items() if key != "timeline"} for node in nodes]}
@@ -76,7 +76,7 @@ def write_files(run: Run) -> list[Path]:
 
 
 def _write_privately(path: Path, content: str) -> None:
-    """A report has what hosts have printed. mkstemp makes a new file that only its owner can read."""
+    """Write a file that only its owner can read, as mkstemp makes it, since a report quotes what hosts have printed."""
     descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", suffix=".draft", dir=path.parent)
     try:
         with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
@@ -87,7 +87,10 @@ def _write_privately(path: Path, content: str) -> None:
 
 
 def write_progress(run: Run) -> None:
-    """A full disk must not end the run ahead of its rollback_all. The last write reports it."""
+    """Write the report so far, and ignore errors: a full disk must not end the run ahead of its rollback_all.
+
+    The write at the end of the run reports them.
+    """
     with suppress(OSError):
         write_files(run)
 
@@ -105,7 +108,9 @@ def closing_text(run: Run) -> str:
         ]
         for node in shown
     ]
-    lines = [headline(run), *(["", *table(["NODE", "BATCH", "OUTCOME", "CORDONED", "CHANGE"], rows)] if rows else [])]
+    lines = [headline(run)]
+    if rows:
+        lines += ["", *table(["NODE", "BATCH", "OUTCOME", "CORDONED", "CHANGE"], rows)]
     if len(touched) > len(shown):
         lines.append(f"and {len(touched) - len(shown)} more nodes")
     lines += ["", *grouped_by_reason([node for node in run.nodes.values() if not (node.batch or node.failed)])]
@@ -116,7 +121,7 @@ def closing_text(run: Run) -> str:
 
 
 def failure_text(run: Run) -> str:
-    """The playbook's last words: each cause, and what to run next."""
+    """Return the message with which the playbook fails: each cause, and what to run next."""
     return "\n".join([*map(one_line, run.errors), *_explained(run, run.failed_nodes)[: 2 * MOST_CAUSES]])
 
 
@@ -130,7 +135,7 @@ def _explained(run: Run, nodes: list[NodeRecord]) -> list[str]:
 
 
 def headline(run: Run) -> str:
-    state = "failed" if run.failed else "complete" if run.complete else "incomplete"
+    state = run_state(failed=run.failed, complete=run.complete)
     counts = Counter(node.outcome.replace("_", " ") for node in run.nodes.values())
     return f"Rollout {run.id} {state}: " + ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
 
@@ -148,12 +153,19 @@ def _gates(run: Run) -> list[Json]:
         {
             **asdict(one),
             "time": _timestamp(one.time),
-            "batch": None if one.moment == PLAN else bisect(starts, one.time) + (one.moment == BEFORE),
+            "batch": _batch_of(one, starts),
         }
         for check in run.checks
         if isinstance(check, Gates)
         for one in check.readings
     ]
+
+
+def _batch_of(reading: Reading, batch_starts: list[float]) -> int | None:
+    if reading.moment == PLAN:
+        return None
+    started = bisect(batch_starts, reading.time)
+    return started + 1 if reading.moment == BEFORE else started
 
 
 def _node(run: Run, node: NodeRecord) -> Json:
