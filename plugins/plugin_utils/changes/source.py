@@ -41,12 +41,15 @@ def follow(arguments: Mapping[str, Any], emit: Callable[[Json], object], ended: 
 
     told = seen = picture.reached(*look())
     log.info("Watching %d Ready nodes.", len(told.nodes))
-    missed = [picture.Cause("site", "", "the source has started")] * options.catch_up
+    missed = [picture.Cause("site", "", "the source has started")] if options.catch_up else []
     first = latest = time.monotonic()
     while not ended.wait(LOOK_SECONDS):
         live = look()
-        now, earlier, seen = time.monotonic(), seen, picture.taken(*live, told)
-        if not (found := missed + picture.causes(told, seen)):
+        now = time.monotonic()
+        earlier = seen
+        seen = picture.taken(*live, told)
+        found = missed + picture.causes(told, seen)
+        if not found:
             told, first = seen, now
         elif picture.causes(earlier, seen):
             latest = now

@@ -51,7 +51,10 @@ def make_batches(
     rehearsal: Rehearsal | None = None,
     enforced: bool = False,
 ) -> Batches:
-    """Unfinished and broken nodes come first. The control plane goes one by one. Each batch is to succeed."""
+    """Divide the nodes into batches, on the assumption that each batch succeeds.
+
+    Unfinished and broken nodes come first. The control plane goes one by one.
+    """
     result = Batches()
     size = next(sizes)
     for stage in itertools.product((True, False), (control_plane_first, not control_plane_first)):
@@ -72,8 +75,9 @@ def make_batches(
             if batch:
                 _add(result, batch, rehearsal)
                 size = size if stage[1] else next(sizes)  # the workers get a canary of their own
-        for name in put_off if rehearsal else ():  # the others' moves may have made room
-            if enforced and rehearsal and (blocked := rehearsal.foresee([name]).blocked):
+        for name in put_off:  # the others' moves may have made room
+            blocked = rehearsal.foresee([name]).blocked if enforced and rehearsal else {}
+            if blocked:
                 result.blocked.update(blocked)
             else:
                 _add(result, [name], rehearsal)

@@ -73,14 +73,16 @@ def continued(
 
 
 def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own: Collection[Component]) -> str:
-    """For recover's rollback_all: the newest open change, or the newest of the user's role and id."""
+    """Return the change that recover's rollback_all takes back: the newest open one, of the user's roles if given."""
 
     def meant(record: journal.Journal) -> bool:
-        return not own or any(
-            not role.rollout_id or record.unfinished or role.mark(entry.hash) in record.finished
-            for role in own
-            if (entry := record.entry(role.name))
-        )
+        if not own:
+            return True
+        for role in own:
+            entry = record.entry(role.name)
+            if entry and (not role.rollout_id or record.unfinished or role.mark(entry.hash) in record.finished):
+                return True
+        return False
 
     records = [node.journal for node in nodes if node.journal and node.journal.change in open_changes]
     candidates = [record for record in records if (record.unfinished or not record.failed) and meant(record)]
@@ -94,10 +96,14 @@ def digest(
     settings: Settings,
     hooks: Iterable[str] = (),
 ) -> str:
-    """Names what is wanted, where, and within which limits. It stays the same while the rollout makes progress."""
+    """Return a digest of what is wanted, where, and within which limits. The rollout's progress does not change it."""
     limits = [settings.effective()[name] for name in APPROVED_SETTINGS]
     # Only where they are set, so that the digests of an earlier release hold.
-    limits += [it for name in LATER_SETTINGS if (it := getattr(settings, name)) != getattr(Settings(), name)]
+    defaults = Settings()
+    for name in LATER_SETTINGS:
+        value = getattr(settings, name)
+        if value != getattr(defaults, name):
+            limits.append(value)
     limits += map(without_secrets, settings.gates)
     limits += hooks
     subject = [cluster, sorted(hosts), {name: sorted(set(hashes)) for name, hashes in wanted.items()}, limits]

@@ -39,7 +39,8 @@ def read_gate(given: Any, where: str) -> Json:
         where = f"{where} ({given['name']})"
     refuse_unknown(given, _GATE, where)
     gate = coerce(given, _GATE, where)
-    if len(kinds := [kind for kind in KINDS if kind in gate]) != 1:
+    kinds = [kind for kind in KINDS if kind in gate]
+    if len(kinds) != 1:
         raise Failure(f"{where} must have one of {', '.join(KINDS)}, and has {listing(kinds) or 'none'}.")
     if "namespace" in gate and "preset" not in gate:
         raise Failure(f"{where}.namespace is for a preset. An object has a namespace of its own.")
@@ -48,12 +49,11 @@ def read_gate(given: Any, where: str) -> Json:
 
 
 def without_secrets(gate: Json) -> Json:
-    return {
-        key: {name: "(hidden)" if name in SECRETS else it for name, it in part.items()}
-        if isinstance(part, dict)
-        else part
-        for key, part in gate.items()
-    }
+    shown = dict(gate)
+    for key, part in gate.items():
+        if isinstance(part, dict):
+            shown[key] = {name: "(hidden)" if name in SECRETS else value for name, value in part.items()}
+    return shown
 
 
 def out_of_bounds(query: Json, samples: Sequence[Sample]) -> str:
@@ -96,7 +96,7 @@ def worse_than_peers(compare: Json, own: float, peers: float, handicap_before: f
     allowed = abs(peers) * float(margin[:-1]) / 100 if isinstance(margin, str) else margin
     if handicap(compare, own, peers) <= handicap_before + allowed:
         return ""
-    before = f", beyond the {handicap_before:.3g} that it lagged before" * bool(handicap_before)
+    before = f", beyond the {handicap_before:.3g} that it lagged before" if handicap_before else ""
     return f"it has {own:.3g} and its peers {peers:.3g}, which is worse by more than {margin}{before}"
 
 
@@ -158,7 +158,8 @@ def _read_query(given: Json, where: str) -> Json:
         raise Failure(f"{where}.min is above max, so the gate would never be green.")
     if compare := query.get("compare"):
         typed = str(compare["margin"]).strip()
-        if (amount := _number(typed.removesuffix("%"), f"{where}.compare.margin")) < 0:
+        amount = _number(typed.removesuffix("%"), f"{where}.compare.margin")
+        if amount < 0:
             raise Failure(f"{where}.compare.margin is negative. If a lower value is worse, set worse: lower.")
         margin = f"{amount:g}%" if typed.endswith("%") else amount
         query["compare"] = {"label": "node", "worse": "higher", **compare, "margin": margin}
@@ -180,7 +181,8 @@ def _read_object(wanted: Json, where: str) -> Json:
 
 def _number(value: Any, where: str) -> float:
     try:
-        if math.isfinite(number := float(str(value))):
+        number = float(str(value))
+        if math.isfinite(number):
             return number
     except ValueError:
         pass

@@ -77,7 +77,10 @@ class Room:
     def _is_full(self, limit: Limit, name: str) -> bool:
         if self._fleet[name].cordoned and not limit.counts_running:
             return limit.changing >= limit.most  # it is charged already, but its pods may well still run
-        return len(limit.users) - (name in limit.users) >= limit.most
+        others = len(limit.users)
+        if name in limit.users:
+            others -= 1
+        return others >= limit.most
 
     def give_back(self, name: str, stays_out: bool = False) -> None:
         node = self._fleet[name]

@@ -35,13 +35,17 @@ def seconds_left(run: Run) -> float:
 
 
 def closed(run: Run, now: datetime) -> str:
-    """Why the next batch may not begin for its time. The first may use up the whole wait for a Ready node."""
+    """Return why the windows and freezes do not let the next batch begin now, or an empty string."""
     settings = run.settings
     if settings.recover or not (settings.windows or settings.freezes):
         return ""
     longest_drain = max((forecast.seconds for forecast in run.forecasts), default=0)
-    guess = longest_drain + settings.ready_timeout + settings.soak_seconds
-    seconds = RESERVE * max(*taken, longest_drain) if (taken := measured(run)) else guess
+    taken = measured(run)
+    if taken:
+        seconds = RESERVE * max(*taken, longest_drain)
+    else:
+        # The first batch may use up the whole wait for a Ready node.
+        seconds = longest_drain + settings.ready_timeout + settings.soak_seconds
     return windows.objection(settings.windows, settings.freezes, now, seconds)
 
 

@@ -55,7 +55,7 @@ def next_start(windows: Sequence[Json], freezes: Sequence[Json], now: datetime, 
 
 
 def objection(windows: Sequence[Json], freezes: Sequence[Json], now: datetime, seconds: float) -> str:
-    """Why no batch of this length may begin now, and when one may."""
+    """Return why no batch of this length may begin now and when one may, or an empty string."""
     start = next_start(windows, freezes, now, seconds)
     if start == now:
         return ""
@@ -64,7 +64,9 @@ def objection(windows: Sequence[Json], freezes: Sequence[Json], now: datetime, s
         return f"no window of rollout_windows is long enough for {batch}"
     freeze = next((one for one in freezes if _frozen(one)[0] < end and now < _frozen(one)[1]), None)
     if freeze:
-        why = f"there is a freeze from {freeze['start']}" + f" ({freeze['reason']})" * bool(freeze["reason"])
+        why = f"there is a freeze from {freeze['start']}"
+        if freeze["reason"]:
+            why += f" ({freeze['reason']})"
     else:
         is_open = next_start(windows, (), now, 1) == now
         why = f"{batch} would not end inside this window" if is_open else "it is outside rollout_windows"

@@ -65,7 +65,10 @@ def settle(world: World) -> None:
 
 
 def _place(world: World, member: Member) -> bool:
-    if node := world.place_for(member) or ELSEWHERE * member.assumed:
+    node = world.place_for(member)
+    if not node and member.assumed:
+        node = ELSEWHERE
+    if node:
         world.move(member, node)
     return bool(node)
 

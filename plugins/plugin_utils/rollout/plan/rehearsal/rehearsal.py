@@ -53,10 +53,13 @@ class Rehearsal:
     def trim(
         self, batch: Sequence[str], kinds: Collection[str] = (BLOCKED, PENDING, NO_REPLICA)
     ) -> tuple[list[str], list[str]]:
-        """The nodes that can go together, and those that would block even alone. The others are for later."""
+        """Return the nodes that can go together, and those that would block even alone. The rest are for later."""
         kept, hopeless = list(batch), list[str]()
         try:
-            while kept and (troubles := self._try(kept)):
+            while kept:
+                troubles = self._try(kept)
+                if not troubles:
+                    break
                 involved = dict.fromkeys(node for nodes in troubles.values() for node in nodes)
                 alone = {node: troubles if len(kept) == 1 else self._try_alone(node) for node in involved}
                 stuck = {node for node, found in alone.items() if any(kind == BLOCKED for kind, _workload in found)}
@@ -66,7 +69,8 @@ class Rehearsal:
                     for trouble, nodes in troubles.items()
                     if trouble[0] in kinds and not any(trouble in alone[node] for node in nodes)
                 )
-                if not (dropped := stuck or _to_drop(kept, avoidable)):
+                dropped = stuck or _to_drop(kept, avoidable)
+                if not dropped:
                     break
                 kept = [node for node in kept if node not in dropped]
         except Exhausted:
@@ -100,7 +104,9 @@ class Rehearsal:
 
     def _try(self, batch: Sequence[str]) -> Troubles:
         nodes, troubles = [node for node in batch if node in self._drained], Troubles()
-        for world in self._worlds if nodes else ():
+        if not nodes:
+            return troubles
+        for world in self._worlds:
             cordoned = cordon(world, nodes)
             result = drain(world, nodes, self._rules)
             world.cordoned -= cordoned

@@ -64,7 +64,8 @@ class Scene:
         shape, foreign = self._shapes.of(given, moves=moves), []
         if moves and spec.get("schedulerName", "default-scheduler") != "default-scheduler":
             foreign.append(f"the scheduler {spec['schedulerName']}")
-        foreign += ["resource claims"] * bool(moves and spec.get("resourceClaims"))
+        if moves and spec.get("resourceClaims"):
+            foreign.append("resource claims")
         for what in (*foreign, *shape.unmodelled):
             self.note(what, workload)
         self._note_autoscalers(name for name in _AUTOSCALERS if name in owner)
@@ -98,7 +99,7 @@ class Scene:
         self._unmodelled.setdefault(what, {}).update({workload: None} if workload else {})
 
     def unmodelled(self) -> list[str]:
-        return [what + f" ({listing(names, 3)})" * bool(names) for what, names in self._unmodelled.items()]
+        return [f"{what} ({listing(names, 3)})" if names else what for what, names in self._unmodelled.items()]
 
     def _note_autoscalers(self, signs: Iterable[str]) -> None:
         for sign in signs:

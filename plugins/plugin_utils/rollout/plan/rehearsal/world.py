@@ -20,6 +20,11 @@ class Exhausted(Exception):
     """The rehearsal would take too long."""
 
 
+def _unlisted_capacity(resource: str) -> int:
+    """A node has each host port once, and none of any other resource that it does not list."""
+    return WHOLE if resource.startswith(PORT) else 0
+
+
 class Effort:
     def __init__(self, looks: int) -> None:
         self._left = looks
@@ -130,7 +135,8 @@ class World:
                 return CORDONED
             free = self._free[node]
             for name, amount in shape.requests.items():
-                if free.get(name, WHOLE * name.startswith(PORT)) < amount:
+                available = free[name] if name in free else _unlisted_capacity(name)
+                if available < amount:
                     return "full of pods" if name == "pods" else f"without free {name}"
             for domain_of, counts, most in spreads:
                 if node not in domain_of or counts[domain_of[node]] > most:
@@ -146,7 +152,7 @@ class World:
         return obstacle
 
     def _most_in_a_domain(self, member: Member, spread: Spread) -> tuple[Counter[str], int]:
-        """The pods in each domain, and how many a domain may have to take this one too."""
+        """Return the number of pods in each domain, and the most that a domain may have if it is to take `member`."""
         term, domains = spread.term, len(spread.sizes)
         counts = self._counted[term]
         if spread.heeds_cordons:
@@ -157,16 +163,20 @@ class World:
                 spread.sizes[it] == count for it, count in Counter(map(term.domain_of.__getitem__, away)).items()
             )
         least = min(counts.values()) if len(counts) == domains >= spread.least_domains else 0
-        return counts, least + spread.most_skew - (term in member.terms)
+        most = least + spread.most_skew
+        if term in member.terms:
+            most -= 1  # The pod counts towards its own spread.
+        return counts, most
 
     def _score(self, member: Member, node: str) -> float:
-        """Roughly the scheduler's defaults: no taint to shun, few of the pod's own kind, and much room."""
+        """Score a node roughly as the scheduler does: it prefers no taint, few of the pod's own kind, and much room."""
         free, whole = self._free[node], self._machines.by_name[node].allocatable
         room = sum(
             (free[it] - member.shape.requests.get(it, 0)) / whole[it] for it in ("cpu", "memory") if whole.get(it)
         )
         siblings = sum(other.workload == member.workload for other in self.on[node])
-        return room / 2 - siblings / 3 - 3 * (node in self._shunned) + self._noise * self.chance.random()
+        taint_penalty = 3 if node in self._shunned else 0
+        return room / 2 - siblings / 3 - taint_penalty + self._noise * self.chance.random()
 
     def _put(self, member: Member, node: str | None) -> None:
         if member in self.node_of:
@@ -175,7 +185,7 @@ class World:
             self._enter(member, node, 1)
 
     def _enter(self, member: Member, node: str, count: int) -> None:
-        """With a count of -1 it leaves."""
+        """Put a pod on a node if `count` is 1, or take it off if `count` is -1."""
         if count > 0:
             self.node_of[member], self.on[node][member] = node, None
         else:
@@ -184,12 +194,15 @@ class World:
             return
         free = self._free.get(node, {})
         for name, amount in member.shape.requests.items():
-            free[name] = (free[name] if name in free else WHOLE * name.startswith(PORT)) - count * amount
+            available = free[name] if name in free else _unlisted_capacity(name)
+            free[name] = available - count * amount
         for terms, tallies in ((member.terms, self._counted), (member.shape.apart, self._repelling)):
             for term in terms:
-                if (domain := term.domain_of.get(node)) is not None:
+                domain = term.domain_of.get(node)
+                if domain is not None:
                     tallies[term][domain] += count
                     if not tallies[term][domain]:
                         del tallies[term][domain]
-        for key in (member.workload, *member.budgets) if member.healthy else ():
-            self.serving[key] += count
+        if member.healthy:
+            for key in (member.workload, *member.budgets):
+                self.serving[key] += count
