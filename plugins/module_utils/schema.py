@@ -115,13 +115,17 @@ def coerce(value: Any, schema: Mapping[str, Any], where: str, *, partial: bool =
 
 
 def refuse_unknown(value: Any, schema: Json, where: str) -> None:
-    """For a value that has no later reader to find a misspelt field."""
-    for index, item in enumerate(value) if "items" in schema and isinstance(value, list) else ():
-        refuse_unknown(item, schema["items"], f"{where}[{index}]")
-    for name, item in value.items() if "properties" in schema and isinstance(value, Mapping) else ():
-        if name not in schema["properties"]:
-            raise Failure(f"{where} has the unknown field {name}. The fields are {', '.join(schema['properties'])}.")
-        refuse_unknown(item, schema["properties"][name], f"{where}.{name}")
+    """Refuse fields that the schema lacks, in a value that has no later reader to find a misspelt one."""
+    if "items" in schema and isinstance(value, list):
+        for index, item in enumerate(value):
+            refuse_unknown(item, schema["items"], f"{where}[{index}]")
+    if "properties" in schema and isinstance(value, Mapping):
+        for name, item in value.items():
+            if name not in schema["properties"]:
+                raise Failure(
+                    f"{where} has the unknown field {name}. The fields are {', '.join(schema['properties'])}."
+                )
+            refuse_unknown(item, schema["properties"][name], f"{where}.{name}")
 
 
 def _mapping(value: Any, schema: Mapping[str, Any], where: str, partial: bool) -> dict[str, Any]:
@@ -136,9 +140,10 @@ def _mapping(value: Any, schema: Mapping[str, Any], where: str, partial: bool) -
             result[name] = coerce(item, fields.get(name, others), f"{where}.{name}", partial=partial)
         elif partial:
             result[name] = None
-    for name in [] if partial else schema.get("required", []):
-        if name not in result and "default" not in fields.get(name, {}):
-            raise Failure(f"{where} lacks the required field {name}. Add it.")
+    if not partial:
+        for name in schema.get("required", []):
+            if name not in result and "default" not in fields.get(name, {}):
+                raise Failure(f"{where} lacks the required field {name}. Add it.")
     return result
 
 

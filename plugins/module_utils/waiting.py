@@ -26,9 +26,14 @@ class Reminder:
 
 
 def retry_while(seconds: float, trouble: Callable[[], Trouble], longest_pause: float = 0.4) -> Trouble:
-    """Ask until there is no trouble. Returns what is left of it when the time is up."""
+    """Call `trouble` until it finds none or the time is up, and return its last answer."""
     deadline, pause = time.monotonic() + seconds, FIRST_PAUSE
-    while (found := trouble()) and (left := deadline - time.monotonic()) > 0:
+    while True:
+        found = trouble()
+        if not found:
+            return found
+        left = deadline - time.monotonic()
+        if left <= 0:
+            return found
         time.sleep(min(pause, left))
         pause = min(2 * pause, longest_pause)
-    return found

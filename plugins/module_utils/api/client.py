@@ -185,7 +185,8 @@ class Client:
             except errors.Unavailable:
                 if time.monotonic() >= deadline:
                     raise
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if left <= 0:
                 break
             if pause:
                 pause(left)
@@ -228,7 +229,8 @@ class Client:
                     older = replace(resource, version=resource.beta, beta="")
                     body = body and {**body, "apiVersion": older.api_version}
                     return self.request(verb, older, name, namespace, subresource, body, query)
-                if (asked := response.headers.get("Retry-After", "")).isdigit():
+                asked = response.headers.get("Retry-After", "")
+                if asked.isdigit():
                     pause = max(pause, int(asked))
                 raise self._explain(
                     response.status, _status(response.data), verb, resource, name, namespace, subresource
@@ -250,7 +252,8 @@ class Client:
         items, page = [], read("")
         with ThreadPoolExecutor(1) as ahead:  # the server makes the next page while this one is cut down
             while True:
-                following = (token := page["metadata"].get("continue")) and ahead.submit(read, token)
+                token = page["metadata"].get("continue")
+                following = ahead.submit(read, token) if token else None
                 items += [kept for kept in map(keep, page["items"] or []) if kept is not None]
                 if not following:
                     return items
@@ -277,10 +280,10 @@ class Client:
         if ADMISSION_DENIAL.search(said) or (subresource == "eviction" and "failed calling webhook" in said):
             return errors.Refused(f"The API server refused to {verb} {subject}: {said}", status)
         if code == 401:
-            return errors.CredentialError(
-                f"The API server {server} rejected the credential. It is wrong or has expired: renew it."
-                + f" It said: {said}" * ("kind" not in status)
-            )
+            message = f"The API server {server} rejected the credential. It is wrong or has expired: renew it."
+            if "kind" not in status:
+                message += f" It said: {said}"
+            return errors.CredentialError(message)
         if code == 404 and details.get("name"):
             return errors.NotFound(f"{subject} was not found on {server}: {said}. Check the name and the context.")
         if code in (403, 404):

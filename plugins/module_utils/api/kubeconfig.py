@@ -110,7 +110,8 @@ def _load(kubeconfig: Any) -> list[Document]:
 
 def _read(path: Path) -> Document:
     try:
-        require_modest(written := path.read_bytes())
+        written = path.read_bytes()
+        require_modest(written)
         content = next(yaml.safe_load_all(written), None) or {}
     except OSError as error:
         raise Failure(f"The kubeconfig {path} cannot be read: {error.strerror}.") from None

@@ -229,7 +229,8 @@ def _set_proxy(configuration: Any, proxy: str | None, no_proxy: str | None) -> N
         proxy = None
     configuration.proxy = proxy
     configuration.no_proxy = "nothing.invalid"  # left empty, the package would consult the environment again
-    if proxy and (url := urlsplit(proxy)).username:
+    url = urlsplit(proxy or "")
+    if url.username:
         login = f"{unquote(url.username)}:{unquote(url.password or '')}"
         configuration.proxy_headers = (
             urllib3.make_headers(proxy_basic_auth=login) if "socks" not in url.scheme else None

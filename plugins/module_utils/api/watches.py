@@ -64,8 +64,9 @@ def follow(
         news.wait(min([left, *(alarm - now for alarm in alarms() if alarm > now)]))
 
     try:
-        for source in sources if nodes else ():
-            news.watch(source)
+        if nodes:
+            for source in sources:
+                news.watch(source)
         return bool(client.wait_for(check, deadline - time.monotonic(), pause))
     finally:
         news.ended = True
@@ -121,7 +122,8 @@ class _News:
                 event = json.loads(line)
                 if self.ended or event["type"] == "ERROR":
                     return
-                if (node := source.node_of(event["object"])) in self._nodes:
+                node = source.node_of(event["object"])
+                if node in self._nodes:
                     self._add([node])
 
     def _path(self, source: Source, query: str) -> str:

@@ -12,8 +12,9 @@ from . import journal, lock
 
 
 def admit(client: Client, name: str, warn: Callable[[str], None]) -> None:
-    """A host that is no node is no rollout's business."""
-    if not (node := client.find(NODES, name)):
+    """Refuse to change a node while a rollout runs, or has left it half-changed. A host that is no node passes."""
+    node = client.find(NODES, name)
+    if not node:
         return
     try:
         lease = lock.read(client)
@@ -26,7 +27,8 @@ def admit(client: Client, name: str, warn: Callable[[str], None]) -> None:
                 "Wait for it, or stop it with nodesmith.kube.stop."
             )
     # A node that a rollout gave up on waits for a repair by hand, which may be this play.
-    if (record := journal.readable(node)) and record.phase in journal.IN_PROGRESS:
+    record = journal.readable(node)
+    if record and record.phase in journal.IN_PROGRESS:
         raise Failure(
             f"The change {record.change} was interrupted on {name}, and a change now would take away its rollback. "
             "Run that rollout again, or nodesmith.kube.recover."

@@ -152,8 +152,10 @@ class Drain:
     def _obstacle(self, pod: Pod, budgets: Budgets) -> str:
         if pod.uid in self._refusals and pod.uid not in self.evicted:
             by_webhook = ADMISSION_DENIAL.search(self._refusals[pod.uid]) or "webhook" in self._refusals[pod.uid]
-            if not by_webhook and (objection := budgets.objection(pod)):
-                return f"{objection} (add replicas or relax the budget)"
+            if not by_webhook:
+                objection = budgets.objection(pod)
+                if objection:
+                    return f"{objection} (add replicas or relax the budget)"
             return f"pod {pod} was refused: {self._refusals[pod.uid]} (look at what refuses it)"
         if pod.finalizers:
             return f"pod {pod} is held by the finalizer {listing(pod.finalizers)} (look at the controller that owns it)"

@@ -110,8 +110,10 @@ def _room(spec: Json) -> str:
 
 
 def request_of(pod: Pod, now: datetime) -> str:
-    """How the pod asks drainers to wait, if it does. The eviction API knows none of these."""
-    for key, value in () if pod.finished or pod.leaving else pod.requests.items():
+    """Return how the pod asks drainers to wait, or an empty string. The eviction API heeds no such request."""
+    if pod.finished or pod.leaving:
+        return ""
+    for key, value in pod.requests.items():
         if value in REQUESTS[key] or (key == DO_NOT_DISRUPT and _is_within(value, pod.started, now)):
             return f"{key}={value}"
     return ""

@@ -75,7 +75,7 @@ class Reported:
 
 
 def objection(client: Client, name: str, host: Identity, *, recovering: bool = False) -> str:
-    """Why the host is not proved to be the machine of this Node, if there is such a Node.
+    """Return why the host is not proved to be the machine of this Node, if there is such a Node.
 
     A node that is `recovering` may have rebooted with no working kubelet, although its journal is closed.
     """
@@ -83,7 +83,8 @@ def objection(client: Client, name: str, host: Identity, *, recovering: bool = F
 
     def settled() -> bool:
         nonlocal cause
-        if not (node := client.find(NODES, name)):
+        node = client.find(NODES, name)
+        if not node:
             cause = ""
             return True
         own = Reported.of(node)

@@ -60,7 +60,8 @@ def describe(lease: Json, now: datetime) -> str:
     holder, since = holder_of(lease), lease["spec"].get("acquireTime", "")[:19]
     if not holder:
         return "No rollout holds the lock."
-    if not (left := seconds_left(lease, now)):
+    left = seconds_left(lease, now)
+    if not left:
         return f"The lock of {holder}, taken at {since}Z, has expired: that run is dead. The next run takes it."
     return f"The lock is held by {holder} since {since}Z, for {left:.0f} s more unless it is renewed."
 
@@ -103,7 +104,9 @@ class Lock:
             self.write(client, {"metadata": {"annotations": {STOP: None}}, "spec": {"holderIdentity": None}})
 
     def mark_change(self, client: Client, change: str, *, is_open: bool) -> None:
-        changes = [other for other in open_changes(read(client)) if other != change] + [change] * is_open
+        changes = [other for other in open_changes(read(client)) if other != change]
+        if is_open:
+            changes.append(change)
         record = stored.encode({"open": changes[-MOST_OPEN_CHANGES:]}, FORMAT)
         self.write(client, {"metadata": {"annotations": {CHANGES: record}}})
 

@@ -24,16 +24,18 @@ def is_marked(node: Json) -> bool:
 
 
 def patch(node: Json, wanted: Collection[str]) -> Json:
-    """After it, `wanted` are the node's only marks of ours."""
-    before, ours = () if damage_of(_ours, node) else _ours(node), []
+    """Return the patch after which `wanted` are the node's only marks of ours."""
+    before = () if damage_of(_ours, node) else _ours(node)
+    ours = []
     metadata: Json = {"labels": {}, "annotations": {}}
     for key, place in _PLACES.items():
         value = (node["metadata"].get(place) or {}).get(key)
         if value is None or (key in before and value == VALUE):
-            ours += [key] * (key in wanted)
+            if key in wanted:
+                ours.append(key)
             metadata[place][key] = VALUE if key in wanted else None
     metadata["annotations"][ANNOTATION] = stored.encode({"keys": ours}, FORMAT) if ours else None
-    taints = [{"key": AWAITING, "effect": "PreferNoSchedule"}] * (AWAITING in wanted)
+    taints = [{"key": AWAITING, "effect": "PreferNoSchedule"}] if AWAITING in wanted else []
     return {"metadata": metadata, "spec": {}, **(retainted(node, [AWAITING], taints) or {})}
 
 

@@ -35,21 +35,27 @@ class NoLock(Failure):
 
 
 def leaving(node: Json) -> str:
-    """How the node is being taken away, if it is."""
+    """Return how the node is being taken out of the cluster, or an empty string."""
     taints = (taint["key"] for taint in node.get("spec", {}).get("taints") or ())
     by = next(filter(None, map(REMOVING_TAINTS.get, taints)), "")
-    return f"being removed by {by}" if by else "being deleted" * is_deleted(node)
+    if by:
+        return f"being removed by {by}"
+    if is_deleted(node):
+        return "being deleted"
+    return ""
 
 
 def worked_on(node: Json) -> str:
-    """What the Node itself shows of another upgrader."""
+    """Return what another upgrader is doing to the node, as far as its annotations show, or an empty string."""
     notes = annotations_of(node)
     if "weave.works/kured-reboot-in-progress" in notes:
         return "being rebooted by kured"
     current, desired, state = (
         notes.get(f"{MACHINE_CONFIG}/{key}") for key in ("currentConfig", "desiredConfig", "state")
     )
-    return "being updated by the Machine Config Operator" * (current != desired or state not in (None, "Done"))
+    if current != desired or state not in (None, "Done"):
+        return "being updated by the Machine Config Operator"
+    return ""
 
 
 def upgrade_jobs(client: Client) -> dict[str, str]:

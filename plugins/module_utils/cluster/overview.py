@@ -25,10 +25,13 @@ def overview(client: Client) -> Json:
     stranded = sorted(unfinished.keys() - set(active))
     stop_request = lock.stop_request(lease) if running else None
     lines = [lock.describe(lease, client.now())]
-    lines += [f"It has been asked to stop: {stop_request}"] * (stop_request is not None)
-    lines += [f"It is changing {listing(active)}."] * bool(active)
+    if stop_request is not None:
+        lines.append(f"It has been asked to stop: {stop_request}")
+    if active:
+        lines.append(f"It is changing {listing(active)}.")
     lines += [_stranded(name, unfinished[name]) for name in stranded]
-    lines += ["Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too."] * bool(stranded)
+    if stranded:
+        lines.append("Run nodesmith.kube.recover with that run's variables, rollout_role and rollout_id too.")
     out = {name: node.maintenance for name, node in sorted(fleet.items()) if node.maintenance}
     lines += [f"{name} is {why}" for name, why in out.items()]
     lines += [node.damage for node in fleet.values() if node.damage]
@@ -46,5 +49,5 @@ def overview(client: Client) -> Json:
 
 def _stranded(name: str, record: journal.Journal) -> str:
     components = listing(f"{entry.name} {entry.after}".strip() for entry in record.components)
-    run = f"run {record.run}" + f" by {record.user}" * bool(record.user)
+    run = f"run {record.run} by {record.user}" if record.user else f"run {record.run}"
     return f"Stranded: {name}, in the phase {record.phase} of {components} ({run}). {record.message}"

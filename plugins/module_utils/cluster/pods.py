@@ -89,11 +89,13 @@ def owner_of(pod: Json) -> tuple[str, str]:
 
 
 def _trouble(pod: Json, containers: list[Json]) -> str:
-    if (scheduling := condition_of(pod, "PodScheduled")).get("status") == "False":
+    scheduling = condition_of(pod, "PodScheduled")
+    if scheduling.get("status") == "False":
         return scheduling.get("message") or "it is not scheduled"
     for container in containers:
         state = container.get("state", {})
-        if (ended := state.get("terminated", {})).get("exitCode"):
+        ended = state.get("terminated", {})
+        if ended.get("exitCode"):
             return f"{container['name']} exited with {ended['exitCode']}"
         if waiting := state.get("waiting"):
             return ": ".join(filter(None, [waiting.get("reason"), waiting.get("message")]))

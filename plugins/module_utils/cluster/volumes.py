@@ -15,11 +15,18 @@ CSI = "kubernetes.io/csi/"
 
 
 def to_detach(client: Client, name: str, staying: Collection[Pod]) -> list[str]:
-    """Only the claims of pods that stay need a right beyond the Node. A node that is down unmounts nothing."""
+    """Return the volumes that must leave the node. There are none if it is down, since it then unmounts nothing.
+
+    Only the claims of pods that stay need a right beyond reading the Node.
+    """
     node = client.find(NODES, name)
     attached = [one["name"] for one in node["status"].get("volumesAttached") or ()] if node and is_ready(node) else []
-    for pod in staying if attached else ():
-        for claim in () if pod.finished else pod.claims:
+    if not attached:
+        return []
+    for pod in staying:
+        if pod.finished:
+            continue
+        for claim in pod.claims:
             bound = (client.find(CLAIMS, claim, pod.namespace) or {}).get("spec", {}).get("volumeName")
             spec = ((bound and client.find(VOLUMES, bound)) or {}).get("spec", {})
             if csi := spec.get("csi"):

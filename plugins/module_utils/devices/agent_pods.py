@@ -14,10 +14,14 @@ SELECTOR = "app.kubernetes.io/name=akri-agent"  # as Akri's chart labels them
 
 
 def restart(client: Client, node: str, *, check_mode: bool = False) -> list[str]:
-    """Returns the pods. An eviction needs no right beyond a drain's, and only a DaemonSet's pod comes back."""
+    """Evict Akri's agent pods from a node, and return their names.
+
+    An eviction needs no right beyond a drain's, and only a DaemonSet's pod comes back.
+    """
     found = client.list(PODS, label_selector=SELECTOR, field_selector=f"spec.nodeName={node}")
     pods = [Pod.of(pod) for pod in found if "DaemonSet" in owner_kinds(pod)]
-    for pod in [] if check_mode else pods:
-        with suppress(NotFound, Conflict):  # gone or replaced already
-            evict(client, pod)
+    if not check_mode:
+        for pod in pods:
+            with suppress(NotFound, Conflict):  # gone or replaced already
+                evict(client, pod)
     return [str(pod) for pod in pods]

@@ -128,9 +128,11 @@ class Devices(Check):
         return live or {}
 
     def _known(self, view: View) -> Iterator[tuple[str, Supply]]:
-        """The live ones, and those that unfinished nodes had."""
+        """Yield the supplies that exist now, and those that unfinished nodes had before their change."""
         yield from view.once(self._live).items()
-        for node in () if self._without_akri else view.fleet.values():
+        if self._without_akri:
+            return
+        for node in view.fleet.values():
             if node.journal and node.unfinished:
                 alone = Supply(frozenset([node.name]), frozenset([node.name]))
                 yield from ((name, alone) for name in node.journal.baselines.get(self.name, {}).get("working", ()))

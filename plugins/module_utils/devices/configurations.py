@@ -37,7 +37,7 @@ class Configuration:
         return f"Configuration {self.namespace}/{self.name}"
 
     def ensure(self, given: Json, *, recreate: bool, check_references: bool) -> tuple[Outcome, bool]:
-        """Also says whether the object was recreated."""
+        """Create or update the Configuration. Return the outcome, and whether the object was recreated."""
         before = self._find()
         current = (before or {}).get("spec", {})
         try:
@@ -48,8 +48,9 @@ class Configuration:
             raise Failure(f"{self}: {failure}") from None
         for warning in warnings:
             self.task.warn(f"{self}: {warning}")
-        for reference in specs.references(spec) if check_references else ():
-            self._check_reference(reference)
+        if check_references:
+            for reference in specs.references(spec):
+                self._check_reference(reference)
         if not before:
             self._check_name()
         elif obstacle := _why_not_in_place(before, spec):
@@ -122,9 +123,10 @@ class Configuration:
         if len(self.name) > specs.MOST_NAME:
             raise Failure(f"{self}: its Instances could not be resources. Use at most {specs.MOST_NAME} characters.")
         selector = f"metadata.name={self.name}"
-        if namesakes := objects.list_if_served(
+        namesakes = objects.list_if_served(
             self.task.client, CONFIGURATIONS, field_selector=selector, keep=qualified_name
-        ):
+        )
+        if namesakes:
             raise Failure(
                 f"{self}: Akri ignores namespaces and would mix it up with {namesakes[0]}. Choose another name."
             )

@@ -45,14 +45,17 @@ class Liveness:
     def trouble(self, node: str) -> str:
         if node not in self._ready:
             return GONE
-        return DECLARED_DEAD if node in self.declared else "" if self._ready[node] else NOT_READY
+        if node in self.declared:
+            return DECLARED_DEAD
+        return "" if self._ready[node] else NOT_READY
 
     def dead(self, nodes: Iterable[str]) -> list[str]:
         return [node for node in nodes if self.trouble(node) in (GONE, DECLARED_DEAD)]
 
     def blocking(self, finalizers: Finalizers) -> dict[str, str]:
-        """The nodes that cannot lift their finalizer, and why. Other controllers' finalizers are not among them."""
+        """Return the nodes that cannot lift their finalizer, and why. Other controllers' finalizers do not count."""
         nodes = (
             it for it in finalizers.names if it in finalizers.by_agents or it in self._ready or it in self.declared
         )
-        return {node: trouble for node in nodes if (trouble := self.trouble(node))}
+        troubles = {node: self.trouble(node) for node in nodes}
+        return {node: trouble for node, trouble in troubles.items() if trouble}

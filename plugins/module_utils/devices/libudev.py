@@ -29,12 +29,13 @@ class Udev:
         return None if found is None else found.decode(errors="replace")
 
     def scan(self, rule: Rule) -> Iterator[Device]:
-        """The devices that the rule's shell patterns let through. Each is valid until the next."""
+        """Yield the devices that the rule's shell patterns let through. Each is valid only until the next comes."""
         enumerator = self.pointer("enumerate_new", self._context)
         for term in rule:
             if not term.expression:
                 self._narrow(enumerator, term)
-        if (code := self._call("enumerate_scan_devices", ctypes.c_int, (enumerator,))) < 0:
+        code = self._call("enumerate_scan_devices", ctypes.c_int, (enumerator,))
+        if code < 0:
             raise Failure(f"libudev cannot scan /sys: {os.strerror(-code)}. Check that it is mounted.")
         entry = self.pointer("enumerate_get_list_entry", enumerator)
         while entry:
@@ -51,7 +52,8 @@ class Udev:
         else:
             function = f"enumerate_add_{'match' if term.equal else 'nomatch'}_{_FILTERS[term.field]}"
             values = [term.key, term.value] if term.key else [term.value]
-        if (code := self._call(function, ctypes.c_int, (enumerator, *values))) < 0:
+        code = self._call(function, ctypes.c_int, (enumerator, *values))
+        if code < 0:
             raise Failure(
                 f"libudev refuses {term.field} {term.value!r} on this host ({os.strerror(-code)}), "
                 "which would end Akri's scan. Remove that term."

@@ -85,14 +85,15 @@ class Overview:
                 causes[""] = "its Configuration is gone"
             elif not instance.nodes:
                 causes[""] = "no node has it"
-            for node in [] if causes else instance.nodes:
-                if node not in self.ready:
-                    causes[node] = f"the Node {node} is gone"
-                elif instance.configuration in asked.get(node, ()):
-                    if (node, instance.name) not in found:
-                        causes[node] = f"{node} has no such device"
-                elif instance.configuration in udev:
-                    unchecked.add(node)
+            if not causes:
+                for node in instance.nodes:
+                    if node not in self.ready:
+                        causes[node] = f"the Node {node} is gone"
+                    elif instance.configuration in asked.get(node, ()):
+                        if (node, instance.name) not in found:
+                            causes[node] = f"{node} has no such device"
+                    elif instance.configuration in udev:
+                        unchecked.add(node)
             stale += [{"instance": str(instance), "node": node or None, "reason": why} for node, why in causes.items()]
         return {"missing": missing, "stale": stale, "unchecked": sorted(unchecked)}
 

@@ -34,8 +34,11 @@ def _is_gone_everywhere(instance: Instance, causes: Sequence[Json]) -> bool:
 
 
 def _delete(task: Task, instance: Instance) -> bool:
-    """Not if an agent has written to it since: the device may be back. An agent that is down lifts no finalizer."""
-    options = {"preconditions": {"resourceVersion": instance.version}, "dryRun": ["All"] * task.check_mode}
+    """Delete an Instance, unless an agent has written to it since it was read: the device may be back.
+
+    The agents' finalizers are removed here, since an agent that is down would never lift its own.
+    """
+    options = {"preconditions": {"resourceVersion": instance.version}, "dryRun": ["All"] if task.check_mode else []}
     try:
         task.client.request("delete", INSTANCES, instance.name, instance.namespace, body=options)
     except (Conflict, NotFound):

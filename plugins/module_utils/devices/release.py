@@ -29,7 +29,11 @@ def release(task: Task, declared: Collection[str], remove_finalizers: bool, rest
     dead = set(liveness.dead(holders))
     freed = slots.free(task, slots.claims_of(instances, dead))
     blank = [instance for instance in instances if instance.blanks]
-    listed = [(instance, nodes) for instance in instances if (nodes := liveness.dead(instance.nodes))]
+    listed = []
+    for instance in instances:
+        nodes = liveness.dead(instance.nodes)
+        if nodes:
+            listed.append((instance, nodes))
     if not task.check_mode:
         in_parallel(lambda instance: slots.remove_blanks(client, instance), blank)
         in_parallel(lambda pair: _withdraw(client, *pair), listed)

@@ -14,7 +14,7 @@ from ..schema import FLAG, TEXT, Json, coerce, list_of, object_of
 FIELDS = ("DEVPATH", "KERNEL", "KERNELS", "SUBSYSTEM", "SUBSYSTEMS", "DRIVER", "DRIVERS", "TAG", "TAGS")
 KEYED_FIELDS = ("ATTR", "ATTRS", "ENV")
 # libudev takes these, as shell patterns. Every other term is a regular expression for the whole value.
-PATTERNS = {True: ("DEVPATH", "KERNEL", "SUBSYSTEM", "TAG", "ATTR", "ENV"), False: ("SUBSYSTEM", "ATTR")}
+PATTERNS = {"==": ("DEVPATH", "KERNEL", "SUBSYSTEM", "TAG", "ATTR", "ENV"), "!=": ("SUBSYSTEM", "ATTR")}
 MOST_CHARACTERS = 1000
 
 DETAILS = object_of(
@@ -109,10 +109,8 @@ def _term(field: str, key: str | None, operator: str, value: str) -> Term:
         )
     if odd := _NOT_IN_KEY.search(key or "") or _NOT_IN_VALUE.search(value):
         raise Failure(f"Akri cannot read the character {odd[0]!r} in {field}. Put a wildcard in its place.")
-    equal = operator == "=="
-    return Term(
-        field, key or "", equal, value, None if field in PATTERNS[equal] else _expression(field + operator, value)
-    )
+    expression = None if field in PATTERNS[operator] else _expression(field + operator, value)
+    return Term(field, key or "", operator == "==", value, expression)
 
 
 def _expression(start: str, value: str) -> re.Pattern[str]:

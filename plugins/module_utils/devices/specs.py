@@ -54,10 +54,11 @@ class Reference:
 
 
 def patch_from(given: Json, current: Json) -> Json:
-    """The user's merge patch in the CRD's types. Details that mean what the current ones do keep their text."""
+    """Convert the user's merge patch to the CRD's types. Details that mean the same as now keep their text."""
     patch = coerce(given, SPEC, "spec", partial=True)
     handler, earlier = patch.get("discoveryHandler") or {}, current.get("discoveryHandler") or {}
-    if (typed := handler.get("discoveryDetails")) is not None:
+    typed = handler.get("discoveryDetails")
+    if typed is not None:
         is_udev = handler.get("name", earlier.get("name")) == UDEV
         meant = _loaded(typed) if isinstance(typed, str) else typed
         meant = Details.read(meant, _DETAILS).values if is_udev else meant
@@ -69,12 +70,15 @@ def patch_from(given: Json, current: Json) -> Json:
 
 
 def check(spec: Json) -> list[str]:
-    """Raises for a spec that Akri cannot use. Returns warnings."""
+    """Refuse a spec that Akri cannot use, and return the warnings about one that it can."""
     handler = coerce(spec, SPEC, "spec")["discoveryHandler"]
     if "brokerSpec" in spec and len(list(filter(None, spec["brokerSpec"].values()))) != 1:
         raise Failure("spec.brokerSpec needs one of brokerPodSpec and brokerJobSpec. Set the other, or all, to null.")
     for entry in handler.get("discoveryProperties", []):
-        if ("value" in entry) + len(entry.get("valueFrom", {}).keys() & SOURCES.keys()) != 1:
+        given = len(entry.get("valueFrom", {}).keys() & SOURCES.keys())
+        if "value" in entry:
+            given += 1
+        if given != 1:
             raise Failure(
                 f"The discovery property {entry['name']} needs exactly one of value, valueFrom.secretKeyRef "
                 "and valueFrom.configMapKeyRef."
@@ -108,13 +112,17 @@ def redacted(configuration: Json) -> Json:
 
 
 def _hide(value: Any, key: str) -> Any:
-    """Discovery properties are for credentials. Elsewhere, only a name tells."""
+    """Hide the secrets in a spec: each discovery property's value, logins in URLs, and what has a secret's name."""
     if isinstance(value, list):
         return [_hide(item, key) for item in value]
     if not isinstance(value, Mapping):
         return _URL_LOGIN.sub(HIDDEN, value) if isinstance(value, str) else value
-    secret = key == "discoveryProperties" or (key == "env" and _SECRET_NAME.search(str(value.get("name"))))
-    hidden = set(filter(_SECRET_NAME.search, value)) if key == "brokerProperties" else {"value"} if secret else ()
+    if key == "brokerProperties":
+        hidden = set(filter(_SECRET_NAME.search, value))
+    elif key == "discoveryProperties" or (key == "env" and _SECRET_NAME.search(str(value.get("name")))):
+        hidden = {"value"}
+    else:
+        hidden = set()
     return {name: HIDDEN if name in hidden else _hide(item, name) for name, item in value.items()}
 
 

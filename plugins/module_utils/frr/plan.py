@@ -37,9 +37,12 @@ def require_installed(machine: Machine) -> None:
 
 
 def require_port(machine: Machine) -> None:
-    """If bgpd got there first at the next boot, the other speaker would lose its sessions."""
+    """Refuse a host where another program has BGP's port: it would lose it if bgpd started first at the next boot."""
     dials_only = re.search(r"^bgpd_options=.*(-p|--bgp_port)[ =]?0\b", machine.text(DAEMONS), re.MULTILINE)
-    if not dials_only and (others := listeners(machine, BGP_PORT) - {"bgpd"}):
+    if dials_only:
+        return
+    others = listeners(machine, BGP_PORT) - {"bgpd"}
+    if others:
         raise Failure(
             f"{listing(sorted(others))} listens on BGP's port {BGP_PORT}, which FRR would take. Move it to another "
             f"port (for Calico: spec.listenPort of its BGPConfiguration). Or, if FRR is installed, add -p 0 to "

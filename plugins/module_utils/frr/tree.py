@@ -90,7 +90,8 @@ def _spelling(line: str) -> str:
         return line.replace(" internet", " 0:0")  # FRR 8's name for it
     if " ::" not in line:
         return line
-    end = text.end() if (text := _FREE_TEXT.match(line)) else len(line)
+    text = _FREE_TEXT.match(line)
+    end = text.end() if text else len(line)
     return _DOTTED_IPV6.sub(_in_hexadecimal, line[:end]) + line[end:]
 
 

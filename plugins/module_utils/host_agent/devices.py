@@ -117,7 +117,7 @@ def surplus(network: NodeNetwork, present: Links) -> list[str]:
 
 
 def wanted_links(wanted: Wanted, underlay: Underlay, present: Links) -> dict[str, Link]:
-    """Masters come before their ports."""
+    """Return the links that the host should have, each master before its ports."""
     network = wanted.network
     links = [Link(f"taas.{table}", "vrf", table=table, sysctls=_NO_LINK_LOCAL) for table in network.tables]
     built = [vrf for vrf in network.vrfs if vrf.vni]
@@ -125,7 +125,12 @@ def wanted_links(wanted: Wanted, underlay: Underlay, present: Links) -> dict[str
     for vrf in built:
         links += _vrf_links(vrf, tables[vrf.name], underlay)
     for net in network.layer2:
-        master = "" if net.vrf is None else f"vr.{net.vrf}" if net.vrf in tables else _provisioned(net, present)
+        if net.vrf is None:
+            master = ""
+        elif net.vrf in tables:
+            master = f"vr.{net.vrf}"
+        else:
+            master = _provisioned(net, present)
         links += _layer2_links(net, master, underlay, wanted.neigh_suppression)
     return {link.name: link for link in links}
 

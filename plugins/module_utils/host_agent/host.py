@@ -21,10 +21,9 @@ class HostAgent(Subject):
     name = "host_agent"
 
     def await_trial(self) -> None:
-        """A restart would undo a config that is on trial, and that someone may be about to confirm."""
-        if pending := retry_while(
-            MAX_CONFIRM_SECONDS, lambda: client.public(client.status(self.machine))["pending"], 1
-        ):
+        """Wait until no config is on trial, since a restart would undo one that someone may be about to confirm."""
+        pending = retry_while(MAX_CONFIRM_SECONDS, lambda: client.public(client.status(self.machine))["pending"], 1)
+        if pending:
             raise Failure(f"The config {pending['hash']} is still on trial. Confirm it or roll it back, and run again.")
 
     def activate(self, wanted: Installation | None) -> Json:

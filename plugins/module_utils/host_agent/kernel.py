@@ -138,16 +138,17 @@ class Kernel:
             self._socket.link("set", index=index, **settings[key])
 
     def neighbours(self, tables: Mapping[int, int]) -> set[HostRoute]:
-        """A route for each neighbour that is on this node. `tables` has the table for each bridge's index."""
+        """Return a route for each neighbour that is on this node. `tables` has the table for each bridge's index."""
+        routes = set()
         with self._doing("list neighbours"):
-            return {
-                HostRoute(str(address), message["ifindex"], tables[message["ifindex"]])
-                for message in self._socket.get_neighbours()
-                if message["ifindex"] in tables
-                and message["state"] & _NUD_USABLE
-                and not message["flags"] & _NTF_EXT_LEARNED
-                and not (address := ip_address(message.get_attr("NDA_DST"))).is_link_local
-            }
+            for message in self._socket.get_neighbours():
+                bridge = message["ifindex"]
+                if bridge not in tables or not message["state"] & _NUD_USABLE or message["flags"] & _NTF_EXT_LEARNED:
+                    continue
+                address = ip_address(message.get_attr("NDA_DST"))
+                if not address.is_link_local:
+                    routes.add(HostRoute(str(address), bridge, tables[bridge]))
+        return routes
 
     def host_routes(self, devices: set[int]) -> set[HostRoute]:
         with self._doing("list routes"):

@@ -111,8 +111,9 @@ def _policies(vrf: Vrf, family: Family) -> Iterator[Tree]:
     yield {f"route-map {exports} deny 1": lines(f"match tag {_NO_EXPORT_TAG}")}
     any_import = False
     for way in ("import", "export"):
-        lists = [(policy, items) for policy in vrf.policies if (items := getattr(policy, f"{way}s"))]
-        for number, (policy, items) in enumerate(lists):
+        policies = [policy for policy in vrf.policies if getattr(policy, f"{way}s")]
+        for number, policy in enumerate(policies):
+            items = getattr(policy, f"{way}s")
             name = f"pl_{vrf.name}_{way}_{number}"
             # The management VRF lists what to keep out, and its route map denies what the list matches.
             invert = vrf.management and way == "import"
@@ -126,7 +127,8 @@ def _policies(vrf: Vrf, family: Family) -> Iterator[Tree]:
                 body.update(_marking(policy.community or ""))
             action = "deny" if way == "import" and not vrf.vni else "permit"
             yield {f"route-map {family.map(vrf, way)} {action} {policy.seq + 1}": body}
-            any_import |= way == "import"
+            if way == "import":
+                any_import = True
     if not vrf.vni:
         yield lines(f"route-map {imports} permit {_LAST}")
     elif not any_import:
@@ -141,7 +143,8 @@ def _entry(seq: int, action: str, item: Prefixes) -> str:
 
 
 def _marking(community: str) -> Tree:
-    return lines(f"set community {values}") if (values := communities(community)) else {}
+    values = communities(community)
+    return lines(f"set community {values}") if values else {}
 
 
 def _targets(imported: Sequence[str], exported: Sequence[str]) -> Tree:

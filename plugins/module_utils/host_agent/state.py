@@ -28,7 +28,8 @@ class State:
 
 
 def load(machine: Machine) -> State:
-    if (content := machine.read(FILE)) is None:
+    content = machine.read(FILE)
+    if content is None:
         return State()
     # Starting with no config would delete every network.
     remedy = "Restore it, or delete it to start with no networks."

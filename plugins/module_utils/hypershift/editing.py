@@ -54,9 +54,11 @@ class Edit:
 
 
 def find(client: Client, names: Sequence[str], namespace: str) -> list[Json]:
-    """By the Agent's name, its host name, or one of its MAC addresses. Each must lead to exactly one."""
-    if namespace and len(names) == 1 and (agent := client.find(AGENTS, names[0], namespace)):
-        return [agents.summary(agent)]
+    """Find Agents by name, host name or MAC address. Each of `names` must lead to exactly one."""
+    if namespace and len(names) == 1:
+        agent = client.find(AGENTS, names[0], namespace)
+        if agent:
+            return [agents.summary(agent)]
     index: dict[str, list[Json]] = {}
     for agent in agents.read(client, namespace):
         for key in {_key(name) for name in (agent["name"], agent["hostname"], *agent["mac_addresses"]) if name}:

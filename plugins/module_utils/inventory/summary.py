@@ -59,14 +59,16 @@ def _role(node: Json) -> str:
 
 
 def _health(node: Json) -> str:
-    more = ",cordoned" * node["cordoned"] + "".join(
-        f",{state}" for state in ("leaving", "maintenance") if f"k8s_{state}" in node["groups"]
-    )
-    return ("Ready" if node["ready"] else "NotReady") + more
+    states = ["Ready" if node["ready"] else "NotReady"]
+    if node["cordoned"]:
+        states.append("cordoned")
+    states += [state for state in ("leaving", "maintenance") if f"k8s_{state}" in node["groups"]]
+    return ",".join(states)
 
 
 def _rollout(node: Json) -> str:
-    if not (record := node["rollout"]):
+    record = node["rollout"]
+    if not record:
         return ""
     by = f" by {record['user']}" if record.get("user") else ""
     return f"{'+'.join(entry['name'] for entry in record['components'])}: {record['phase']}{by}"

@@ -28,7 +28,8 @@ def ours(existing: dict[str, Json]) -> list[str]:
 
 
 def refuse_foreign(existing: dict[str, Json], shims: list[str], settings: Settings) -> None:
-    foreign = [name for shim in shims if (name := Shim(shim).handler) in existing and name not in ours(existing)]
+    handlers = [Shim(shim).handler for shim in shims]
+    foreign = [name for name in handlers if name in existing and name not in ours(existing)]
     if foreign and not settings.adopt:
         raise Failure(
             f"The RuntimeClass {listing(foreign)} belongs to another installer, such as kata-deploy or kubespray. "
@@ -62,7 +63,7 @@ def ensure_class(task: Task, shim: Shim, settings: Settings, existing: dict[str,
 
 
 def blocking_pods(client: Client, classes: Collection[str], finished_too: bool = False) -> str:
-    """Why these classes cannot go; empty if they can."""
+    """Return a message that names the pods which still use these RuntimeClasses, or an empty string."""
     if not classes:
         return ""
 
@@ -70,6 +71,7 @@ def blocking_pods(client: Client, classes: Collection[str], finished_too: bool =
         return qualified_name(pod) if pod["spec"].get("runtimeClassName") in classes else None
 
     selector = "" if finished_too else "status.phase!=Succeeded,status.phase!=Failed"
-    if not (pods := client.list(PODS, field_selector=selector, keep=user)):
+    pods = client.list(PODS, field_selector=selector, keep=user)
+    if not pods:
         return ""
     return f"These pods still use the RuntimeClass {listing(sorted(classes))}: {listing(pods)}. Delete them first."

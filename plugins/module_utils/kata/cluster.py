@@ -26,7 +26,7 @@ CRIO_LEVELS = ("fatal", "panic", "error", "warn", "info", "debug", "trace")
 
 
 def load(task: Task, settings: Settings, plain: bool) -> Json:
-    """The wanted state. In a `plain` play the hosts are chosen by the play, not by the KataConfig."""
+    """Read the wanted state. In a `plain` play the hosts are chosen by the play, not by the KataConfig."""
     client = task.client
     config = kataconfig.read_config(client)
     if not config and not plain and settings.state == "present":
@@ -58,10 +58,12 @@ def load(task: Task, settings: Settings, plain: bool) -> Json:
         classes.refuse_foreign(existing, target.shims, settings)
         wanted["target"] = asdict(target)
         leaving -= {Shim(name).handler for name in target.shims}
-    if not plain and (blocked := classes.blocking_pods(client, leaving)):
-        if config and not task.check_mode:
-            write_status(client, config, nodes, classes.ours(existing), blocked)
-        raise Failure(blocked)
+    if not plain:
+        blocked = classes.blocking_pods(client, leaving)
+        if blocked:
+            if config and not task.check_mode:
+                write_status(client, config, nodes, classes.ours(existing), blocked)
+            raise Failure(blocked)
     selector = spec_of(config or {}).get("kataConfigPoolSelector") or {}
     watched = {
         "sources": [asdict(KATA_CONFIGS)],
@@ -96,7 +98,7 @@ def _identity(config: Json) -> Json:
 
 
 def inspect(task: Task, settings: Settings, wanted: Json, name: str) -> Json:
-    """Whether this node wants Kata, and whether its Node object says so already."""
+    """Find out whether this node wants Kata, and whether its Node object says so already."""
     node = read_nodes(task.client, [name])[0]
     if wanted["plain"]:
         selected = settings.state == "present"
@@ -107,7 +109,8 @@ def inspect(task: Task, settings: Settings, wanted: Json, name: str) -> Json:
         target = Target(**(wanted["target"] or {}))
         if (settings.version or target.version, settings.shims or target.shims) != (target.version, target.shims):
             raise Failure(f"kata_version or kata_shims of {name} differs from another host's. Give all hosts the same.")
-        if (label := records.other_installer(node)) and not settings.adopt:
+        label = records.other_installer(node)
+        if label and not settings.adopt:
             raise Failure(
                 f"Node {name} has the label {label}, so another installer such as kata-deploy manages Kata there. "
                 "Remove that installation, or stop it and set kata_adopt=true."
@@ -134,8 +137,9 @@ def _warn_of_kataconfig(task: Task, rival: Json, node: Json, has: Json) -> None:
 
 def verify(task: Task, settings: Settings, name: str, has: Json, plain: bool) -> Json:
     """Label the node only after a pod of each shim has started."""
-    for shim in has.get("shims", []) if settings.probe_image and not task.check_mode else []:
-        probe(task, name, Shim(shim), settings)
+    if settings.probe_image and not task.check_mode:
+        for shim in has.get("shims", []):
+            probe(task, name, Shim(shim), settings)
     node = task.client.get(NODES, name)
     noted = records.plain_patch(node, records.Plain(installed=plain and bool(has)))
     return {"changed": _patch(task, name, noted) | _patch(task, name, records.node_patch(node, has))}

@@ -30,13 +30,16 @@ def space_problems(machine: Machine, wanted_mb: int) -> list[str]:
 
 
 def kernel_modules(machine: Machine, architecture: str) -> list[str]:
-    """Empty on an x86 processor that cannot virtualise."""
+    """Return the kernel modules that Kata needs, or none on an x86 processor that cannot virtualise."""
     if architecture != "x86_64":
         return ["kvm", "vhost_net", "vhost_vsock"]
     line = re.search(r"^flags\s*:(.*)$", machine.text("/proc/cpuinfo"), re.MULTILINE)
     flags = line[1].split() if line else []
-    kvm = "kvm_intel" if "vmx" in flags else "kvm_amd" if "svm" in flags else ""
-    return [kvm, "vhost_net", "vhost_vsock"] if kvm else []
+    if "vmx" in flags:
+        return ["kvm_intel", "vhost_net", "vhost_vsock"]
+    if "svm" in flags:
+        return ["kvm_amd", "vhost_net", "vhost_vsock"]
+    return []
 
 
 def virtualization_problems(machine: Machine, architecture: str, load: bool = False) -> list[str]:

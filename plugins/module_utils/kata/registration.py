@@ -243,7 +243,7 @@ def _containerd_place(
 
 
 def _versions(program: tuple[int, ...], contents: list[Tables]) -> tuple[int, int]:
-    """The version that a file of ours must state, and the version whose tables containerd will read from it.
+    """Return the version that a file of ours must state, and the version whose tables containerd will read from it.
 
     `contents` are the main file and its imports, in their order.
     """
@@ -253,10 +253,11 @@ def _versions(program: tuple[int, ...], contents: list[Tables]) -> tuple[int, in
     # Before that the files are merged first, and the last version that is stated counts for them all.
     stated = [content["version"] for content in contents if "version" in content]
     if program < (2,):
-        version = min([1, *stated][-1], 2)
+        version = min(stated[-1], 2) if stated else 1
         return version, version
     # Version 1 is relabelled, with no conversion. Version 2's runtimes are converted only if there are no newer ones.
-    version = [3, *(number for number in stated if number > 1)][-1]
+    above_one = [number for number in stated if number > 1]
+    version = above_one[-1] if above_one else 3
     newer = any(lookup(content, ("plugins", PLUGINS[3], "containerd", "runtimes")) for content in contents)
     return version, 3 if newer else version
 

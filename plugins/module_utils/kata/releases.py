@@ -12,7 +12,10 @@ from ..errors import Failure
 ACTIVE = "/opt/kata"
 RELEASES = "/opt/kata-releases"
 CONFIGS = "share/defaults/kata-containers"
-RUST_CLH = ("cloud-hypervisor", "clh-runtime-rs")  # one shim, before 3.30 and from then on
+# Kata 3.30 renamed the Rust shim for Cloud Hypervisor.
+OLD_RUST_CLH = "cloud-hypervisor"
+NEW_RUST_CLH = "clh-runtime-rs"
+RUST_CLH = (OLD_RUST_CLH, NEW_RUST_CLH)
 
 
 def version_key(version: str) -> tuple[int, int, int, bool, str]:
@@ -28,7 +31,9 @@ def at_least(version: str, major: int, minor: int) -> bool:
 
 
 def name_in(version: str, shim: str) -> str:
-    return RUST_CLH[at_least(version, 3, 30)] if shim in RUST_CLH else shim
+    if shim not in RUST_CLH:
+        return shim
+    return NEW_RUST_CLH if at_least(version, 3, 30) else OLD_RUST_CLH
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Shim:
 
     @property
     def rust(self) -> bool:
-        return self.name in ("dragonball", RUST_CLH[0]) or self.name.endswith("-runtime-rs")
+        return self.name in ("dragonball", OLD_RUST_CLH) or self.name.endswith("-runtime-rs")
 
     @property
     def handler(self) -> str:

@@ -72,7 +72,8 @@ def parse(given: Mapping[str, Any]) -> Settings:
 
 
 def _version(given: Any, where: str) -> str:
-    version_key(version := text(given, where).removeprefix("v"))
+    version = text(given, where).removeprefix("v")
+    version_key(version)  # It raises for text that is no version.
     return version
 
 

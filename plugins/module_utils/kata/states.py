@@ -22,7 +22,7 @@ DAEMON_SET_LABEL = "kataconfiguration.openshift.io/kata-ds-rpm-install"
 
 
 def node_state(node: Json, wanted: bool | None, target: Target) -> str:
-    """Without an operator. `wanted` is None if there is no KataConfig to say."""
+    """Return a node's Kata state in a cluster without an operator. `wanted` is None if there is no KataConfig."""
     has, record = records.installed(node), journal.read(node)
     entry = _entry(record)
     if record and entry and record.unfinished:
@@ -36,7 +36,9 @@ def node_state(node: Json, wanted: bool | None, target: Target) -> str:
     if not wanted:
         if has and wanted is not None:
             return "failed_to_uninstall" if tried == ABSENT else "waiting_to_uninstall"
-        return "installed" if has else UNKNOWN if records.other_installer(node) else NOT_INSTALLED
+        if has:
+            return "installed"
+        return UNKNOWN if records.other_installer(node) else NOT_INSTALLED
     if has and (has == target.installed or not target.version):
         return "installed"
     return "failed_to_install" if tried and tried == target.version else "waiting_to_install"
@@ -143,8 +145,12 @@ def _progress(groups: dict[str, list[str]], nodes: Sequence[Json]) -> tuple[str,
     going = groups["uninstalling"] + groups["waiting_to_uninstall"]
     if not (coming or going):
         return "False", "", ""
-    upgrading = any(records.installed_if_readable(by_name[name]) for name in groups["waiting_to_install"]) or any(
-        (entry := _entry(journal.readable(by_name[name]))) and entry.before != ABSENT for name in groups["installing"]
-    )
-    reason = "Updating" if upgrading or (coming and going) else "Installing" if coming else "Uninstalling"
+    awaits_upgrade = any(records.installed_if_readable(by_name[name]) for name in groups["waiting_to_install"])
+    entries = (_entry(journal.readable(by_name[name])) for name in groups["installing"])
+    if awaits_upgrade or any(entry and entry.before != ABSENT for entry in entries) or (coming and going):
+        reason = "Updating"
+    elif coming:
+        reason = "Installing"
+    else:
+        reason = "Uninstalling"
     return "True", reason, f"Nodes still to do: {len(coming) + len(going)}"

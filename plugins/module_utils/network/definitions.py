@@ -69,12 +69,17 @@ def node_schema(dialect: Dialect) -> Json:
 
 
 def install_missing(task: Task, dialect: Dialect) -> list[str]:
-    """The names of the CRDs that were absent."""
+    """Install the dialect's CRDs that the cluster lacks, and return their names."""
     wanted = {}
-    for key, resource in dialect.inputs.items() if dialect.lists else ():
-        fields = INPUT_SPECS[key]["properties"]
-        columns = [{"name": name, "type": fields[name]["type"], "jsonPath": f".spec.{name}"} for name in _COLUMNS[key]]
-        wanted[resource] = crds.definition(resource, INPUT_SPECS[key], short_names=[_SHORT_NAMES[key]], columns=columns)
+    if dialect.lists:
+        for key, resource in dialect.inputs.items():
+            fields = INPUT_SPECS[key]["properties"]
+            columns = [
+                {"name": name, "type": fields[name]["type"], "jsonPath": f".spec.{name}"} for name in _COLUMNS[key]
+            ]
+            wanted[resource] = crds.definition(
+                resource, INPUT_SPECS[key], short_names=[_SHORT_NAMES[key]], columns=columns
+            )
     if dialect is NODE_CONFIG:
         status = object_of("configStatus", configStatus=TEXT)
         columns = [{"name": "Status", "type": "string", "jsonPath": ".status.configStatus"}]

@@ -67,8 +67,9 @@ def served(client: Client) -> Dialect:
 
 
 def operator_sign(client: Client, dialect: Dialect, override: object) -> str:
-    """What shows that an operator is in charge, or nothing."""
-    if (said := auto_or_boolean(override, "operator")) is not None:
+    """Return what shows that a network operator is in charge, or an empty string."""
+    said = auto_or_boolean(override, "operator")
+    if said is not None:
         return "operator is set to true" if said else ""
     own = dialect.resource(REVISION_KIND if dialect.revisions else "NodeConfigProcess")
     with suppress(MissingCrd):

@@ -58,8 +58,10 @@ def _write(task: Task, dialect: Dialect, key: str) -> objects.Outcome:
     if patch.get("nodeSelector") is not None and "nodeSelector" in held:
         patch["nodeSelector"] = objects.replacing(held["nodeSelector"], patch["nodeSelector"])
     if key == "vrf":
-        if dialect.lists and (foreign := [field for field in ("vni", "routeTarget") if patch.get(field)]):
-            raise Failure(f"{where}.{foreign[0]} is no field of {dialect.group}. Put it into host_agent_vrfs.")
+        if dialect.lists:
+            foreign = [field for field in ("vni", "routeTarget") if patch.get(field)]
+            if foreign:
+                raise Failure(f"{where}.{foreign[0]} is no field of {dialect.group}. Put it into host_agent_vrfs.")
         if not held:
             patch = {"import": [], "export": [], **patch}
 

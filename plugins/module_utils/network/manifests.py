@@ -49,7 +49,8 @@ def _documents(path: str) -> list[Any]:
 
     Loader.add_constructor("tag:yaml.org,2002:int", Loader.whole_number)
     try:
-        require_modest(content := Path(path).read_bytes())
+        content = Path(path).read_bytes()
+        require_modest(content)
         return list(yaml.load_all(content, Loader))
     except (OSError, yaml.YAMLError) as error:
         raise Failure(f"Cannot read the manifest {path}: {error}") from None

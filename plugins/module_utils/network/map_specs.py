@@ -83,9 +83,12 @@ def _identity(vrf: str, parts: Mapping[str, Json], settings: Settings) -> tuple[
             raise Invalid(f"{listing(place('vrf', name) for name in given.values())} differ in {field}; give them one")
         said[field] = next(iter(given), None)
     known = settings.vrfs.get(vrf)
-    if not (vni := said["vni"] or (known and known.vni)):
+    vni = said["vni"] or (known and known.vni)
+    if not vni:
         raise Invalid(f"{place('vrf', min(parts))} names the unknown VRF {vrf}; give it a vni, or in host_agent_vrfs")
-    return vni, said["routeTarget"].split() if said["routeTarget"] else list(known.route_targets if known else ())
+    if said["routeTarget"]:
+        return vni, said["routeTarget"].split()
+    return vni, list(known.route_targets) if known else []
 
 
 def _filter(parts: Mapping[str, Json], way: str) -> Json:

@@ -97,7 +97,8 @@ def _imports(vrf: Mapping[str, Any], where: str, sources: list[str]) -> dict[str
     found = {}
     for entry, at in values.items(vrf.get("vrfImports"), f"{where}.vrfImports"):
         spec = _applicable(entry, at, "fromVrf", "filter")
-        if (source := spec.get("fromVrf")) not in sources or source in found:
+        source = spec.get("fromVrf")
+        if source not in sources or source in found:
             raise refuse(f"{at}.fromVrf", source, f"named once, and one of: {listing(sources) or 'spec.fabricVRFs'}")
         found[source] = _filter(spec.get("filter"), f"{at}.filter")
     return found
@@ -114,7 +115,8 @@ def _filter(value: object, where: str) -> tuple[Rule, ...]:
 def _item(entry: object, where: str) -> Rule:
     spec = _applicable(entry, where, "matcher", "action")
     rule = _rule(spec.get("action"), f"{where}.action")
-    if not (prefix := _applicable(spec.get("matcher"), f"{where}.matcher", "prefix").get("prefix")):
+    prefix = _applicable(spec.get("matcher"), f"{where}.matcher", "prefix").get("prefix")
+    if not prefix:
         return rule
     at = f"{where}.matcher.prefix"
     matched = validate.prefixes(_applicable(prefix, at, "prefix", "ge", "le"), "prefix", at)
@@ -128,5 +130,6 @@ def _rule(action: object, where: str) -> Rule:
     at = f"{where}.modifyRoute"
     modify = _applicable(spec.get("modifyRoute") or {}, at, "addCommunities", "additiveCommunities")
     words = [values.community(*entry) for entry in values.items(modify.get("addCommunities"), f"{at}.addCommunities")]
-    additive = ["additive"] * bool(words and modify.get("additiveCommunities"))
-    return Rule(_ACTIONS[spec["type"]], community=" ".join([*words, *additive]))
+    if words and modify.get("additiveCommunities"):
+        words.append("additive")
+    return Rule(_ACTIONS[spec["type"]], community=" ".join(words))

@@ -21,10 +21,17 @@ class Prefixes:
     le: int | None = None
 
     def __str__(self) -> str:
-        """The same for any two that match the same routes."""
+        """Describe the range, in the same words for any two that match the same routes."""
         least = self.ge or self.cidr.prefixlen
-        most = self.le if self.le is not None else least if self.ge is None else self.cidr.max_prefixlen
-        return str(self.cidr) + f" of the lengths {least} to {most}" * (most > self.cidr.prefixlen)
+        if self.le is not None:
+            most = self.le
+        elif self.ge is None:
+            most = least
+        else:
+            most = self.cidr.max_prefixlen
+        if most > self.cidr.prefixlen:
+            return f"{self.cidr} of the lengths {least} to {most}"
+        return str(self.cidr)
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,13 @@ def manage(task: Task) -> Json:
     dialect = dialects.served(client)
     subject = f"{dialect.config_kind} {name}"
     absent, spec, status = params["state"] == "absent", params["spec"], params["status"]
-    if (absent or spec is not None or status) and (sign := dialects.operator_sign(client, dialect, params["operator"])):
-        raise Failure(
-            f"{subject} belongs to the network operator ({sign}). Change its inputs with layer2_network, vrf_route "
-            "or routing_table. If the operator is gone, set operator to false."
-        )
+    if absent or spec is not None or status:
+        sign = dialects.operator_sign(client, dialect, params["operator"])
+        if sign:
+            raise Failure(
+                f"{subject} belongs to the network operator ({sign}). Change its inputs with layer2_network, vrf_route "
+                "or routing_table. If the operator is gone, set operator to false."
+            )
     if absent:
         outcome = objects.remove(task, dialect.configs, name, "", params["wait_timeout"] if params["wait"] else None)
         return _result(outcome, dialect)

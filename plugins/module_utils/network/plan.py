@@ -45,7 +45,7 @@ class Plan:
 def plan(
     inputs: Inputs, nodes: Sequence[Json], existing: Mapping[str, Json], settings: Settings, lists: bool = True
 ) -> Plan:
-    """A node has a plan if there are inputs or it has a config object. One that was written directly wins."""
+    """Plan each node's config, if there are inputs or it has a config object. A config written directly wins."""
     if lists:  # a node gets all VRFs and some of the layer-2 networks, so if the whole is valid, every node's part is
         parse_entries({key: [(it, place(key, name)) for name, it in inputs[key].items()] for key in LISTS}, settings)
     else:
@@ -78,7 +78,12 @@ def plan(
                 attempts[config] = attempt_digest(config, result.configs[config], settings)
         failure = (record.reason or "no reason recorded") if record and record.failed == attempts[config] else ""
         changes = differences(specs.for_the_agent(held), result.configs[config])
-        status = INVALID if failure else PENDING if changes or current is None else status_of(current)
+        if failure:
+            status = INVALID
+        elif changes or current is None:
+            status = PENDING
+        else:
+            status = status_of(current)
         damage = damage_of(record_of, current) if current else ""
         result.nodes[name] = NodePlan(name, config, attempts[config], not direct, status, changes, failure, damage)
     return result
@@ -114,23 +119,31 @@ def as_lists(chosen: Inputs) -> Json:
 def differences(before: Json, after: Json) -> list[str]:
     old, new = _parts(before), _parts(after)
     kept = (before.get("fabricVRFs") or {}).keys() & (after.get("fabricVRFs") or {}).keys()
-    gone = [
+    changes = [
         f"remove {prefix} from VRF {name}"
         for name in sorted(kept)
         for prefix in sorted(_prefixes(old[f"VRF {name}"]) - _prefixes(new[f"VRF {name}"]))
     ]
-    return gone + [
-        f"{'add' if name not in old else 'remove' if name not in new else 'change'} {name}"
-        for name in {**old, **new}
-        if old.get(name) != new.get(name)
-    ]
+    for name in {**old, **new}:
+        if old.get(name) == new.get(name):
+            continue
+        if name not in old:
+            changes.append(f"add {name}")
+        elif name not in new:
+            changes.append(f"remove {name}")
+        else:
+            changes.append(f"change {name}")
+    return changes
 
 
 def _prefixes(part: object) -> set[str]:
     if isinstance(part, dict) and isinstance(part.get("prefix"), str):
         return {part["prefix"]}
-    inner = part.values() if isinstance(part, dict) else part if isinstance(part, (list, tuple)) else ()
-    return {prefix for one in inner for prefix in _prefixes(one)}
+    if isinstance(part, dict):
+        return _prefixes(list(part.values()))
+    if isinstance(part, (list, tuple)):
+        return {prefix for one in part for prefix in _prefixes(one)}
+    return set()
 
 
 def _parts(spec: Json) -> Json:

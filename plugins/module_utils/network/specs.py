@@ -60,10 +60,14 @@ def redacted(value: Any) -> Any:
 
 
 def passwords(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and value.get("password"):
-        yield str(value["password"])
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from passwords(item)
+    if isinstance(value, dict):
+        if value.get("password"):
+            yield str(value["password"])
+        for item in value.values():
+            yield from passwords(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from passwords(item)
 
 
 def scrubbed(message: str, holder: Any) -> str:

@@ -112,11 +112,13 @@ class Choice:
         return found
 
     def _within(self, asked: Versions, fixed: Versions) -> Transaction:
-        """A new package that is not fixed, and only recommended, is left out."""
+        """Simulate the installation, without the new packages that are only recommended and not in `fixed`."""
         found = self._packages.simulate(asked, self.keep, self.named)
-        if fixed and (unfixed := set(found.dependencies) - fixed.keys()):
-            with suppress(Refused):
-                return self._packages.simulate(asked, self.keep | unfixed, self.named)
+        if fixed:
+            unfixed = set(found.dependencies) - fixed.keys()
+            if unfixed:
+                with suppress(Refused):
+                    return self._packages.simulate(asked, self.keep | unfixed, self.named)
         return found
 
     def _changes_kept(self, found: Transaction) -> bool:

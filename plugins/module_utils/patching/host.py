@@ -99,7 +99,7 @@ class Patching(Recorded):
         return super().stage(paths, pod_paths)
 
     def activate(self, paths: Sequence[str] = (), pod_paths: Sequence[str] = (), **work: Any) -> Json:
-        """A further try may find the packages installed, and still owe the reboot."""
+        """Install the packages. A further try may find them installed, and still owe the reboot."""
         machine, found = self.machine, Transaction(**work["transaction"])
         if work["trial_boot"] and work["kernel"]:  # before the first reading, so that an undo leaves the pin alone
             self._trial.begin(self._trial.new)
@@ -121,8 +121,10 @@ class Patching(Recorded):
         reboots = self._owes_reboot or self._trial.is_due
         may_try = reboots and work["trial_boot"] and not boot.grub_of(machine).obstacle()
         installed = boot.kernels(machine) - set(self.undo.notes["kernels"])
-        if may_try and (new := untried(machine, self._packages, installed)):
-            self._trial.begin(new)
+        if may_try:
+            new = untried(machine, self._packages, installed)
+            if new:
+                self._trial.begin(new)
         if reboots and work["may_disrupt"]:
             self._trial.boot_once()
         self.seal()

@@ -17,7 +17,7 @@ NO_FLAVOUR = ("deb", "bpo", "rc")  # these words come and go within one flavour
 
 
 def successors(running: str, known: Collection[str], fresh: Collection[str]) -> list[str]:
-    """Those of the fresh kernels that follow the running one. The known ones were there before.
+    """Return those of the fresh kernels that follow the running one. The known ones were there before.
 
     A host may keep another flavour beside its own, such as UEK beside Red Hat's kernel, or Ubuntu's 6.14 beside its
     6.8. An update of that one is not booted.
@@ -26,8 +26,10 @@ def successors(running: str, known: Collection[str], fresh: Collection[str]) -> 
     if same_series := [kernel for kernel in related if _series(kernel) == _series(running)]:
         return same_series
     latest = max(_series(kernel) for kernel in (running, *known) if _flavour(kernel) == _flavour(running))
-    if latest == _series(running) and (later := [kernel for kernel in related if _series(kernel) > latest]):
-        return later
+    if latest == _series(running):
+        later = [kernel for kernel in related if _series(kernel) > latest]
+        if later:
+            return later
     flavours = {_flavour(kernel) for kernel in (running, *known)}
     return [kernel for kernel in fresh if _flavour(kernel) not in flavours]
 

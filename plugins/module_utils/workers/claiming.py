@@ -92,7 +92,8 @@ def _fill(ledger: _Ledger, plan: Plan, roster: Roster, reports: Mapping[str, Rep
             for claim in undone:
                 ledger.give_up(claim)
             ledger.refresh()
-        clashes += not kept
+        if not kept:
+            clashes += 1
     raise Failure(f"Other runs keep claiming hosts for the pool {pool.name}. Run again when they have ended.")
 
 

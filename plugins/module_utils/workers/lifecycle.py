@@ -24,10 +24,11 @@ OnHost = Callable[..., Json]  # runs a step of host.py there
 
 
 def read_target(client: Client) -> Json:
-    """What a host must know of the cluster to judge whether it can join."""
+    """Read what a host must know of the cluster to judge whether it can join."""
     config = bootstrap_tokens.kubeadm_document(client, "kube-system", "kubeadm-config", "ClusterConfiguration")
     kubelet = bootstrap_tokens.kubeadm_document(client, "kube-system", "kubelet-config", "kubelet")
-    if kubeadm.minor(version := config["kubernetesVersion"]) < kubeadm.OLDEST:
+    version = config["kubernetesVersion"]
+    if kubeadm.minor(version) < kubeadm.OLDEST:
         raise Failure(f"The cluster is at {version}, and pools need 1.{kubeadm.OLDEST} or newer. Upgrade it first.")
     return {
         "id": client.cluster_id,
@@ -38,7 +39,7 @@ def read_target(client: Client) -> Json:
 
 
 def change(member: Member, wanted: Template | None, on_host: OnHost) -> Json:
-    """For the rollout's plan. No template means that the worker leaves."""
+    """Describe a worker's change for the rollout's plan. If no template is `wanted`, the worker leaves."""
     if not member.node:
         return {"needed": False}
     claim = member.claim
@@ -62,12 +63,15 @@ def change(member: Member, wanted: Template | None, on_host: OnHost) -> Json:
     restart = found["kubelet"] != wanted.kubelet
     if restart and found.get("full"):
         raise Failure(f"{claim.host} cannot be changed: {'; '.join(found['full'])}. Make room.")
+    summary = f"template {wanted.name}"
+    if restart:
+        summary += ", with a restart of the kubelet"
     return {
         **change,
         "after": wanted.name,
         "needed": restart or bool(templates.node_patch(wanted, member.node)),
         "drain": restart or templates.evicts(wanted, member.node),
-        "summary": f"template {wanted.name}" + ", with a restart of the kubelet" * restart,
+        "summary": summary,
         "detail": "\n".join(templates.differences(wanted, member.node, found["kubelet"])),
     }
 
@@ -84,8 +88,10 @@ class Worker:
         member = self._now()
         if member.claim.phase == JOINED and member.node:  # another run has done it
             return False
-        if member.node and (cause := self.objection()):
-            raise Failure(identity.refusal(self.claim.node, self.claim.host, cause))
+        if member.node:
+            cause = self.objection()
+            if cause:
+                raise Failure(identity.refusal(self.claim.node, self.claim.host, cause))
         token = bootstrap_tokens.Token()
         claims.update(self.client, self.claim, lambda now: replace(now, phase=JOINING, tokens=(*now.tokens, token.id)))
         try:
@@ -212,7 +218,8 @@ class Worker:
 
     def _wipe(self) -> str:
         """The host first: a kubelet that restarts would bring its Node back."""
-        if members.look_up(self.client, self.claim).node and (cause := self.objection()):
+        cause = self.objection() if members.look_up(self.client, self.claim).node else ""
+        if cause:
             untouched = f"it is not proved to be the machine of its Node ({cause})"
         else:
             untouched = self.on_host("reset", claim=self.claim.uid, machine_id=self.claim.machine)["untouched"]

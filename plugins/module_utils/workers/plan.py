@@ -77,8 +77,10 @@ def with_shared_holds(reports: Mapping[str, Report]) -> dict[str, Report]:
     holders = {report.machine: host for host, report in reports.items() if report.held and report.machine}
     shared = dict(reports)
     for host, report in reports.items():
-        if not report.refusal and (holder := holders.get(report.machine)):
-            shared[host] = replace(report, refusal=f"it is the same machine as {holder}, {reports[holder].refusal}")
+        if not report.refusal:
+            holder = holders.get(report.machine)
+            if holder:
+                shared[host] = replace(report, refusal=f"it is the same machine as {holder}, {reports[holder].refusal}")
     return shared
 
 
@@ -112,7 +114,10 @@ def plan(pool: Pool, members: Sequence[Member], roster: Roster, reports: Mapping
         )
 
     going = {one.claim: "an earlier run began to release it" for one in members if one.claim.phase == LEAVING}
-    going.update({one.claim: why for one in members if not one.in_service and (why := objection(one))})
+    for member in members:
+        why = "" if member.in_service else objection(member)
+        if why:
+            going[member.claim] = why
     oldest_first = sorted(members, key=lambda one: (one.claim.created, one.claim.node))
     ranked = sorted((one for one in oldest_first if one.claim not in going), key=worth_keeping, reverse=True)
     going.update({one.claim: "the pool has too many" for one in ranked[pool.replicas :]})
@@ -175,13 +180,15 @@ def refuse_unapproved(plans: Sequence[Plan]) -> None:
 
 
 def referred_templates(members: Iterable[Member], open_changes: Collection[str]) -> set[str]:
-    """Those that Nodes have, and those to which a rollout can still take them back."""
+    """Return the names of the templates that Nodes have, and of those to which a rollout can still take them back."""
     names = set()
     for member in members:
         names.add(member.template)
         record = member.record
-        if record and (record.unfinished or record.change in open_changes) and (entry := record.entry(COMPONENT)):
-            names.update((entry.before, entry.after))
+        if record and (record.unfinished or record.change in open_changes):
+            entry = record.entry(COMPONENT)
+            if entry:
+                names.update((entry.before, entry.after))
     return names
 
 

@@ -139,7 +139,11 @@ def _taint(given: Any, where: str) -> Taint:
 
 def _hold(value: Any, where: str) -> str:
     reason = text(value, where).strip()
-    return "" if reason.lower() in schema.FALSE else f"{where} is set" if reason.lower() in schema.TRUE else reason
+    if reason.lower() in schema.FALSE:
+        return ""
+    if reason.lower() in schema.TRUE:
+        return f"{where} is set"
+    return reason
 
 
 def _words(value: Any, where: str) -> tuple[str, ...]:

@@ -46,10 +46,12 @@ def pending(client: Client) -> dict[str, list[Json]]:
 
 
 def objection(request: Request, node: str, addresses: Collection[str], token: str = "") -> str:
-    """Why this is not exactly what the hub of `node` asks for, if it is not."""
+    """Return how a certificate request differs from what the hub of `node` would ask for, or an empty string."""
     spec = request.item["spec"]
     signer = spec["signerName"]
-    askers = [NODE_USER + node, *[f"system:bootstrap:{token.partition('.')[0]}"] * bool(token and signer == CLIENT)]
+    askers = [NODE_USER + node]
+    if token and signer == CLIENT:
+        askers.append(f"system:bootstrap:{token.partition('.')[0]}")
     if spec.get("username") not in askers:
         return f"{spec.get('username')} asked for it, not {' or '.join(askers)}"
     if sorted(request.subject) != [f"CN={NODE_USER}{node}", *(f"O={name}" for name in ORGANIZATIONS[signer])]:

@@ -84,9 +84,10 @@ def survey(client: Client, settings: Settings, names: Sequence[str] | None = Non
         for node, job in client.list(JOBS, label_selector=JOB_LABEL, keep=_if_open):
             if node in views:
                 views[node] = replace(views[node], job=job)
-        for node, requests in certificates.pending(client).items() if settings.approve_certificates else ():
-            if node in views:
-                views[node] = replace(views[node], requests=tuple(requests))
+        if settings.approve_certificates:
+            for node, requests in certificates.pending(client).items():
+                if node in views:
+                    views[node] = replace(views[node], requests=tuple(requests))
     return Survey(mode, types, views)
 
 

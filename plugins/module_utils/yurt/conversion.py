@@ -89,18 +89,21 @@ def await_round(
 
     def ended() -> bool:
         nonlocal node
-        earlier, node = state_of(node, types), client.get(NODES, name)
+        earlier = state_of(node, types)
+        node = client.get(NODES, name)
         state = state_of(node, types)
         if state != earlier:
             task.progress(f"{name}: {state}")
         if state.endswith("_failed"):
-            raise Failure(f"Node {name} is {state}{', and stays cordoned' * is_cordoned(node)}: {cause(client, node)}")
+            cordoned = ", and stays cordoned" if is_cordoned(node) else ""
+            raise Failure(f"Node {name} is {state}{cordoned}: {cause(client, node)}")
         # The uncordon is the round's last write.
         return state in goals and (cordon_expected or not is_cordoned(node))
 
     if not client.wait_for(ended, seconds):
+        cordoned = ", and cordoned," if is_cordoned(node) else ""
         raise Failure(
-            f"Node {name} is still {state_of(node, types)}{', and cordoned,' * is_cordoned(node)} after {seconds} s. "
+            f"Node {name} is still {state_of(node, types)}{cordoned} after {seconds} s. "
             "The request stands. Check that the node is online and that yurt-manager's conversion controller runs; "
             "where there is none, run the playbook nodesmith.kube.yurt."
         )

@@ -51,8 +51,11 @@ class DelegateMode:
             )
         if view.cordoned and not (view.in_our_change or self.keeps_cordon):
             return {**change, "hold": "someone has cordoned it, and the conversion controller would lift that"}
-        steps = [*["revert"] * bool(view.pool not in ("", goal.pool)), *[f"convert, in {goal.pool}"] * bool(goal.pool)]
-        steps = steps or ["revert"]
+        steps = []
+        if not goal.pool or view.pool not in ("", goal.pool):
+            steps.append("revert")
+        if goal.pool:
+            steps.append(f"convert, in {goal.pool}")
         return {**change, "summary": f"have yurt-manager {', then '.join(steps)}", "uninstalls": "revert" in steps}
 
     def stage(self, goal: Goal) -> bool:
@@ -114,4 +117,5 @@ class DelegateMode:
             owner = copy(self.task.client)
             owner.field_manager = self.keeps_cordon
             owner.patch(NODES, self.name, {"spec": {"unschedulable": True}})
-        self.task.client.update(NODES, self.name, lambda node: retainted(node, [TAINT["key"]], [TAINT] * wanted))
+        taints = [TAINT] if wanted else []
+        self.task.client.update(NODES, self.name, lambda node: retainted(node, [TAINT["key"]], taints))

@@ -100,7 +100,8 @@ class HostMode:
             self.host("verify", node=self.name, on_hub=bool(goal.pool), seconds=self.settings.timeout)
 
     def rollback(self, change: Json) -> None:
-        if not (noted := self.host("reopen", component=change)):
+        noted = self.host("reopen", component=change)
+        if not noted:
             return
         view = self._view()
         labels, cause = noted["labels"], view.message if view.state.endswith("_failed") else "It was rolled back."
@@ -173,7 +174,9 @@ class HostMode:
                 if time.monotonic() >= deadline:
                     break
                 self.task.client.check_guard()
-        causes = [*waiting, *[plan.lacking_rights(found["missing_rights"])] * bool(found["missing_rights"])]
+        causes = list(waiting)
+        if found["missing_rights"]:
+            causes.append(plan.lacking_rights(found["missing_rights"]))
         raise Failure(
             f"yurthub was not ready within {settings.timeout} s: {found['trouble']}. "
             + (" ".join(causes) or self._pending_hint() or "Look at: journalctl --unit=yurthub"),
@@ -193,9 +196,11 @@ class HostMode:
             bootstrap_tokens.delete(self.task.client, token.id)
 
     def _approve(self, pending: Listing, state: Json, view: View, token: str = "") -> list[str]:
-        """Returns a sentence on each request that stays pending."""
+        """Approve the hub's certificate requests, and return a sentence on each of the last three that are refused."""
+        if not self.settings.approve_certificates:
+            return []
         refused = []
-        for request in self._requests(pending) if self.settings.approve_certificates else ():
+        for request in self._requests(pending):
             if objection := self._objection(request, view, state, token):
                 refused.append(f"The certificate request {request.name} was not approved: {objection}.")
             else:

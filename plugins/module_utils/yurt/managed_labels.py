@@ -29,6 +29,7 @@ def check_change(node: Json, changes: Mapping[str, str | None]) -> bool:
                 f"Node {name} is in the pool {pool_of(node)}, and OpenYurt cannot move it to {changes[POOL_LABEL]} "
                 "in place. Revert it, wait until it is unconverted, then convert it."
             )
-        if (state := state_of(node, {})) in ("converting", "reverting"):
+        state = state_of(node, {})
+        if state in ("converting", "reverting"):
             raise Failure(f"Node {name} is {state}, which a change of {POOL_LABEL} would not cancel. Wait for the end.")
     return bool(changing & {POOL_LABEL, DESIRED_POOL_LABEL})

@@ -104,15 +104,19 @@ def _revert(plan: Plan, facts: Json) -> None:
 
 def _convert(plan: Plan, goal: Goal, view: View, facts: Json, settings: Settings, old: Json, cluster: str) -> None:
     _preflight(facts, settings)
-    plan.warnings += [f"Note that {STREAMED_LISTS}."] * bool(facts.get("streams_lists"))
+    if facts.get("streams_lists"):
+        plan.warnings.append(f"Note that {STREAMED_LISTS}.")
     servers = list(settings.api_servers or [facts["server"]])
     plan.arguments = _arguments(goal.pool, view.name, servers, facts["node_ip"], settings)
     by_token = settings.bootstrap_mode == "token"
+    # In token mode the hub drops its certificates by itself when the API address changes.
+    identifying_servers = servers if by_token else []
     plan.state = {
         "pool": goal.pool,
         **_choose_program(plan, facts, settings, old),
-        # In token mode the hub drops its certificates by itself when the API address changes.
-        "identity": _identity(old, cluster, facts["authority"], view.name, settings.bootstrap_mode, servers * by_token),
+        "identity": _identity(
+            old, cluster, facts["authority"], view.name, settings.bootstrap_mode, identifying_servers
+        ),
         **_pods_way_in(plan, view, facts, settings),
     }
     plan.after, plan.hash = layout.name_of_hub(goal.pool, plan.state["version"]), digest([plan.state, plan.arguments])
@@ -191,23 +195,23 @@ def _choose_program(plan: Plan, facts: Json, settings: Settings, old: Json) -> J
 
 
 def _arguments(pool: str, node: str, servers: list[str], node_ip: str, settings: Settings) -> list[str]:
-    return [
+    arguments = [
         f"--node-name={node}",
         f"--nodepool-name={pool}",
         f"--server-addr={','.join(servers)}",
         f"--bootstrap-mode={settings.bootstrap_mode}",
-        *[f"--bootstrap-file={layout.BOOTSTRAP_FILE}"] * (settings.bootstrap_mode == "token"),
-        # Releases after v1.7.0 want this or a hash in token mode. It is about --join-token, which is never used.
-        *["--discovery-token-unsafe-skip-ca-verification=true"] * (settings.bootstrap_mode == "token"),
-        "--bind-address=127.0.0.1",
-        "--working-mode=edge",
-        f"--namespace={settings.namespace}",
-        # Without it the hub needs a default route to start. A fixed address is safe only where kubelet has one too.
-        *[f"--node-ip={node_ip}"] * (node_ip not in ("", "0.0.0.0", "::")),
-        *["--enable-dummy-if=false"] * (not settings.dummy_interface),
-        "--v=2",
-        *settings.extra_args,
     ]
+    if settings.bootstrap_mode == "token":
+        arguments.append(f"--bootstrap-file={layout.BOOTSTRAP_FILE}")
+        # Releases after v1.7.0 want this or a hash in token mode. It is about --join-token, which is never used.
+        arguments.append("--discovery-token-unsafe-skip-ca-verification=true")
+    arguments += ["--bind-address=127.0.0.1", "--working-mode=edge", f"--namespace={settings.namespace}"]
+    if node_ip not in ("", "0.0.0.0", "::"):
+        # Without it the hub needs a default route to start. A fixed address is safe only where kubelet has one too.
+        arguments.append(f"--node-ip={node_ip}")
+    if not settings.dummy_interface:
+        arguments.append("--enable-dummy-if=false")
+    return [*arguments, "--v=2", *settings.extra_args]
 
 
 def _pods_way_in(plan: Plan, view: View, facts: Json, settings: Settings) -> Json:

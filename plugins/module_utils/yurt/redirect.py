@@ -86,9 +86,10 @@ def uses_hub(machine: Machine) -> bool:
 
 
 def trouble(machine: Machine, through_hub: bool) -> str:
-    """Why kubelet is not seen talking to the hub, or to the API server."""
+    """Return why kubelet is not seen talking to the hub (or else to the API server), or an empty string."""
     kubelet = Kubelet(machine)
-    if not (kubeconfig := kubelet.flag("--kubeconfig")):
+    kubeconfig = kubelet.flag("--kubeconfig")
+    if not kubeconfig:
         return "kubelet does not run"
     if (kubeconfig == HUB_KUBECONFIG) != through_hub:
         return f"kubelet runs with --kubeconfig={kubeconfig}"

@@ -23,8 +23,10 @@ def unpacked(path: Path) -> bytes:
     try:
         with tarfile.open(path) as archive:
             for member in archive:
-                if member.isfile() and Path(member.name).name == "yurthub" and (found := archive.extractfile(member)):
-                    return found.read()
+                if member.isfile() and Path(member.name).name == "yurthub":
+                    found = archive.extractfile(member)
+                    if found:
+                        return found.read()
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise Failure(f"The file from yurthub_source is no tar.gz archive: {error}.") from None
     raise Failure("The archive from yurthub_source holds no file named yurthub. Give the yurthub archive of a release.")
