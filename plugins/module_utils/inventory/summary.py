@@ -34,9 +34,7 @@ def _summary(node: Json, record: Json) -> Json:
 
 
 def _journal(node: Json) -> Json | None:
-    record = decode(node, journal.ANNOTATION, journal.FORMAT) if journal.readable(node) else None
-    devices = (record or {}).get("baselines", {}).get("devices")
-    return {**record, "supplies": devices["working"]} if record and devices else record  # as format 1 named them
+    return decode(node, journal.ANNOTATION, journal.FORMAT) if journal.readable(node) else None
 
 
 def node_table(summaries: Sequence[Json]) -> list[str]:
