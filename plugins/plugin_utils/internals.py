@@ -38,7 +38,8 @@ _USED = {
     "context": "CLIARGS",
     "inventory.helpers": "get_group_vars(_)",
     "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
-    "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_)",
+    "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_) "
+    "DataLoader.get_text_file_contents(_,_,encoding)",
     "parsing.splitter": "parse_kv(_)",
     "playbook.task": "Task.get_ds(_)",
     "plugins.action": "ActionBase._execute_module(_,_,_,task_vars) ActionBase._is_pipelining_enabled(_,_) "

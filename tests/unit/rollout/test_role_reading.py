@@ -200,3 +200,7 @@ def test_a_missing_include_is_refused_only_if_it_is_sure_to_run(role):
 def test_tags_may_not_leave_out_a_part_of_a_vaulted_rollback(component):
     with pytest.raises(Failure, match=r"would leave out tasks of own's rollback\.yml"):
         component({"tasks/rollback.yml": vaulted("- ping:\n  tags: slow\n")}, skipped=["slow"])
+
+
+def test_a_part_of_a_vaulted_role_is_another_change_than_the_whole(component):
+    assert component({MAIN: vaulted("- ping:\n  tags: slow\n")}, skipped=["slow"]).rollout_id == "v1 -slow"

@@ -135,7 +135,7 @@ class Project:
         Journals keep the id, which has each given tag that is a word of the role's text. Asking the parser instead
         would rename the open changes and the finished ids of a role that has the word elsewhere, as in a comment.
         """
-        text = self.roles[component.name].text("tasks", "meta")
+        text = "\n".join(self.roles[component.name].decrypted("tasks", "meta").values())
         if not component.rollout_id or "tags" not in text:
             return component
         parts = [component.rollout_id]

@@ -41,8 +41,18 @@ class RoleFiles:
         return plain(self._playbook.load(file)) or {}
 
     def text(self, *parts: str) -> str:
-        """Returns the files as they are on disk. Stored digests and ids depend on it, so it opens no vault."""
+        """Returns the files as they are on disk. Stored digests depend on it, so it opens no vault."""
         return "\n".join(file.read_text("utf-8", "replace") for file in self._small_files(parts))
+
+    def decrypted(self, *parts: str) -> dict[Path, str]:
+        """Returns the files in these folders as a task would read them."""
+        texts = {}
+        for file in self._small_files(parts):
+            try:
+                texts[file] = decrypted_text(self._playbook, file)
+            except AnsibleError:
+                continue  # No task of this run can read it either, as with the vault of another environment.
+        return texts
 
     def digest(self) -> str:
         """Journals keep this, so another result for the same files would make an open change a new one."""
@@ -55,12 +65,7 @@ class RoleFiles:
 
     def names(self, *parts: str) -> set[str]:
         """Returns the names of the variables that the files in these folders may read."""
-        texts = {}
-        for file in self._small_files(parts):
-            try:
-                texts[file] = decrypted_text(self._playbook, file)
-            except AnsibleError:
-                continue  # No task of this run can read it either, as with the vault of another environment.
+        texts = self.decrypted(*parts)
         # A task, or a template that includes another, can choose delimiters that the file itself does not show.
         has_other_delimiters = any(DELIMITER_OPTIONS & words(text) for text in texts.values())
         names: set[str] = set()
