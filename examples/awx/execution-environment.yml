@@ -16,7 +16,7 @@ dependencies:
   # Not in the project's collections/requirements.yml: what AWX installs from there would hide the image's.
   galaxy:
     collections:
-      - {name: https://example.com/nodesmith/kube.git, type: git, version: v0.2.0}
+      - {name: https://example.com/nodesmith/kube.git, type: git, version: v0.3.0}
 additional_build_steps:
   prepend_galaxy:
     - RUN $PKGMGR install -y git-core

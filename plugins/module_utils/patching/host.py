@@ -236,7 +236,8 @@ class Patching(Recorded):
         return super().undo_alone(**work)
 
     def _builds(self, note: str) -> set[Build]:
-        return {(package, version) for package, version in self.undo.notes.get(note, ())}
+        # JSON has made a list of each pair.
+        return {(pair[0], pair[1]) for pair in self.undo.notes.get(note, ())}
 
     def _absent(self, note: str) -> set[Build]:
         return {build for build in self._builds(note) if self._lacking(dict([build]))}

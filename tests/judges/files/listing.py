@@ -33,7 +33,7 @@ class Entry:
     place: str = field(default="", compare=False, repr=False)
 
     def __repr__(self):
-        words = [self.kind, self.content, self.mode, "{}:{}".format(*self.owner), *(key for key, _ in self.attributes)]
+        words = [self.kind, self.content, self.mode, "{}:{}".format(*self.owner), *dict(self.attributes)]
         return f"<{' '.join(filter(None, words))}{', mounted' if self.mounted else ''}>"
 
 
