@@ -135,7 +135,8 @@ def test_the_api_server_restarts(lab, rollouts, reaching, converges, phase):
     "node", [pytest.param(CANARY, id="whole batch", marks=pytest.mark.slow), pytest.param(SECOND, id="one host")]
 )
 def test_ssh_is_cut(lab, client, rollouts, converges, node):
-    process = rollouts.start_until(node, "main")
+    # With the undo, the host would start sshd again by itself, which test_rollout_undo.py covers.
+    process = rollouts.start_until(node, "main", rollout_undo="role")
     # Sessions are not part of sshd's unit, so end each by the id that holds its socket.
     lab.exec(node, r"systemctl stop ssh; kill -9 $(ss -Htnp 'sport = :22' | grep -oP 'pid=\K\d+')")
     try:
