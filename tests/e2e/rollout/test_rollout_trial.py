@@ -22,6 +22,12 @@ NODE, PEER = "worker-1", "worker-2"
 SECONDS = 10
 
 
+@pytest.fixture(scope="module", autouse=True)
+def pristine_hosts(lab):
+    """The rollouts of other modules leave their records and copies behind."""
+    lab.reset(NODE, PEER)
+
+
 @pytest.fixture
 def client(lab):
     return Client(Connection(kubeconfig=str(lab.kubeconfig)))

@@ -53,6 +53,12 @@ ASIDE = "/var/lib/nodesmith/set-aside"
 FAILS = {"fail": {"msg": "The last task fails."}}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def pristine_hosts(lab):
+    """The rollouts of other modules leave their records and copies behind."""
+    lab.reset(*HOSTS)
+
+
 @pytest.fixture
 def client(lab):
     return Client(Connection(kubeconfig=str(lab.kubeconfig)))
