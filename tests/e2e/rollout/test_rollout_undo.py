@@ -89,7 +89,12 @@ def test_the_canary_ends_as_it_was(lab, client, rollouts, harm):
     assert (picture(lab, CANARY), rollouts.watcher.ever_cordoned) == (before, [CANARY])
     assert is_ready(client.get(NODES, CANARY))
     notes = " ".join(rollouts.node(CANARY)["notes"])
-    assert ("Not put back" in notes, "cut off" in notes) == (False, harm.startswith(("sshd", "firewall"))), notes
+    assert "Not put back" not in notes
+    if harm == "sshd":
+        # The shared connection outlives sshd, so the rollout may undo the change before the host's own timer does.
+        assert "cut off" in notes or "No new connection" in rollouts.node(CANARY)["reason"]
+    else:
+        assert ("cut off" in notes) == harm.startswith(("sshd", "firewall")), notes
     assert_nothing_left_over(client)
     assert lab.exec(SECOND, f"ls {HOME}", check=False) == ""
 

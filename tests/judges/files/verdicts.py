@@ -113,6 +113,9 @@ def trespasses(first, began, last):
             continue  # a covered path also needs the owner and mode that its folders had
         if before and after and after == covered_inodes.get(before.inode):
             continue  # it is another name of a covered file
+        covered_file = covered_inodes.get(before.inode) if before else None
+        if covered_file and before.is_database and after == replace(covered_file, content=before.content):
+            continue  # the same for a database, of which only the owner, the mode and the attributes go back
         yield TRESPASS, f"{place!r} was {before} when the undo began, and is {after}"
     for path, entry in began.mounts().items():
         if path not in covered and not is_own_data(path) and path not in last.mounts():
