@@ -1,5 +1,6 @@
 ---
-# The engine. It applies rollout_components, then rollout_role: see docs/reference/rollout.md.
+# It applies rollout_components, then rollout_role: see docs/reference/rollout.md. The engine has the same plays in
+# plugins/plugin_utils/rollout/steps/plays.py, and decides which hosts each one gets.
 # Only after a play has run can the next one's `hosts` see inventory variables.
 - name: Load the inventory's variables
   hosts: all
@@ -18,10 +19,11 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: open
+        _rollout_play: open
 
 - name: Roll back what an earlier run owes
-  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'pending_rollback') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'pending_rollback') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -32,25 +34,12 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
+        _rollout_play: pending_rollback
 
-- name: Choose
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
-  strategy: linear
-  any_errors_fatal: false
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Take the steps
-      ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
-      vars:
-        _rollout_part: choose
-
-# In shares, because Ansible's time for a task on one host grows with the number of hosts in the play.
 # Outside the role and without a condition: those would cost as much again as the task.
 - name: Reach
-  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'reach') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'reach') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'reach') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'reach') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -61,8 +50,8 @@
         step: reach
 
 - name: Inspect
-  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'inspect') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'inspect') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'inspect') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'inspect') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -72,7 +61,8 @@
       ansible.builtin.import_role:
         name: nodesmith.kube.rollout
       vars:
-        _rollout_part: inspect
+        _rollout_part: turn
+        _rollout_play: inspect
 
 - name: Plan
   hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
@@ -85,11 +75,12 @@
       ansible.builtin.import_role:
         name: nodesmith.kube.rollout
       vars:
-        _rollout_part: plan
+        _rollout_part: turn
+        _rollout_play: plan
 
 - name: Stage
-  hosts: "{{ query('nodesmith.kube.rollout', 'due', 'stage') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'shares', 'stage') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'stage') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'stage') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -99,25 +90,13 @@
       ansible.builtin.import_role:
         name: nodesmith.kube.rollout
       vars:
-        _rollout_part: stage
-
-- name: Settle the batches
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
-  strategy: linear
-  any_errors_fatal: false
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Take the steps
-      ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
-      vars:
-        _rollout_part: settle
+        _rollout_part: turn
+        _rollout_play: stage
 
 - name: Apply
-  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
-  strategy: linear
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'apply') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'apply') }}"
+  strategy: "{{ query('nodesmith.kube.rollout', 'strategy', 'apply') | first | default('linear') }}"
   any_errors_fatal: false
   gather_facts: false
   become: true
@@ -127,23 +106,11 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
-
-- name: Look again
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
-  strategy: linear
-  any_errors_fatal: false
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Take the steps
-      ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
-      vars:
-        _rollout_part: second_round
+        _rollout_play: apply
 
 - name: Apply to the nodes that had to wait
-  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'apply_again') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'apply_again') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -154,23 +121,11 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
-
-- name: Review
-  hosts: "{{ query('nodesmith.kube.rollout', 'targets', 'work') }}"
-  strategy: linear
-  any_errors_fatal: false
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Take the steps
-      ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
-      vars:
-        _rollout_part: review
+        _rollout_play: apply_again
 
 - name: Roll back
-  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'roll_back') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'roll_back') }}"
   strategy: linear
   any_errors_fatal: false
   gather_facts: false
@@ -181,6 +136,7 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
+        _rollout_play: roll_back
 
 - name: Finish
   hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
@@ -194,3 +150,4 @@
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: finish
+        _rollout_play: finish

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 from ansible_collections.nodesmith.kube.plugins.plugin_utils import internals
-from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner import observer
+from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner import observer, remote
 from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.folder import RunFolder
 from ansible_collections.nodesmith.kube.plugins.plugin_utils.store import Store
 
@@ -35,6 +35,8 @@ class CallbackModule(CallbackBase):
         self.v2_runner_on_ok(result, skipped=True)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
+        if self._run.is_open and not result.task.ignore_unreachable:
+            remote.engine(self._run).lose(str(result.host.name))
         if self._follows and not internals.sets_itself(result.task, "ignore_unreachable"):
             others = self._play.get_variable_manager().get_vars(play=self._play)["ansible_play_batch"]
             for host in others if result.task.run_once else [result.host.name]:

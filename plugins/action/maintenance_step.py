@@ -9,12 +9,13 @@ from ..module_utils.schema import TEXT, Json, coerce, one_of
 from ..module_utils.text import one_line
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.internals import Action, playbook_folder
+from ..plugin_utils.rollout.runner import remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
 class ActionModule(Action, connects=False):
     def act(self) -> Json:
-        run = RunFolder.of_playbook(playbook_folder()).load()
+        run = remote.engine(RunFolder.of_playbook(playbook_folder())).summary()
         state = coerce(self.args["state"] or OUT, one_of(OUT, IN), "maintenance_state")
         reason = one_line(coerce(self.args["reason"] or "", {**TEXT, "maxLength": 200}, "maintenance_reason"))
         takes_out = state == OUT and not run.settings.recover
@@ -23,7 +24,7 @@ class ActionModule(Action, connects=False):
         if takes_out and not (run.settings.hosts or self.variables.get("ansible_limit")):
             raise Failure("No node is named, and all would be taken out. Name them with --limit or rollout_hosts.")
         fleet = read_fleet(guarded_client({}, run.cluster))
-        per_node = {name: _change(fleet[name], state, reason) for name in run.nodes.keys() & fleet.keys()}
+        per_node = {name: _change(fleet[name], state, reason) for name in fleet.keys() & run.nodes}
         return {"changed": False, "needs_hosts": not takes_out, "any_readiness": takes_out, "per_node": per_node}
 
 

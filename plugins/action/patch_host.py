@@ -16,7 +16,7 @@ from ..module_utils.schema import Json, read_fields
 from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
-from ..plugin_utils.rollout.runner import recording
+from ..plugin_utils.rollout.runner import recording, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 ROUND = "patch"
@@ -34,7 +34,7 @@ class ActionModule(HostAction):
         self._host = plain(self.variables["inventory_hostname"])
 
     def load(self) -> Json:
-        run = self._folder.load()
+        run = remote.engine(self._folder).summary()
         given = {one.name: self.resolve(f"patch_{one.name}") for one in fields(Settings)}
         settings, client = read_fields(Settings, given, "patch_"), guarded_client({}, run.cluster)
         fixed = cluster.read(client)
@@ -66,7 +66,7 @@ class ActionModule(HostAction):
         work = {**found["work"], **recording.scope(self._folder, self._host)}
         applied = self.on_host("activate", change=change, may_disrupt=change["may_disrupt"], **work)
         if applied["asked_by"]:
-            run = self._folder.load()
+            run = remote.engine(self._folder).summary()
             with self._round() as shared:
                 if shared.fixed.note_reboot(found["system"], applied["asked_by"]):
                     cluster.record(guarded_client({}, run.cluster), run.lock, shared.fixed)
@@ -88,7 +88,7 @@ class ActionModule(HostAction):
         return {"changed": undone["changed"], "reboot": undone["reboot"], "goes_on": goes_on}
 
     def publish(self) -> Json:
-        run, shared = self._folder.load(), self._folder.get(ROUND)
+        run, shared = remote.engine(self._folder).summary(), self._folder.get(ROUND)
         if run.settings.recover:
             return {}
         client = guarded_client({}, run.cluster)
@@ -98,9 +98,9 @@ class ActionModule(HostAction):
                     f"patch_packages names {listing(unknown)}, which no host of this run has installed. "
                     "Correct the name. Nothing was changed."
                 )
-            if run.batches:
+            if run.has_batches:
                 cluster.record(client, run.lock, shared.fixed)
-        everywhere = run.complete and not (run.is_limited or run.is_narrowed)
+        everywhere = run.is_complete_everywhere
         if self.args["moment"] == "finished" and everywhere and cluster.read(client).request == shared.settings.request:
             cluster.record(client, run.lock, None)
         return {}

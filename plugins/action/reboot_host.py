@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..module_utils.cluster import journal
 from ..module_utils.errors import Failure, listing
 from ..module_utils.schema import Json, boolean
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
-from ..plugin_utils.rollout.runner import recording
+from ..plugin_utils.rollout.runner import recording, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
 
 
@@ -23,7 +22,10 @@ class ActionModule(HostAction):
         self._host = plain(self.variables["inventory_hostname"])
 
     def load(self) -> Json:
-        everyone, name = boolean(self.resolve("reboot_all"), "reboot_all"), self._folder.load().settings.id
+        everyone, name = (
+            boolean(self.resolve("reboot_all"), "reboot_all"),
+            remote.engine(self._folder).summary().settings.id,
+        )
         if everyone and not name:
             raise Failure(
                 "reboot_all needs a name, so that a second run knows which nodes are done. Add -e rollout_id=NAME."
@@ -71,8 +73,7 @@ class ActionModule(HostAction):
         seen = self.on_host("step_back", of=change)
         if seen["boot"] != change["before"] and not (seen["has_trial"] or change["after"]):
             said = "A reboot with no kernel on trial cannot be undone."
-            node = next(node for node in self._folder.load().nodes.values() if node.host == self._host)
-            if node.start != journal.ROLLBACK or node.found_in != journal.DONE:
+            if not remote.mailbox(self._folder).work_of(self._host)["had_finished"]:
                 raise Failure(f"{said} Repair the node, and run nodesmith.kube.reboot again with the same variables.")
             recording.tell(self._folder, self._host, {"notes": [said], "is_whole": False})
         return {"reboot": seen["reboot"]}

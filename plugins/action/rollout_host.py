@@ -23,8 +23,9 @@ from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.plan.run import HostFailure
-from ..plugin_utils.rollout.runner import lifeline, observer, recording
-from ..plugin_utils.rollout.runner.folder import WHOLE_RUN, RunFolder
+from ..plugin_utils.rollout.runner import lifeline, observer, recording, remote
+from ..plugin_utils.rollout.runner.folder import RunFolder
+from ..plugin_utils.rollout.steps.mailbox import WHOLE_RUN
 
 RETRY_SECONDS = 2
 RECOVERY_SECONDS = 30  # for a runtime, a network or a unit that is slow to come back
@@ -40,7 +41,16 @@ class ActionModule(HostAction):
 
     def prepare(self) -> None:
         self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
-        self._work, self._identity = self._folder.assignment(self._host), Identity()
+        self._mail = remote.mailbox(self._folder)
+        self._work = self._mail.work_of(self._host)
+        self._identity = Identity()
+
+    def several(self) -> Json:
+        """Take the steps in the argument `steps`, since each task would cost a process."""
+        result: Json = {}
+        for step in self.args["steps"]:
+            result.update(getattr(self, step)())
+        return result
 
     def reach(self) -> Json:
         failure = self._reach(self._work.get("patience", 0)) or self._unproved()
@@ -48,12 +58,12 @@ class ActionModule(HostAction):
             self._hold_on_trial()
             with suppress(AnsibleError, Failure):
                 if (seen := self.on_host("undone"))["undone"]:
-                    self._folder.put("seen", (self._host, seen), self._host)
+                    self._mail.record_seen(self._host, seen)
         return self._record(self._host, failure)
 
     def await_admission(self) -> Json:
         """The gate can wait for the cluster, but not for what only a host sees."""
-        admission, seen = self._folder.get("admission", self._host), dict[str, Any]()
+        admission, seen = self._mail.admission_of(self._host), dict[str, Any]()
 
         def objection() -> str:
             seen.update(self.on_host("look", **admission["asked"]))
@@ -62,7 +72,7 @@ class ActionModule(HostAction):
 
         if result := self.reach():
             return result
-        self._folder.put("identities", (self._host, self._identity), self._host)
+        self._mail.record_identity(self._host, self._identity)
         if not admission:
             return {}
         try:
@@ -71,7 +81,7 @@ class ActionModule(HostAction):
             return self._record(self._host, HostFailure.quoting(UNREACHABLE, _shortened(error), unreachable=True))
         except (AnsibleError, Failure):  # such as without root, of which its examination will warn
             return {}
-        self._folder.put("seen", (self._host, seen), self._host)
+        self._mail.record_seen(self._host, seen)
         return {}
 
     def await_return(self) -> Json:
@@ -103,12 +113,12 @@ class ActionModule(HostAction):
         try:
             return self.on_host("confirm")["undone"]
         except (AnsibleError, Failure):
-            if self.args["after"] != "rollback" or self._folder.get("failures", self._host):
+            if self.args["after"] != "rollback" or self._mail.has_failed(self._host):
                 raise
         self._reach(self._work.get("patience", 0), for_modules=True)
         undone = self.on_host("confirm")["undone"]
         # What the role's rollback.yml had left is no longer the last word.
-        self._folder.drop(recording.NOTES, self._host)
+        self._mail.drop_notes(self._host)
         recording.tell(self._folder, self._host, {"notes": [undone] if undone else [], "is_whole": False})
         return undone
 
@@ -119,7 +129,7 @@ class ActionModule(HostAction):
         reported = Identity(**self._work["identity"])
         if reported.has_same_boot(self._identity):
             return None
-        run = self._folder.load()
+        run = remote.engine(self._folder).summary()
         try:
             client = guarded_client({}, run.cluster)
             cause = identity.objection(client, reported.name, self._identity, recovering=run.goes_back)
@@ -154,7 +164,7 @@ class ActionModule(HostAction):
                 failure = HostFailure.quoting("The host cannot be examined", _shortened(error), unreachable=lost)
                 return self._record(self._host, failure)
             seen = {"unseen": _shortened(error)}
-        self._folder.put("seen", (self._host, seen), self._host)
+        self._mail.record_seen(self._host, seen)
         return {}
 
     def host_failed(self) -> Json:
@@ -168,7 +178,7 @@ class ActionModule(HostAction):
 
     def hook_failed(self) -> Json:
         failure = self._task_failure()
-        self._folder.put("hook_failures", (self._host, failure), self._host)
+        self._mail.record_hook_failure(self._host, failure)
         return {"msg": failure.message}
 
     def run_failed(self) -> Json:
@@ -200,8 +210,8 @@ class ActionModule(HostAction):
         return _describe(self.args["component"], self.args["file"], task, failed)
 
     def _record(self, host: str, failure: HostFailure | None, unless_failed: bool = False) -> Json:
-        if failure and not (unless_failed and self._folder.get("failures", host)):
-            self._folder.record_failure(host, failure)
+        if failure and not (unless_failed and self._mail.has_failed(host)):
+            self._mail.record_failure(host, failure)
         return {"msg": failure.message} if failure else {}
 
     def _reach(self, patience: int, for_modules: bool = False) -> HostFailure | None:

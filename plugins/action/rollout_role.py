@@ -11,7 +11,7 @@ from ..module_utils.errors import Failure, listing
 from ..module_utils.schema import Json
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
-from ..plugin_utils.rollout.runner import lifeline, observer, recording
+from ..plugin_utils.rollout.runner import lifeline, observer, recording, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
 from ..plugin_utils.rollout.runner.observer import CHANGES, FOLLOWED, Followed
 
@@ -30,7 +30,8 @@ class ActionModule(HostAction):
     def prepare(self) -> None:
         self._folder, self._host = RunFolder.of_playbook(playbook_folder()), plain(self.variables["inventory_hostname"])
         self._role, self._file = self.args["role"], self.args["file"]
-        self._change = self._folder.assignment(self._host).get("components", {}).get(self._role["name"], {})
+        work = remote.mailbox(self._folder).work_of(self._host)
+        self._change = work.get("components", {}).get(self._role["name"], {})
         self._supplied = self._file in self._role["supplied"]
         self._checks = self._supplied and self._file == "inspect"
         # A change is on trial if, and only if, its host is recorded.

@@ -55,12 +55,13 @@ class CallbackModule(Default):
 
     def __init__(self) -> None:
         super().__init__()
-        self.in_rollout = self._shows_tasks = self._has_other_plays = False
+        self.in_rollout = self._shows_tasks = self._has_other_plays = self._flows = False
         self._play_name, self._last_words = "", dict[str, None]()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._play, self.in_rollout = play, _file_of(play) == ENGINE and not self._display.verbosity
         self._shows_tasks = play.name.startswith(("Apply", "Roll back"))
+        self._flows = play.strategy == "host_pinned"
         if not self.in_rollout:
             self._has_other_plays = True
             super().v2_playbook_on_play_start(play)
@@ -80,12 +81,18 @@ class CallbackModule(Default):
         else:
             super().v2_playbook_on_handler_task_start(task)
 
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        if not self.in_rollout:
+            super().v2_runner_on_start(host, task)
+        elif self._flows:
+            self._name_task(task, f"{host.get_name()}: ")
+
     def v2_runner_on_ok(self, result: Any) -> None:
         if not self.in_rollout:
             super().v2_runner_on_ok(result)
             return
         self._handle_warnings(result.result)
-        wanted = not _is_engines(result.task) or _file_of(result.task).name == "finished.yml"
+        wanted = not _is_engines(result.task) or _file_of(result.task).name == "finish.yml"
         if _action(result.task) == "debug" and wanted:
             self._clean_results(result.result, result.task.action)
             said = result.result.get("msg") or self._dump_results(result.result)
@@ -118,9 +125,13 @@ class CallbackModule(Default):
 
     def _show_task(self, task: Any) -> None:
         self._last_task_name = None  # so that a diff gets its own task's banner
+        if not self._flows:
+            self._name_task(task)
+
+    def _name_task(self, task: Any, prefix: str = "") -> None:
         ours = _file_of(task).is_relative_to(COLLECTION / "roles")
         if self._shows_tasks and not ours and _action(task) not in SILENT_ACTIONS:
-            self._display.display(INDENT + one_line(task.get_name()), color=colour("skip"))
+            self._display.display(INDENT + prefix + one_line(task.get_name()), color=colour("skip"))
 
 
 def _file_of(part: Any) -> Path:

@@ -12,22 +12,19 @@ author: The nodesmith.kube maintainers (!UNKNOWN)
 options:
   _terms:
     description:
-      - V(targets) for the hosts of the rollout, and with V(work) only if it has any,
-        V(due) for those to V(reach), V(inspect) or V(stage), and V(shares) for how many of those go at once,
-        V(hosts) and V(serial) for its batches, V(work) for what the
-        current host is to do next, V(may_run) for whether its next task runs, V(open) for whether a run is going on,
-        V(inspected) and a component for what it found on the hosts, V(one_per_cluster) for any one host of each
-        cluster, or V(one_cluster) and a pattern for its hosts, which must be of one cluster.
+      - V(targets) for the hosts of the rollout, V(hosts), V(serial) or V(strategy) and a play for those keywords,
+        V(work) for what the current host is to do next, V(may_run) for whether its next task runs, V(open) for whether
+        a run is going on, V(inspected) and a component for what it found on the hosts, V(one_per_cluster) for any one
+        host of each cluster, or V(one_cluster) and a pattern for its hosts, which must be of one cluster.
     required: true
 """
 
 EXAMPLES = r"""
 - name: Apply
-  hosts: "{{ query('nodesmith.kube.rollout', 'hosts') }}"
-  serial: "{{ query('nodesmith.kube.rollout', 'serial') }}"
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'apply') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'apply') }}"
 """
 
-from math import ceil
 from typing import Any
 
 from ..module_utils.api.connection import INVENTORY_FAILURES
@@ -35,11 +32,11 @@ from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.internals import Lookup, plain, playbook_folder
 from ..plugin_utils.rollout.plan.settings import read_settings
-from ..plugin_utils.rollout.runner import home, observer, presence
+from ..plugin_utils.rollout.runner import home, observer, presence, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
+from ..plugin_utils.rollout.steps.engine import Hosts
 
 CHOOSE_HOSTS = ("rollout_hosts", "rollout_control_plane", "rollout_recover")
-MOST_IN_A_SHARE = 250
 
 
 class LookupModule(Lookup):
@@ -48,23 +45,21 @@ class LookupModule(Lookup):
         if question == "open":
             return [folder.is_open]
         if question == "work":
-            return [folder.assignment(variables["inventory_hostname"])]
+            return [remote.mailbox(folder).work_of(str(variables["inventory_hostname"]))]
         if question == "may_run":
             roles = [variables["role_path"], *variables.get("ansible_parent_role_paths", ())]
             delegated = bool(variables.get("ansible_delegated_vars"))
-            return [observer.may_run(folder, variables["inventory_hostname"], roles, delegated=delegated)]
+            return [observer.may_run(folder, str(variables["inventory_hostname"]), roles, delegated=delegated)]
         if question == "inspected":
-            return [folder.get("inspected", *terms) or {}]
+            return [remote.mailbox(folder).inspected_by(str(terms[0]))]
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
-        if question in ("hosts", "serial"):
-            return _batches(folder, question)
-        if question in ("due", "shares"):
-            due = _due(folder, *terms)
-            return due if question == "due" else _shares(len(due))
+        if question in ("hosts", "serial", "strategy"):
+            play = remote.engine(folder).hosts_of(str(terms[0])) if folder.is_open else Hosts()
+            return {"hosts": play.hosts, "serial": play.serial, "strategy": [play.strategy]}[question]
         if question == "one_cluster":
             return self._one_cluster(variables, *terms)
         if question == "targets":
-            return [] if terms and not _has_work(folder) else self._targets(variables)
+            return self._targets(variables)
         return self._one_per_cluster(variables)
 
     def _targets(self, variables: Json) -> list[str]:
@@ -118,33 +113,3 @@ def _why_no_hosts(variables: Json) -> str:
         "No node was found: the inventory has no hosts. Pass one with -i: a file whose name ends in nodesmith.yml, "
         "with the line `plugin: nodesmith.kube.nodes`. If you did, see the warnings above, and kubectl get nodes."
     )
-
-
-def _has_work(folder: RunFolder) -> bool:
-    """Even a play with nothing to do costs time for each of its hosts."""
-    run = folder.load()
-    return bool(run and not run.check_mode and (run.batches or run.batches_begun or run.failed))
-
-
-def _due(folder: RunFolder, what: str) -> list[str]:
-    """All hosts or none. A play that loses its every host ends the playbook, which few hosts would make likely."""
-    run = folder.load()
-    if not run:
-        return []
-    hosts = [node.host for node in run.nodes.values()]
-    if what == "reach":  # this one loses none
-        return list(filter(folder.assignment, hosts)) if run.needs_hosts else []
-    return hosts if any(folder.assignment(host).get("components") for host in hosts) else []
-
-
-def _shares(hosts: int) -> list[int]:
-    """Even ones: a last share of one host would end the playbook if that host were lost."""
-    return [ceil(hosts / ceil(hosts / MOST_IN_A_SHARE))] if hosts else []
-
-
-def _batches(folder: RunFolder, question: str) -> list[Any]:
-    run = folder.load()
-    batches = run.batches if run and not run.check_mode else []
-    if question == "serial":
-        return [len(batch) for batch in batches]
-    return [run.nodes[name].host for batch in batches for name in batch]

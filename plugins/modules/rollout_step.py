@@ -4,14 +4,14 @@
 
 DOCUMENTATION = r"""
 module: rollout_step
-short_description: Private; one step of the rollout engine
-description: An action plugin, which the role C(nodesmith.kube.rollout) runs once for a whole batch.
+short_description: Private; ask the rollout engine what to run next
+description: An action plugin, which the role C(nodesmith.kube.rollout) runs for a batch, or for a node that flows.
 extends_documentation_fragment: nodesmith.kube.host.step
 """
 
 EXAMPLES = r"""
-- name: Admit the nodes that fit
+- name: Ask what to run next
   nodesmith.kube.rollout_step:
-    step: gate
+    step: next
   run_once: true
 """

@@ -63,6 +63,7 @@ class View:
     terms: Mapping[str, Terms] = field(default_factory=dict)  # of the nodes that are in a change
     hosts: Mapping[str, Json] = field(default_factory=dict)  # by node: what its host has just shown
     warn: Warn = lambda text, about="": None
+    out: Collection[str] = ()  # where nodes flow: the other nodes of the batch that are out of service now
     _seen: dict[object, Any] = field(default_factory=dict)
 
     def is_retired(self, node: str, name: str) -> bool:
@@ -87,7 +88,10 @@ class View:
 
 
 class Check:
-    """It has the methods that it needs. A run keeps one instance, so it may remember what it has seen."""
+    """It has the methods that it needs. A run keeps one instance, so it may remember what it has seen.
+
+    Several nodes may wait for it at once. So each wait, from `begin` to `end`, has a shallow copy of that instance.
+    """
 
     name: ClassVar[str]
     unmet: ClassVar[str]  # begins the message, which goes on with "within 30 s" and the verdict's reason

@@ -7,8 +7,8 @@
     _rollout_owed: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
   changed_when: true
   notify: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
-  when: _rollout_step.owes and _rollout_kind is undefined and _rollout_owed is truthy
-  run_once: "{{ not _rollout_step.owes }}"
+  when: _rollout_step.owes and _rollout_task.kind == 'components' and _rollout_owed is truthy
+  run_once: "{{ not (_rollout_step.owes or _rollout_flows) }}"
 
 # Left to the end of the play, they would run after the uncordon, and their failure would escape the rescue.
 - name: Run the notified handlers

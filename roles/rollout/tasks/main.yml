@@ -4,25 +4,18 @@
     - name: Take the steps
       ansible.builtin.import_tasks: "{{ _rollout_part | default('refuse') }}.yml"
   rescue:
-    - name: Keep the failure, which one in a hook would replace
+    # These get here: the bystanders of a failed run_once task, and all hosts if the run could not begin or its engine has died.
+    - name: Keep the failure
       ansible.builtin.set_fact:
-        _rollout_failed: "{{ ansible_failed_result }}"
+        _rollout_failed: "{{ ansible_failed_result | default({}) }}"
 
-    # Ansible drops the statistics of a task that failed.
-    - name: Publish the report
-      ansible.builtin.set_stats:
-        data: "{{ ansible_failed_result.ansible_stats.data }}"
-        aggregate: false
-      when: ansible_failed_result.ansible_stats is defined
-      run_once: true
+    - name: Tell the engine that this host asks no more
+      nodesmith.kube.rollout_step:
+        step: leave
+      when: _rollout_flows
+      failed_when: false
+      run_once: "{{ not _rollout_flows }}"
 
-    - name: Run your hooks
-      ansible.builtin.import_tasks: finished.yml
-      vars:
-        _rollout_closed: "{{ _rollout_failed }}"
-
-    # In the later plays of an open run, the bystanders of a failed run_once task get here,
-    # or all hosts if a step could not connect.
     - name: Fail the rollout
       ansible.builtin.fail:
         msg: "{{ _rollout_failed.msg | default('A task with run_once failed on another host.') }}"

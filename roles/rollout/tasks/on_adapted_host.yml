@@ -2,7 +2,7 @@
 # As on_host.yml, for a role that needs facts, has dependencies, or leaves its inspection or its undoing to the rollout.
 - name: Run one role's file on the hosts that have work for it
   vars:
-    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_kind | default('components')] | default({}) }}"
+    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_task.kind] | default({}) }}"
     rollout_component: "{{ _rollout_work[_rollout_role.name] }}"
     rollout_node: "{{ k8s_node_name | default(inventory_hostname) }}"
   module_defaults:

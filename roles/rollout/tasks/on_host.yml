@@ -1,7 +1,7 @@
 ---
 - name: Run one component's file on the hosts that have work for it
   vars:
-    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_kind | default('components')] | default({}) }}"
+    _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_task.kind] | default({}) }}"
     rollout_component: "{{ _rollout_work[_rollout_role.name] }}"
     rollout_node: "{{ k8s_node_name | default(inventory_hostname) }}"
   block:
@@ -13,6 +13,7 @@
         rolespec_validate: "{{ not _rollout_role.role.startswith('nodesmith.kube.') }}"
         apply:
           throttle: "{{ _rollout_step.stage_concurrency if _rollout_file == 'stage' else 0 }}"
+          when: lookup('nodesmith.kube.rollout', 'may_run')
       when: _rollout_role.name in _rollout_work
 
     - name: Run its handlers

@@ -1,6 +1,7 @@
 ---
 - name: Run one component's file for the whole run
   vars:
+    rollout_moment: "{{ _rollout_task.moment }}"
     rollout_configured: "{{ _rollout_role.configured }}"
     rollout_inspected: "{{ lookup('nodesmith.kube.rollout', 'inspected', _rollout_role.name) }}"
   block:

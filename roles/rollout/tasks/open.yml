@@ -42,12 +42,10 @@
   register: _rollout_step
 
 - name: Read the wanted state
-  ansible.builtin.import_tasks: once.yml
-  vars:
-    _rollout_file: load
+  ansible.builtin.import_tasks: run_turn.yml
 
-- name: Plan the rollback that an earlier run owes
+- name: Tell the engine of it
   nodesmith.kube.rollout_step:
-    step: loaded
+    step: next
   run_once: true
   register: _rollout_step

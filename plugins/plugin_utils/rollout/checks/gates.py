@@ -79,6 +79,7 @@ class Gates(Check):
 
     def baseline(self, view: View, node: str) -> Json:
         self._changed.update(view.names)
+        self._round = len(self.readings)
         handicaps = {}
         for name, answer in self._answers.items():
             if node not in answer.values:

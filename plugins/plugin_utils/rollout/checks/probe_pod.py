@@ -56,7 +56,7 @@ class ProbePod(Check):
             except (NotFound, Refused) as refusal:
                 self._refusals[node] = str(refusal)
 
-        self._refusals.clear()
+        self._refusals = {}
         in_parallel(start, _due(view))
         return 0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 from ....module_utils.api.client import Client, in_parallel
@@ -21,6 +22,8 @@ class Workloads(Check):
     def __init__(self, settings: Json) -> None:
         self._seconds = settings["rollout_ready_timeout"]
         self._evicted: dict[tuple[str, str], int] = {}  # by namespace and workload: its Ready pods before the drain
+        self._homes: dict[tuple[str, str], Counter[str]] = {}  # of those workloads: the pods evicted from each node
+        self._short: dict[tuple[str, str], set[str]] = {}  # those that lack pods: the nodes of their Ready ones
         self._ran: set[tuple[str, str]] = set()  # of those workloads, with the revision
 
     def baseline(self, view: View, node: str) -> Json:
@@ -29,21 +32,41 @@ class Workloads(Check):
     def draining(self, view: View) -> None:
         for key, ready in _about_to_be_evicted(view).items():
             self._evicted.setdefault(key, len(ready))
+            self._homes.setdefault(key, Counter()).update(pod.node for pod in ready if pod.node in view.names)
             self._ran.update((pod.workload, pod.revision) for pod in ready)
 
     def clear(self, view: View) -> Verdict:
-        found = _by_workload(view.client, (namespace for namespace, _workload in self._evicted))
+        evicted = dict(self._evicted)
+        found = _by_workload(view.client, (namespace for namespace, _workload in evicted))
         causes = []
-        for key, before in list(self._evicted.items()):
-            ready = sum(pod.ready for pod in found.get(key, ()))
+        self._short = {}
+        for key, before in evicted.items():
+            ready = [pod for pod in found.get(key, ()) if pod.ready]
             waiting = [pod for pod in found.get(key, ()) if not (pod.ready or pod.gone)]
-            if ready < before and waiting:
-                causes.append(f"{key[1]} has {ready} of its {before} Ready pods ({waiting[0]}: {waiting[0].trouble})")
-                continue
-            del self._evicted[key]
-            if ready < before:
-                view.warn(f"{key[1]} has {ready} of its {before} Ready pods, and makes no more. Was it scaled down?")
+            # A pod may have nowhere to run until its node is back, as within a batch in lockstep.
+            excused = sum(self._homes[key][node] for node in view.out)
+            if len(ready) + excused < before and waiting:
+                causes.append(
+                    f"{key[1]} has {len(ready)} of its {before} Ready pods ({waiting[0]}: {waiting[0].trouble})"
+                )
+            elif excused:
+                self._short[key] = {pod.node for pod in ready}.difference(view.out)
+            else:
+                del self._evicted[key]
+                del self._homes[key]
+                if len(ready) < before:
+                    view.warn(
+                        f"{key[1]} has {len(ready)} of its {before} Ready pods, and makes no more. Was it scaled down?"
+                    )
         return Verdict(WAIT, f"evicted pods do not run again: {listing(causes, 5)}") if causes else Verdict()
+
+    def admit(self, view: View, node: str) -> Verdict:
+        """Where nodes flow, a workload keeps its last Ready pods until those that it has lost are replaced."""
+        if view.out and view.terms[node].drains:
+            for (_namespace, workload), nodes in self._short.items():
+                if nodes == {node}:
+                    return Verdict(WAIT, f"it has the last Ready pods of {workload}")
+        return Verdict()
 
     def seconds(self, baselines: Collection[Json], soaked: bool) -> float:
         return self._seconds if any(baselines) else 0

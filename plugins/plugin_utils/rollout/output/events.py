@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from copy import copy
 
@@ -14,12 +15,15 @@ from . import progress
 MOST_MESSAGE = 1000
 EVENT_SECONDS = 5
 EVENTS_LOST = "Events are missing"
+_PUBLISHING = threading.Lock()  # Nodes that flow have a thread each.
 
 
 def publish(run: Run, client: Client, show: Callable[[str], None]) -> None:
-    fresh, run.published = run.events[run.published :], len(run.events)
-    for line in progress.lines(run, fresh):
-        show(line)
+    with _PUBLISHING:
+        fresh = run.events[run.published :]
+        run.published += len(fresh)
+        for line in progress.lines(run, fresh):
+            show(line)
     # Events may have an etcd and a rate limit of their own. They are no reason to keep a node waiting or half-changed.
     impatient = copy(client)
     impatient.patience, impatient.read_seconds = 0, EVENT_SECONDS

@@ -93,8 +93,9 @@ def _rehearsal(run: Run) -> Iterator[str]:
     if run.forecasts:
         moves = sum(forecast.moves for forecast in run.forecasts)
         yield f"Pods that move: {moves}. The run takes about {timing.roughly(run.planned_seconds)}."
-    for number, forecast in enumerate(run.forecasts, 1):
-        yield from (f"Batch {number}: {finding}" for finding in findings(forecast))
+    batch_of = {name: number for number, batch in enumerate(run.batches, 1) for name in batch}
+    for forecast in run.forecasts:
+        yield from (f"Batch {batch_of[forecast.nodes[0]]}: {finding}" for finding in findings(forecast))
     yield from (f"Not modelled: {what}." for what in run.unmodelled)
 
 
@@ -118,6 +119,10 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
             yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
         if name in applied and component.own_commit:
             yield f"{name} includes its commit.yml itself, so the rollout does not run that file after the soak."
+    if run.flows and any(len(batch) > run.largest_wave for batch in run.batches):
+        yield "Within a batch, each node starts as soon as the limits leave room for it."
+    if run.lockstep_note:
+        yield run.lockstep_note
     yield from run.warnings
     if run.taken_back:
         yield f"This takes back the change {run.taken_back}."

@@ -1,4 +1,4 @@
-"""Everything that one run knows. Each step loads it and saves it.
+"""Everything that one run knows.
 
 Whatever anyone is told of a run comes from its events: only `Run.hear` sets what they can see.
 """
@@ -80,7 +80,7 @@ class NodeRecord:
     found_in: str = ""  # the journal's phase when the gate admitted the node
     to_evict: bool = False
     awaits_drain: str = ""  # the component whose main.yml has stopped short, until the node is drained for it
-    drained_late: bool = False  # so all of its components have run once before
+    drained_for: str = ""  # that component, once it is; main.yml goes on with it
     last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
@@ -114,6 +114,16 @@ class NodeRecord:
     def start(self) -> str:
         """The phase with which its work begins, if it has any."""
         return self.work.start if self.work else ""
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether no earlier run has left its host in the middle of a change."""
+        return self.found_in in ("", journal.DRAIN, *journal.CLOSED)
+
+    @property
+    def had_finished(self) -> bool:
+        """Whether it had finished the change that this run takes back."""
+        return self.start == journal.ROLLBACK and self.found_in == journal.DONE
 
     @property
     def begun(self) -> tuple[Entry, ...]:
@@ -219,9 +229,18 @@ class Run:
     dropped: bool = False  # Ansible has taken a host for failed that still answers
     batches: list[list[str]] = field(default_factory=list)
     batches_begun: int = 0
+    has_own_serial: bool = False  # the user has set rollout_serial
+    forks: int = 1
+    needs_lockstep: str = ""  # why, if a role, a hook or the command line does
+    lockstep_note: str = ""  # for the plan
+    flows: bool = False  # within a batch, each node goes at its own pace
+    largest_wave: int = 0  # of a run whose nodes flow
+    most_unavailable: int = 0  # rollout_max_unavailable, in nodes
+    shared_budgets: list[Domain] = field(default_factory=list)  # as they were before any pod had moved
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
     rolling_back: bool = False
     stopped: str = ""
+    aborted: str | None = None  # the error after which nothing more begins, not even a rollback
     out_of_time: bool = False  # a window or a freeze has stopped it
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
@@ -287,7 +306,7 @@ class Run:
     @property
     def halted(self) -> bool:
         """rollback_all is the answer to a stop, so only the limits hold it back."""
-        return bool(self.stopped) and not self.rolling_back
+        return self.aborted is not None or (bool(self.stopped) and not self.rolling_back)
 
     @property
     def failed(self) -> bool:
@@ -304,9 +323,9 @@ class Run:
     def in_phase(self, *phases: str) -> list[NodeRecord]:
         return [node for node in self.having(IN_PROGRESS) if node.phase in phases]
 
-    @property
-    def awaiting_drain(self) -> list[NodeRecord]:
-        return [node for node in self.in_phase(journal.APPLY) if node.awaits_drain]
+    def abort(self, error: str) -> None:
+        if self.aborted is None:
+            self.aborted = error
 
     def tell(self, kind: Happened, text: str = "", node: NodeRecord | None = None, more: str = "") -> None:
         self.hear(Event(time.time(), kind, text, node.name if node else "", more))
@@ -330,7 +349,7 @@ class Run:
             self.tell(Happened.WARNING, self.command.masked(text))
 
     def start_anew(self, node: NodeRecord) -> None:
-        node.work, node.last_begun, node.awaits_drain, node.drained_late = None, "", "", False
+        node.work, node.last_begun, node.awaits_drain, node.drained_for = None, "", "", ""
         if node.outcome != PENDING:
             self.tell(Happened.RENEWED, node=node)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from math import ceil
 from statistics import mean
 
 from . import windows
@@ -13,7 +14,11 @@ RESERVE = 1.25
 
 
 def measured(run: Run) -> list[float]:
-    """The batches that have ended."""
+    """Return the seconds of each batch that has ended, or where nodes flow of each node."""
+    if run.largest_wave:
+        admitted = {event.node: event.time for event in run.events if event.kind == Happened.ADMITTED}
+        closed = [event for event in run.events if event.kind == Happened.CLOSED and event.node in admitted]
+        return [event.time - admitted[event.node] for event in closed if event.time >= admitted[event.node]]
     spans: list[list[float]] = []
     for event in run.events:
         if event.kind == Happened.BATCH:
@@ -27,11 +32,18 @@ def batches_left(run: Run) -> int:
     return sum(any(run.nodes[name].outcome == PENDING for name in batch) for batch in run.batches)
 
 
+def waves_left(run: Run) -> int:
+    if not run.flows:
+        return batches_left(run)
+    pending = [sum(run.nodes[name].outcome == PENDING for name in batch) for batch in run.batches]
+    return sum(ceil(count / run.largest_wave) for count in pending)
+
+
 def seconds_left(run: Run) -> float:
     if taken := measured(run):
-        return mean(taken) * batches_left(run)
+        return mean(taken) * waves_left(run)
     drains = sum(forecast.seconds for forecast in run.forecasts)
-    return drains + (CHANGE_SECONDS + run.settings.soak_seconds) * batches_left(run)
+    return drains + (CHANGE_SECONDS + run.settings.soak_seconds) * waves_left(run)
 
 
 def closed(run: Run, now: datetime) -> str:

@@ -1,27 +1,20 @@
-"""The private folder through which one run's steps, hosts and keeper talk."""
+"""A run's private folder. It has the engine's socket, and what the tasks on one host leave for each other."""
 
 from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from ....module_utils.api.client import Client
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Interrupted
-from ....module_utils.schema import Json
 from ...store import Store
-from ..plan.run import HostFailure, Run
+from ..steps.engine import OUTAGE_SECONDS
 from .presence import PLAYBOOK, RUN, Watch
 
-OUTAGE_SECONDS = 120  # giving up sooner would strand a batch over a restart of the API server
-
-WHOLE_RUN = ""  # in place of a host, for a failure that is no single host's
-
-
-class Orphaned(Interrupted):
-    """This worker has outlived its playbook."""
+STOP = "nodesmith-stop"  # in the playbook's own folder, since a request to stop also holds for its later rollouts
 
 
 class RunFolder(Store):
@@ -29,75 +22,62 @@ class RunFolder(Store):
     def of_playbook(cls, playbook_folder: Path) -> RunFolder:
         return cls(playbook_folder / RUN)
 
+    @classmethod
+    def create(cls, playbook_folder: Path) -> RunFolder:
+        """Ansible's temporary folder goes when the playbook ends, so that has only a link to this one."""
+        path = Path(tempfile.mkdtemp(prefix="nodesmith-"), "run")
+        path.mkdir()
+        link = playbook_folder / RUN
+        link.unlink(missing_ok=True)  # It is that of an earlier rollout of the same playbook.
+        link.symlink_to(path)
+        return cls(path)
+
+    @property
+    def socket(self) -> Path:
+        """The link is resolved, since a socket's path may have only about 100 characters."""
+        return self.path.resolve() / "engine"
+
     @property
     def is_open(self) -> bool:
-        return self.has("run")
-
-    @property
-    def is_locked(self) -> bool:
-        """Whether the run holds the cluster's lock, and so has a keeper."""
-        return self.has("lock")
-
-    def create(self) -> None:
-        if self.path.is_symlink():  # an earlier rollout of the same playbook
-            self.path.unlink()
-        self.clear()
-
-    def outlive_playbook(self) -> Path:
-        """Move out of Ansible's temporary folder, which goes when the playbook ends. The keeper removes the new one."""
-        lasting = Path(shutil.move(self.path, tempfile.mkdtemp(prefix="nodesmith-")))
-        self.path.symlink_to(lasting)
-        return lasting
+        return self.socket.exists()
 
     def close(self) -> None:
         self.drop("lock")
-        self.drop("run")
+        self.socket.unlink(missing_ok=True)
 
-    def load(self) -> Run:
-        return self.get("run")
+    def remove(self) -> None:
+        # First it gets out of reach of the playbook, which leaves a note there as it ends.
+        self.path.rename(self.path.with_name("gone"))
+        shutil.rmtree(self.path.parent)
 
-    def save(self, run: Run) -> None:
-        self.put("run", run)
-        if run.locked:  # apart, since every API task asks for it
-            self.put("lock", (run.cluster, run.lock))
+    def put_lock(self, cluster: str, lock: Lock) -> None:
+        self.put("lock", (cluster, lock))
 
     def guard(self, client: Client) -> None:
         """During a rollout, have the client sit out outages, and check before each write and wait that it may act."""
         held: tuple[str, Lock] | None = self.get("lock")
         if not held:
             return
+        cluster, lock = held
         client.patience = OUTAGE_SECONDS
-        require_playbook, own_cluster = self.orphan_check(), client.cluster_id == held[0]
+        require_playbook = self.orphan_check()
+        is_own_cluster = client.cluster_id == cluster
 
         def check(client: Client) -> None:
             require_playbook()
-            if own_cluster:
-                held[1].check(client)
+            if is_own_cluster:
+                lock.check(client)
 
         client.guard = check
 
     def orphan_check(self) -> Callable[[], None]:
-        """A function that raises once a playbook with a rollout has ended."""
+        """Return a function that raises once a playbook with a rollout has ended."""
         if not (self.path.parent / PLAYBOOK).exists():
             return lambda: None
         watch = Watch(self.path.parent)
 
         def check() -> None:
             if watch.playbook_gone():
-                raise Orphaned("ansible-playbook has ended.")
+                raise Interrupted("ansible-playbook has ended.")
 
         return check
-
-    def assign(self, assignments: Mapping[str, Json]) -> None:
-        self.clear("work")
-        self.put_each("work", assignments)
-
-    def assignment(self, host: str) -> Json:
-        return self.get("work", host) or {}
-
-    def record_failure(self, host: str, failure: HostFailure) -> None:
-        self.drop("work", host)
-        self.put("failures", (host, failure), host)
-
-    def take_failures(self) -> dict[str, HostFailure]:
-        return dict(self.take_all("failures"))

@@ -12,7 +12,7 @@ from functools import partial
 
 from ....module_utils.waiting import retry_while
 from .folder import RunFolder
-from .presence import Watch
+from .presence import Watch, run_detached
 
 KIND, HEARD, RENEWED = "on trial", "heard", "renewed"
 LOOK_SECONDS, SIGNS = 0.5, 4  # of life, in the time of a trial
@@ -27,24 +27,19 @@ def hold(folder: RunFolder, host: str, seconds: float, extend: Callable[[], bool
     if folder.get(KIND, host):
         return
     folder.put(KIND, seconds, host)
-    watch, every = Watch(folder.path.parent), seconds / SIGNS
-    if child := os.fork():
-        os.waitpid(child, 0)
-        return
-    try:
-        if not os.fork():  # the worker would otherwise be waited for
-            os.setsid()
-            for descriptor in range(3):
-                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-            due = time.monotonic() + every
-            while folder.is_open and folder.get(KIND, host) and not watch.playbook_gone():
-                time.sleep(LOOK_SECONDS)
-                if time.monotonic() > due:
-                    with suppress(Exception):  # a host that is cut off is meant to hear nothing
-                        folder.put(HEARD, (time.monotonic(), extend()), host)
-                    due = time.monotonic() + every
-    finally:
-        os._exit(0)
+    watch = Watch(folder.path.parent)
+    every = seconds / SIGNS
+
+    def send_signs() -> None:
+        due = time.monotonic() + every
+        while folder.is_open and folder.get(KIND, host) and not watch.playbook_gone():
+            time.sleep(LOOK_SECONDS)
+            if time.monotonic() > due:
+                with suppress(Exception):  # A host that is cut off is meant to hear nothing.
+                    folder.put(HEARD, (time.monotonic(), extend()), host)
+                due = time.monotonic() + every
+
+    run_detached(send_signs)
 
 
 def renew(folder: RunFolder, host: str) -> None:

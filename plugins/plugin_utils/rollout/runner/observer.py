@@ -13,7 +13,7 @@ from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ....module_utils.text import one_line
 from ...store import Store
-from . import lifeline, task_effects
+from . import lifeline, remote, task_effects
 from .folder import RunFolder
 
 PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
@@ -85,7 +85,8 @@ def note_loss(folder: RunFolder, host: str, task: str, said: object) -> None:
 def may_run(folder: RunFolder, host: str, roles: Iterable[str], *, delegated: bool) -> bool:
     """Before each task. `roles` are the folders of its role, and of those that have included it."""
     followed = folder.get(FOLLOWED, host) or Followed()
-    if followed.on_trial and (why := _setback(folder, host)):
+    why = _setback(folder, host, followed)
+    if why:
         if multiprocessing.parent_process():
             raise Failure(why)
         return False  # a meta task, whose failure would end the playbook
@@ -94,8 +95,14 @@ def may_run(folder: RunFolder, host: str, roles: Iterable[str], *, delegated: bo
     return not followed.only_role or followed.only_role in map(os.path.realpath, roles)
 
 
-def _setback(folder: RunFolder, host: str) -> str:
+def _setback(folder: RunFolder, host: str, followed: Followed) -> str:
     """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
+    try:
+        remote.mailbox(folder).has_failed(host)
+    except Failure as failure:  # Any call shows whether the engine lives.
+        return str(failure)
+    if not followed.on_trial:
+        return ""
     if lost := folder.get(LOST, host):
         return lost
     return GONE_BACK if lifeline.has_lapsed(folder, host) else ""

@@ -79,6 +79,8 @@ def open_run(action: Action, project: Project) -> Run:
     }
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode, user)
     run.hook_digests = hook_digests
+    run.has_own_serial = chosen.get("rollout_serial") not in (None, "", [])
+    run.forks = int(variables["ansible_forks"])
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
     run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in covered if given}

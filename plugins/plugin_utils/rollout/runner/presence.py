@@ -15,18 +15,47 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 PLAYBOOK, WORKERS = "nodesmith-playbook", "nodesmith-workers"
 RUN, GAVE_UP = "nodesmith-run", "gave-up"
 
 
+class Descriptors(NamedTuple):
+    workers: int  # whoever has it open counts as a worker
+    output: int  # a copy of the playbook's standard error
+
+
 @cache
-def announce(folder: Path) -> int:
-    """Call it in the main process, before any worker needs it. Returns a copy of the playbook's standard error."""
+def announce(folder: Path) -> Descriptors:
+    """Call it in the main process, before any worker needs it. A forked process then gets the same answer."""
     fcntl.lockf(_open(folder / PLAYBOOK), fcntl.LOCK_EX)
-    fcntl.flock(_open(folder / WORKERS), fcntl.LOCK_SH)
+    workers = _open(folder / WORKERS)
+    fcntl.flock(workers, fcntl.LOCK_SH)
     _note_own_end(folder / RUN / GAVE_UP)
-    return os.dup(2)
+    return Descriptors(workers, os.dup(2))
+
+
+def stop_counting_as_worker(folder: Path) -> None:
+    os.close(announce(folder).workers)
+
+
+def run_detached(work: Callable[[], None]) -> None:
+    """Fork a process that outlasts this worker's task, and that no signal to the playbook or the worker reaches."""
+    child = os.fork()
+    if child:
+        os.waitpid(child, 0)
+        return
+    try:
+        if not os.fork():  # Ansible would wait for a direct child of its worker.
+            os.setsid()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            for descriptor in range(3):
+                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            work()
+    finally:
+        os._exit(0)
 
 
 def _note_own_end(file: Path) -> None:

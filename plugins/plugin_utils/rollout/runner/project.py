@@ -150,7 +150,7 @@ class Project:
         return replace(component, rollout_id=" ".join(parts))
 
     def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
-        found = self._find_role(role, variable)
+        found = self.find_role(role, variable)
         name = re.sub(r"\W", "_", found.path.name)
         self.roles[name] = found
         files = {file for file in TASK_FILES if found.find("tasks", file)}
@@ -178,7 +178,7 @@ class Project:
             folder=str(found.path.resolve()),
         )
 
-    def _find_role(self, role: str, variable: str) -> RoleFiles:
+    def find_role(self, role: str, variable: str) -> RoleFiles:
         places = self._role_places(role)
         path = next((place for place in places if (place / "tasks").is_dir()), None)
         if path is not None:

@@ -102,7 +102,7 @@ class RoleFiles:
     def uses_another_role(self) -> bool:
         if self.meta("main").get("dependencies"):
             return True
-        for _file, task in self._every_task("tasks", "handlers"):
+        for _file, task in self.every_task("tasks", "handlers"):
             include = include_of(task)
             if include and include.role is not None:
                 return True
@@ -115,7 +115,7 @@ class RoleFiles:
             return False
         has_computed_include = False
         is_mentioned = False
-        for file, task in self._every_task("tasks"):
+        for file, task in self.every_task("tasks"):
             if target.name in strings(task):
                 is_mentioned = True
             include = include_of(task)
@@ -137,10 +137,10 @@ class RoleFiles:
             return is_own and include.file in (target.name, target.stem)
         if is_template(include.file):
             return include.file.endswith(f"/tasks/{target.name}")  # as in {{ role_path }}/tasks/commit.yml
-        found = self._locate(include.file, including)
+        found = self.locate(include.file, including)
         return found is not None and found.samefile(target)
 
-    def _every_task(self, *parts: str) -> Iterator[tuple[Path, Json]]:
+    def every_task(self, *parts: str) -> Iterator[tuple[Path, Json]]:
         """Nothing may ever include one of these files, so one that cannot be loaded is passed over."""
         for file in self._files(parts):
             try:
@@ -166,14 +166,14 @@ class RoleFiles:
                     if candidate.stem not in TASK_FILES:
                         yield from self._tasks_from(candidate, seen, certain=False)
                 continue
-            included = self._locate(include.file, file)
+            included = self.locate(include.file, file)
             if included is None and task_is_certain:
                 raise Failure(
                     f"{file} includes {include.file}, which does not exist. Correct that. Nothing was changed."
                 )
             yield from self._tasks_from(included, seen, task_is_certain)
 
-    def _locate(self, name: str, including: Path) -> Path | None:
+    def locate(self, name: str, including: Path) -> Path | None:
         playbook_folders = [playbook.parent for playbook in self._playbook.named]
         for folder in (including.parent, self.path / "tasks", self.path, *playbook_folders, Path.cwd()):
             if (folder / name).is_file():

@@ -39,8 +39,7 @@ def walk(tasks: Any, certain: bool = True) -> Iterator[tuple[Json, bool]]:
 
 
 def include_of(task: Json) -> Include | None:
-    for action, given in _possible_actions(task):
-        module = action.rpartition(".")[2]
+    for module, given in actions_of(task):
         if module not in TASK_INCLUDES + ROLE_INCLUDES:
             continue
         arguments = {**_arguments(task.get("args")), **_arguments(given)}
@@ -49,6 +48,12 @@ def include_of(task: Json) -> Include | None:
         role = arguments.get("name") or arguments.get("role") or ""
         return Include(str(arguments.get("tasks_from") or ""), str(role))
     return None
+
+
+def actions_of(task: Json) -> Iterator[tuple[str, Any]]:
+    """Yields each key that may be the task's module, without its collection, and its arguments as they are written."""
+    for action, given in _possible_actions(task):
+        yield action.rpartition(".")[2], given
 
 
 def tags_of(task: Json) -> set[str]:

@@ -8,9 +8,8 @@ from dataclasses import replace
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
 from ....module_utils.cluster.checks import HostCheck
-from ....module_utils.cluster.journal import APPLY, CLOSED, COMMIT, DRAIN, ROLLBACK, SOAK, VERIFY
+from ....module_utils.cluster.journal import APPLY, COMMIT, DRAIN, ROLLBACK, SOAK, VERIFY
 from ....module_utils.cluster.nodes import is_cordoned, slim
-from ..output import report
 from ..plan.run import FAILED, IN_PROGRESS, HostFailure, NodeRecord
 from ..plan.settings import drain_rules
 from . import drain_requests, read_back, transition
@@ -24,102 +23,79 @@ SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubel
 def drain(step: Step) -> None:
     run = step.run
     _note_hosts(step)
-    stuck = empty(step, [node for node in run.having(IN_PROGRESS) if node.to_evict])
+    stuck = empty(step, [node for node in step.in_progress if node.to_evict])
     _give_up_drains(step, stuck)
     for node in stuck:
         if run.rolling_back and node.outcome == FAILED:
             run.defer(node, node.reason)
-    move(step, run.in_phase(DRAIN), transition.DRAINED)
-    step.assign(run.in_phase(APPLY), "main")
+    move(step, step.in_phase(DRAIN), transition.DRAINED)
 
 
 def applied(step: Step) -> None:
-    run = step.run
-    for node in run.in_phase(APPLY):
+    """After main.yml. It ends with the wait for a fresh heartbeat."""
+    for node in step.in_phase(APPLY):
         failure = step.failure_of(node)
-        first_try = node.found_in in ("", DRAIN, *CLOSED) and not node.drained_late
+        first_try = node.is_untouched and not node.drained_for
         if failure and failure.component and first_try:  # the later ones never began
             node.last_begun = failure.component
     _take_host_failures(step, APPLY, VERIFY)
     drain_requests.note(step)
-    removed = {node.name: node for node in run.in_phase(APPLY) if node.work and node.work.removes}
+    removed = {node.name: node for node in step.in_phase(APPLY) if node.work and node.work.removes}
     left = step.client.find_many(NODES, removed, keep=slim)
     still_there = HostFailure.in_own_words("The change was to remove the node, but its Node still exists.")
     fail(step, {removed[name]: still_there for name in left})
     move(step, [node for name, node in removed.items() if name not in left], transition.REMOVED)
-    move(step, [node for node in run.in_phase(APPLY) if node.parks], transition.PARKED)
-    move(step, [node for node in run.in_phase(APPLY) if not node.awaits_drain], transition.APPLIED)
-    undisturbed = {node.name for node in run.in_phase(VERIFY) if node.work and not node.work.heartbeat}
-    _check(step, [VERIFY], before_verify=True, undisturbed=undisturbed)
-    _have_verified(step, run.in_phase(VERIFY))
-    step.keep_on_trial(run.awaiting_drain)
+    move(step, [node for node in step.in_phase(APPLY) if node.parks], transition.PARKED)
+    move(step, [node for node in step.in_phase(APPLY) if not node.awaits_drain], transition.APPLIED)
+    undisturbed = {node.name for node in step.in_phase(VERIFY) if node.work and not node.work.heartbeat}
+    _check(step, VERIFY, before_verify=True, undisturbed=undisturbed)
 
 
-def verified(step: Step, phase: str = VERIFY) -> None:
-    """After verify.yml."""
+def verified(step: Step, phase: str) -> None:
+    """After verify.yml, in the phase verify or soak."""
     _take_host_failures(step, phase)
-    _check(step, [phase], before_verify=False)
-    move(step, step.run.in_phase(phase), transition.VERIFIED)
-    step.assign(step.run.in_phase(COMMIT), "commit")
-
-
-def soaked(step: Step) -> None:
-    """After the second round of verify.yml."""
-    verified(step, SOAK)
+    _check(step, phase, before_verify=False)
+    move(step, step.in_phase(phase), transition.VERIFIED)
 
 
 def soak(step: Step) -> None:
-    if step.run.in_phase(SOAK):
-        seconds = step.run.settings.soak_seconds
-        step.client.wait_for(lambda: False, seconds - SOAK_END_SECONDS)
-        _check(step, [SOAK], before_verify=True, soaking=min(seconds, SOAK_END_SECONDS))
-        _have_verified(step, step.run.in_phase(SOAK))
+    seconds = step.run.settings.soak_seconds
+    step.client.wait_for(lambda: False, seconds - SOAK_END_SECONDS)
+    _check(step, SOAK, before_verify=True, soaking=min(seconds, SOAK_END_SECONDS))
 
 
 def committed(step: Step) -> None:
     _take_host_failures(step, COMMIT)
-    move(step, step.run.in_phase(COMMIT), transition.COMMITTED)
-    read_back.ask(step, read_back.just_changed(step))
+    move(step, step.in_phase(COMMIT), transition.COMMITTED)
 
 
-def ended(step: Step) -> None:
-    read_back.judge_changed(step)
-    report.write_progress(step.run)
-
-
-def undo(step: Step) -> None:
-    """Before rollback.yml."""
-    run, lost = step.run, HostFailure.in_own_words("Ansible lost the host before its rollback.", unreachable=True)
-    fail(step, {node: lost for node in run.in_phase(ROLLBACK) if node.host not in step.hosts})
-    _give_up_drains(step, _evict(step, [node for node in run.in_phase(ROLLBACK) if node.to_evict]))
-    step.assign(run.in_phase(ROLLBACK), "rollback")
-    for assignment in step.assignments.values():
-        assignment["patience"] = run.settings.confirm_seconds + run.settings.ready_timeout
-    read_back.ask(step, run.in_phase(ROLLBACK))
-    step.keep_on_trial(run.awaiting_drain)
+def drain_for_rollback(step: Step) -> None:
+    lost = HostFailure.in_own_words("Ansible lost the host before its rollback.", unreachable=True)
+    fail(step, {node: lost for node in step.in_phase(ROLLBACK) if node.host not in step.hosts})
+    _give_up_drains(step, _evict(step, [node for node in step.in_phase(ROLLBACK) if node.to_evict]))
 
 
 def restored(step: Step) -> None:
-    """After rollback.yml. As after a change, a host is examined only once its kubelet is back."""
+    """After rollback.yml. It ends with the wait for a fresh heartbeat."""
     _take_host_failures(step, ROLLBACK)
-    fail(step, read_back.not_restored(step, step.run.in_phase(ROLLBACK)))
-    _check(step, [ROLLBACK], before_verify=True)
-    step.examine(step.run.in_phase(ROLLBACK))
+    fail(step, read_back.not_restored(step, step.in_phase(ROLLBACK)))
+    _check(step, ROLLBACK, before_verify=True)
 
 
 def undone(step: Step) -> None:
     _take_host_failures(step, ROLLBACK)
-    _check(step, [ROLLBACK], before_verify=False)
-    move(step, step.run.in_phase(ROLLBACK), transition.RESTORED)
-    step.assign(step.run.in_phase(COMMIT), "commit")
+    _check(step, ROLLBACK, before_verify=False)
+    move(step, step.in_phase(ROLLBACK), transition.RESTORED)
 
 
 def strand_leftovers(step: Step) -> None:
-    """Between batches: a role's `meta` task can end the play for a whole batch, and no step of it runs any more."""
-    fail(
-        replace(step, hosts=()),
-        dict.fromkeys(step.run.having(IN_PROGRESS), HostFailure.in_own_words(LEFT_THE_PLAY, unreachable=True)),
-    )
+    """Between batches: a role's `meta` task can end the play for a whole batch, whose way then never goes on."""
+    strand(step, step.run.having(IN_PROGRESS))
+
+
+def strand(step: Step, nodes: Sequence[NodeRecord]) -> None:
+    lost = HostFailure.in_own_words(LEFT_THE_PLAY, unreachable=True)
+    fail(replace(step, hosts={}), dict.fromkeys(nodes, lost))
 
 
 def empty(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
@@ -140,7 +116,7 @@ def _give_up_drains(step: Step, stuck: Mapping[NodeRecord, str]) -> None:
 
 def _note_hosts(step: Step) -> None:
     """The baselines that only a host can give. They reach the journal before its change begins."""
-    nodes = [node for node in step.run.having(IN_PROGRESS) if node.host in step.seen]
+    nodes = [node for node in step.in_progress if node.host in step.seen]
     view = step.view_of(nodes)
     for node in nodes:
         if said := view.hosts[node.name].get("unseen"):
@@ -151,11 +127,6 @@ def _note_hosts(step: Step) -> None:
         found = {one.name: one.baseline(view, node.name) for one in step.run.checks if isinstance(one, HostCheck)}
         baselines = {**node.journal.baselines, **{name: baseline for name, baseline in found.items() if baseline}}
         node.journal = replace(node.journal, baselines=baselines)
-
-
-def _have_verified(step: Step, nodes: Sequence[NodeRecord]) -> None:
-    step.assign(nodes, "verify")
-    step.examine(nodes)
 
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
@@ -175,17 +146,17 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
 
 def _take_host_failures(step: Step, *phases: str) -> None:
     step.run.dropped |= any(host not in step.hosts and not one.unreachable for host, one in step.failures.items())
-    failures = {node: step.failure_of(node) for node in step.run.in_phase(*phases)}
+    failures = {node: step.failure_of(node) for node in step.in_phase(*phases)}
     fail(step, {node: failure for node, failure in failures.items() if failure and not failure.reading_back})
 
 
 def _check(
-    step: Step, phases: Sequence[str], *, before_verify: bool, soaking: float = 0, undisturbed: Collection[str] = ()
+    step: Step, phase: str, *, before_verify: bool, soaking: float = 0, undisturbed: Collection[str] = ()
 ) -> None:
     run = step.run
-    when = "After the rollback: " if ROLLBACK in phases else ""
+    when = "After the rollback: " if phase == ROLLBACK else ""
     for check in (check for check in run.checks if check.before_verify == before_verify):
-        nodes, on_host = run.in_phase(*phases), isinstance(check, HostCheck)
+        nodes, on_host = step.in_phase(phase), isinstance(check, HostCheck)
         nodes = [
             node for node in nodes if not on_host or (node.host in step.seen and check.name in node.journal.baselines)
         ]

@@ -20,7 +20,7 @@ def note(step: Step) -> None:
     if run.settings.drain == "never":
         return
     asking = []
-    for node in run.in_phase(APPLY):
+    for node in step.in_phase(APPLY):
         if not (node.drains or node.awaits_drain) and (components := _asking_components(step, node)):
             node.awaits_drain = components[0]
             asking.append(node)

@@ -1,4 +1,4 @@
-"""Before each batch: may the run go on, and which of the batch's nodes fit now? Decided from live state."""
+"""Before nodes start: may the run go on, and which of them fit now? Decided from live state."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ....module_utils.schema import Json
 from ....module_utils.waiting import Reminder
 from ..plan import timing
 from ..plan.limits import IN_THIS_BATCH, Room
-from ..plan.run import CHANGED, IN_PROGRESS, PENDING, UNADMITTED, Happened, HostFailure, NodeRecord, Run
+from ..plan.run import CHANGED, PENDING, UNADMITTED, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, Pass
 from . import marking, rehearsing, second_look
 from .backwards import note_pending_rollback, plan_rollback
@@ -83,15 +83,58 @@ def note_stop_request(step: Step) -> None:
         step.run.stop_request = lock.stop_request(lock.read(step.client))
 
 
-def gate(step: Step) -> None:
-    run, client = step.run, step.client
-    strand_leftovers(step)
-    candidates = _current_batch(step)
-    if candidates and not _stops(run):
+def await_start(step: Step) -> None:
+    """Return when the step's nodes have started, or will not."""
+    if step.flow:
+        step.flow.await_start(step)
+    else:
+        strand_leftovers(step)
+        let_in(step)
+
+
+def let_in(step: Step) -> None:
+    """Start those of the step's nodes that may start now.
+
+    The others are deferred. But while other nodes of a flowing batch are under way, they simply go on waiting.
+    """
+    run = step.run
+    if _pending(step) and not _stops(run):
         keep_time(run)
-        _look_again(step, [node for node in candidates if node.outcome == PENDING])
-    candidates = _current_batch(step)
-    view, admission = View(client, ()), Admission()
+        if not _is_cluster_well(step):
+            return
+    view, admission = _await_room(step)
+    if not _others_are_active(step):
+        _blame_relapses(step, view)
+    elif second_look.relapsed(run, view.fleet):
+        return  # It gets its time to recover once the others have ended.
+    if _stops(run):
+        return
+
+    admitted = _after_rehearsal(step, view, admission)
+    for node in admitted:
+        if failure := step.failure_of(node) or _unproved(step, node, view.fleet[node.name]):
+            fail_untouched(run, node, failure)
+        elif why := second_look.relabelled(run, node, view.fleet[node.name]):
+            run.defer(node, why)
+    if any(node.outcome == PENDING for node in admitted):
+        keep_time(run)  # The waits may have taken long.
+    starting = [node for node in admitted if node.outcome == PENDING]
+    if not _stops(run) and starting:
+        _start(step, view, starting)
+
+
+def _pending(step: Step) -> list[NodeRecord]:
+    return [node for node in step.nodes if node.outcome == PENDING]
+
+
+def _others_are_active(step: Step) -> bool:
+    return step.flow is not None and bool(step.flow.active)
+
+
+def _await_room(step: Step) -> tuple[View, Admission]:
+    """Admit the nodes that fit, after a wait for unavailable nodes whose return would make more room."""
+    run, candidates = step.run, _pending(step)
+    view, admission = View(step.client, ()), Admission()
 
     def settled(changed: Collection[str]) -> bool:
         nonlocal view, admission
@@ -100,55 +143,71 @@ def gate(step: Step) -> None:
             return True
         if view.fleet and not changed:
             return False
-        view, waiting = step.view(), admission.in_the_way
+        view, awaited_before = step.view(), admission.in_the_way
         view.terms = terms_of({node.name: node.work for node in candidates})
         view.hosts = {node.name: step.seen[node.host] for node in candidates if node.host in step.seen}
-        admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(run))
-        admission.in_the_way.update(node.name for node in second_look.relapsed(run, view.fleet))
+        admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(step))
+        relapsed = second_look.relapsed(run, view.fleet)
+        if _others_are_active(step) or (step.flow and admission.admitted and not relapsed):
+            return True
+        admission.in_the_way.update(node.name for node in relapsed)
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
-        if (awaited := admission.in_the_way - run.waited_out) and admission.in_the_way != waiting:
+        awaited = admission.in_the_way - run.waited_out
+        if awaited and admission.in_the_way != awaited_before:
             step.waiting(
                 f"Waiting up to {run.settings.gate_timeout} s for room, which depends on {listing(sorted(awaited))}"
             )
         return not awaited
 
     if not settled(()):
-        watches.follow(client, admission.in_the_way, [watches.OF_NODES], settled, run.settings.gate_timeout)
-    _blame_relapses(step, view)
-    if _stops(run):
-        return
-    run.waited_out |= admission.in_the_way
-    admission.refused.update(rehearsing.objections(step, view, admission.admitted))
-    for name, why in admission.refused.items():
+        watches.follow(step.client, admission.in_the_way, [watches.OF_NODES], settled, run.settings.gate_timeout)
+    return view, admission
+
+
+def _after_rehearsal(step: Step, view: View, admission: Admission) -> list[NodeRecord]:
+    """Return the admitted nodes whose drains may begin, and defer those that have no other chance."""
+    run, admitted = step.run, admission.admitted
+    rehearsal = rehearsing.for_gate(step, view, admitted)
+    refused = {}
+    if step.flow and (step.flow.active or admitted):
+        fitting = rehearsing.fitting(rehearsal, view, admitted)
+        if step.flow.active:
+            return fitting
+        admitted = fitting or admitted[:1]  # No node of the batch is left to wait for.
+    else:
+        run.waited_out |= admission.in_the_way
+        refused.update(admission.refused)
+    refused.update(rehearsing.objections(run, rehearsal, view, admitted))
+    for name, why in refused.items():
         if name in view.fleet and why == view.fleet[name].leaving:
             run.pass_over(run.nodes[name], Pass(SKIPPED, why))
         else:
             run.defer(run.nodes[name], why)
             run.nodes[name].waits_for_room = name in view.fleet
-    for node in admission.admitted:
-        if failure := step.failure_of(node) or _unproved(step, node, view.fleet[node.name]):
-            fail_untouched(run, node, failure)
-        elif why := second_look.relabelled(run, node, view.fleet[node.name]):
-            run.defer(node, why)
-    if any(node.outcome == PENDING for node in admission.admitted):
-        keep_time(run)  # again, after the waits
-    starting = [node for node in admission.admitted if node.outcome == PENDING]
-    if not _stops(run) and starting:
-        more = timing.batches_left(run) - 1
-        left = (
-            f"{f'{more} more to come' if more else 'the last'}; about {timing.roughly(timing.seconds_left(run))} left"
-        )
-        step.say(listing((node.name for node in starting), 50), Happened.BATCH, left)
-        for node in starting:
-            _take_on(run, node, view)
-        _note_baselines(step, starting)
-        marking.leave_balancers(run, starting, view.fleet)
-        marking.steer(run, client, starting)
-        for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
-            move(step, [node for node in starting if node.start == start], kind)
-        step.examine((node for node in run.having(IN_PROGRESS) if _is_untouched(node)), before=True)
-        for node in run.having(IN_PROGRESS):
-            step.hold_on_trial(node, node.entries)
+    return admitted
+
+
+def _start(step: Step, view: View, starting: list[NodeRecord]) -> None:
+    run = step.run
+    if not step.flow:
+        _announce_batch(step, starting)
+    elif not step.flow.opener:
+        step.flow.opener = starting[0]
+        _announce_batch(step, [node for node in step.flow.batch if node.outcome == PENDING])
+    for node in starting:
+        _take_on(run, node, view)
+    _note_baselines(step, starting)
+    marking.leave_balancers(run, starting, view.fleet)
+    marking.steer(run, step.client, starting)
+    for start, kind in ((journal.APPLY, TO_APPLY), (journal.VERIFY, TO_VERIFY), (journal.ROLLBACK, TO_UNDO)):
+        move(step, [node for node in starting if node.start == start], kind)
+
+
+def _announce_batch(step: Step, nodes: list[NodeRecord]) -> None:
+    more = timing.batches_left(step.run) - 1
+    place = f"{more} more to come" if more else "the last"
+    time_left = timing.roughly(timing.seconds_left(step.run))
+    step.say(listing((node.name for node in nodes), 50), Happened.BATCH, f"{place}; about {time_left} left")
 
 
 def plan_second_round(step: Step) -> None:
@@ -175,16 +234,21 @@ def review(step: Step) -> None:
     plan_rollback(step)
 
 
-def _look_again(step: Step, candidates: Sequence[NodeRecord]) -> None:
-    """Wait for what earlier batches have left unwell. If it stays so, the run stops."""
-    run, client = step.run, step.client
+def _is_cluster_well(step: Step) -> bool:
+    """Wait for what earlier nodes have left unwell. If it stays so, the run stops.
+
+    While other nodes of a flowing batch are under way, they may be the cause. Then this only looks.
+    """
+    run, client, candidates = step.run, step.client, _pending(step)
     if run.rolling_back or run.settings.undoing or not candidates:
-        return
-    seconds, causes = max(run.settings.gate_timeout, run.settings.ready_timeout), list[str]()
-    fresh, reminder = [node.name for node in candidates if not node.resumes], Reminder(step.waiting, seconds)
+        return True
+    seconds = max(run.settings.gate_timeout, run.settings.ready_timeout)
+    fresh = [node.name for node in candidates if not node.resumes]
+    reminder = Reminder(step.waiting, seconds)
+    causes: list[str] = []
 
     def clear() -> bool:
-        view = View(client, fresh, warn=run.warn)
+        view = View(client, fresh, warn=run.warn, out=step.others_out)
         causes.clear()
         for check in run.checks:
             with step.if_allowed(check):
@@ -194,9 +258,13 @@ def _look_again(step: Step, candidates: Sequence[NodeRecord]) -> None:
         note_stop_request(step)
         return not causes or _stops(run)
 
-    if not client.wait_for(clear, seconds):
+    if _others_are_active(step):
+        if not clear():
+            return False
+    elif not client.wait_for(clear, seconds):
         run.fail(None, f"The run stops, since after {seconds} s {'; '.join(causes)}. No node is to blame for that.")
     second_look.stop_if_outdated(step)
+    return True
 
 
 def _unproved(step: Step, node: NodeRecord, state: NodeState) -> HostFailure | None:
@@ -220,15 +288,13 @@ def _stops(run: Run) -> bool:
     return run.halted
 
 
-def _current_batch(step: Step) -> list[NodeRecord]:
-    nodes = step.run.nodes
-    batch = next((names for names in step.run.batches if any(nodes[name].host in step.hosts for name in names)), [])
-    return [nodes[name] for name in batch if nodes[name].outcome == PENDING]
-
-
-def _most_at_once(run: Run) -> int:
+def _most_at_once(step: Step) -> int:
+    run = step.run
     proved = run.done_earlier or run.having(CHANGED) or run.rolling_back or run.settings.undoing
-    return len(run.nodes) if proved else run.settings.serial[0].of(len(run.all_hosts))
+    most = len(run.nodes) if proved else run.settings.serial[0].of(len(run.all_hosts))
+    if step.flow:
+        return min(most - len(step.flow.active), step.flow.most_to_start())
+    return most
 
 
 def _take_on(run: Run, node: NodeRecord, view: View) -> None:
@@ -254,9 +320,5 @@ def _note_baselines(step: Step, nodes: Sequence[NodeRecord]) -> None:
             for name, baselines in found.items():
                 baselines.update({check.name: one} if (one := check.baseline(view, name)) else {})
     for node in nodes:
-        earlier = {} if _is_untouched(node) else node.journal.baselines
+        earlier = {} if node.is_untouched else node.journal.baselines
         node.journal = replace(node.journal, baselines={**found[node.name], **earlier})
-
-
-def _is_untouched(node: NodeRecord) -> bool:
-    return node.found_in in ("", journal.DRAIN, *journal.CLOSED)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
 
 from ....module_utils.api import watches
 from ....module_utils.cluster.checks import FAIL, PASS, WAIT, Check, Verdict, View
@@ -27,6 +28,7 @@ def await_check(
     client, seconds = view.client, check.seconds(baselines.values(), bool(soaking)) if baselines else 0
     if not seconds:
         return {}
+    check = copy(check)
     verdicts = dict.fromkeys(baselines, Verdict(WAIT))
 
     def settled(changed: Collection[str]) -> bool:

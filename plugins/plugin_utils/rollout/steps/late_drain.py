@@ -11,7 +11,7 @@ from dataclasses import replace
 from ....module_utils.api import watches
 from ....module_utils.cluster.checks import Terms, View
 from ....module_utils.errors import listing
-from ..plan.run import IN_PROGRESS, HostFailure, NodeRecord
+from ..plan.run import HostFailure, NodeRecord
 from . import marking, rehearsing
 from .batch import empty
 from .drain_requests import set_entry_drain
@@ -24,8 +24,8 @@ from .transition import TO_APPLY
 def drain(step: Step) -> None:
     """Each round takes at least one node off those that wait, so the rounds come to an end."""
     run = step.run
-    fail(step, {node: failure for node in run.awaiting_drain if (failure := step.failure_of(node))})
-    if not (waiting := run.awaiting_drain):
+    fail(step, {node: failure for node in step.awaiting_drain if (failure := step.failure_of(node))})
+    if not (waiting := step.awaiting_drain):
         return
     if run.over_budget:
         failed = listing(node.name for node in run.failed_nodes)
@@ -33,7 +33,8 @@ def drain(step: Step) -> None:
         return
     _set_drains(waiting, drain=True)
     view, admission = _await_admission(step, waiting)
-    admission.refused.update(rehearsing.objections(step, view, admission.admitted))
+    rehearsal = rehearsing.for_gate(step, view, admission.admitted)
+    admission.refused.update(rehearsing.objections(run, rehearsal, view, admission.admitted))
     starting = [node for node in admission.admitted if node.name not in admission.refused]
     _set_drains([node for node in waiting if node not in starting], drain=False)
     if not starting:
@@ -46,11 +47,11 @@ def drain(step: Step) -> None:
     marking.leave_balancers(run, starting, view.fleet)
     marking.steer(run, step.client, starting)
     move(step, starting, TO_APPLY)
-    _give_up(step, empty(step, [node for node in run.awaiting_drain if node.to_evict]))
-    for node in run.awaiting_drain:
+    _give_up(step, empty(step, [node for node in step.awaiting_drain if node.to_evict]))
+    for node in step.awaiting_drain:
         if node in starting:
-            step.assign([node], "main", first=node.awaits_drain)
-            node.awaits_drain, node.drained_late = "", True
+            node.drained_for = node.awaits_drain
+            node.awaits_drain = ""
 
 
 def _await_admission(step: Step, nodes: Sequence[NodeRecord]) -> tuple[View, Admission]:
@@ -74,7 +75,7 @@ def _await_admission(step: Step, nodes: Sequence[NodeRecord]) -> tuple[View, Adm
 def _view_before_drain(step: Step, nodes: Sequence[NodeRecord]) -> View:
     """The batch's nodes still serve their pods, so their open journals neither use up room nor excuse them."""
     view = step.view()
-    batch = {node.name for node in step.run.having(IN_PROGRESS)}
+    batch = {node.name for node in step.in_progress}
     view.fleet = {name: replace(node, journal=None) if name in batch else node for name, node in view.fleet.items()}
     view.terms = {node.name: Terms(drains=True) for node in nodes}
     return view

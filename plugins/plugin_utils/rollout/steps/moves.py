@@ -17,7 +17,7 @@ from ....module_utils.cluster.pods import DAEMON_SET, STATIC, on_node
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ..output.events import MOST_MESSAGE
-from ..plan.run import Happened, HostFailure, NodeRecord, Run
+from ..plan.run import IN_PROGRESS, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
 from .backwards import note_pending_rollback
 from .step import Step
@@ -40,17 +40,24 @@ from .transition import (
 def move(step: Step, nodes: Sequence[NodeRecord], kind: str) -> None:
     in_parallel(lambda node: _move(step, node, kind), nodes)
     step.publish()
+    if step.flow and any(node.phase in (journal.SOAK, journal.COMMIT) or node.outcome != IN_PROGRESS for node in nodes):
+        step.flow.wake()
 
 
 def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
     for node, cause in causes.items():
-        step.run.fail(node, cause.message, cause.public)
+        if not node.failed or node.reason != cause.message:
+            step.run.fail(node, cause.message, cause.public)
         node.blames_change |= not cause.unreachable
         without = [] if _is_still_out(node) else step.run.cannot_undo(node.begun)
         if without and may_go_back(step, node) and node.phase not in (journal.ROLLBACK, journal.COMMIT):
             step.run.fail_in_own_words(node, f"{listing(without)} has no rollback.yml.")
     if causes:
         note_pending_rollback(step.run, step.client)
+    for node in causes:
+        if step.flow and node.phase == journal.SOAK:
+            step.publish()
+            step.flow.await_room(step, node)
     still_out = [node for node in causes if _is_still_out(node)]
     move(step, still_out, STILL_OUT)
     move(step, [node for node in causes if node not in still_out], FAILURE)
@@ -142,7 +149,7 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         soaks=bool(run.settings.soak_seconds or run.settings.gates),
         commits=any("commit" in one.files for one in components),
         undoable=may_go_back(step, node) and not run.cannot_undo(node.begun),
-        works=node.start == journal.ROLLBACK and node.found_in == journal.DONE,
+        works=node.had_finished,
         marks=tuple(filter(None, marks)),
     )
 

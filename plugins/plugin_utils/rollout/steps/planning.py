@@ -13,7 +13,7 @@ from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
 from ..output import drift, plan_text
-from ..plan import changes, timing
+from ..plan import changes, flow, timing
 from ..plan.contract import Change, Component, Findings, read_change, read_wanted
 from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
@@ -93,9 +93,9 @@ def select(step: Step) -> None:
             # An unfinished node may be in the middle of a reboot.
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
-            step.assignments[node.host] = {"components": inspections, "patience": patience}
+            step.work_of(node).update(components=inspections, patience=patience)
             if state and proves_hosts:
-                step.assignments[node.host]["identity"] = asdict(state.identity)
+                step.work_of(node)["identity"] = asdict(state.identity)
             if state and state.journal and unfinished and not run.check_mode:
                 step.hold_on_trial(node, state.journal.components)
 
@@ -121,13 +121,17 @@ def plan(step: Step) -> None:
     policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
     run.settings = replace(run.settings, on_failure=next(filter(None, policies), "rollback_node"))
     run.domains = list(dict.fromkeys(d for by_name in found.values() for one in by_name.values() for d in one.domains))
-    step.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
+    step.mail.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
     _join_change(step, fleet, found, work)
     approved = _name_plan(run, found)
     rehearsal = rehearsing.prepare(run, view, scene)
     no_room = step.put_into_batches(view, work, rehearsal)
     if rehearsal:
         run.forecasts, run.unmodelled = rehearsal.forecasts, rehearsal.scene.unmodelled()
+    room = step.room(view)
+    run.most_unavailable = room.total.most
+    run.shared_budgets = [domain for domain in step.domains(view) if domain.only_batch]
+    flow.arrange(run, fleet)
     run.planned_seconds = timing.seconds_left(run)
     planned = {name for batch in run.batches for name in batch}
     for check in run.checks:
@@ -136,7 +140,7 @@ def plan(step: Step) -> None:
                 run.warn(warning)
     for own in run.own_roles:
         _warn_of_other_inputs(run, own, fleet, found)
-    step.say("\n".join(plan_text.describe(run, step.room(view), found, detail=step.diff, brief=step.brief)))
+    step.say("\n".join(plan_text.describe(run, room, found, detail=step.diff, brief=step.brief)))
     if not approved:
         nothing = "Nothing else" if run.rolled_back_first else "Nothing"
         raise Failure(
@@ -176,8 +180,10 @@ def staged(step: Step) -> None:
 def finish(step: Step) -> None:
     """After the last batch: judge the run, and close its change if no node lacks it any more."""
     run = step.run
-    if not run.locked:
-        return
+    for node in run.having(PENDING):
+        failure = step.failure_of(node)
+        if failure:  # Its batch has lost every host before it began.
+            fail_untouched(run, node, failure)
     left = run.having(DEFERRED, PENDING)
     if run.settings.recover and left:
         run.fail(None, f"Not recovered: {listing(node.name for node in left)}.")

@@ -16,13 +16,15 @@ from .step import Step
 def ask(step: Step, nodes: Iterable[NodeRecord]) -> None:
     for node in nodes:
         if entries := {entry.name: step.run.wanted[entry.name].of(node.name) for entry in _comparable(step, node)}:
-            step.assignments.setdefault(node.host, {})["read_back"] = entries
+            step.work_of(node)["read_back"] = entries
 
 
 def just_changed(step: Step) -> list[NodeRecord]:
     """None if a rollback_all may follow: its rollback.yml could rely on what the first inspection has registered."""
-    nodes = [] if step.run.settings.on_failure == "rollback_all" else step.run.having(CHANGED)
-    return [node for node in nodes if node.host in step.hosts and node.batch == step.run.batches_begun]
+    if step.run.settings.on_failure == "rollback_all":
+        return []
+    changed = [node for node in step.nodes if node.outcome == CHANGED and node.batch == step.run.batches_begun]
+    return [node for node in changed if node.host in step.hosts]
 
 
 def judge_changed(step: Step) -> None:

@@ -37,16 +37,31 @@ def read(step: Step, view: View) -> Scene | None:
 
 def prepare(run: Run, view: View, scene: Scene | None) -> Rehearsal | None:
     drained = {node.name: node.work for node in run.having(PENDING, IN_PROGRESS) if _is_rehearsed(node, view)}
+    drained.update({name: run.nodes[name].work for name in view.out if run.nodes[name].drains})
     leaving = {name for name, work in drained.items() if work and (work.removes or work.parks)}
     return (
         Rehearsal(scene, drained, leaving, drain_rules(run.settings), steers=bool(run.with_change)) if scene else None
     )
 
 
-def objections(step: Step, view: View, batch: Sequence[NodeRecord]) -> dict[str, str]:
+def for_gate(step: Step, view: View, admitted: Sequence[NodeRecord]) -> Rehearsal | None:
+    if not any(_is_rehearsed(node, view) for node in admitted):
+        return None
+    return prepare(step.run, view, read(step, view))
+
+
+def fitting(rehearsal: Rehearsal | None, view: View, admitted: Sequence[NodeRecord]) -> list[NodeRecord]:
+    """Where nodes flow: return those whose drains fit beside each other, and beside the nodes that are out."""
+    if not rehearsal:
+        return list(admitted)
+    kept, _hopeless = rehearsal.trim([*view.out, *(node.name for node in admitted)])
+    return [node for node in admitted if node.name in kept]
+
+
+def objections(run: Run, rehearsal: Rehearsal | None, view: View, batch: Sequence[NodeRecord]) -> dict[str, str]:
     """At the gate: the nodes that must wait, and why."""
-    run, names = step.run, [node.name for node in batch if _is_rehearsed(node, view)]
-    if not (names and (rehearsal := prepare(run, view, read(step, view)))):
+    names = [node.name for node in batch if _is_rehearsed(node, view)]
+    if not names or not rehearsal:
         return {}
     if not (blocked := rehearsal.foresee(names).blocked):
         return {}

@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal, neighbours
-from ....module_utils.cluster.checks import Check, HostCheck, Terms, View
+from ....module_utils.cluster.checks import Check, Domain, HostCheck, Terms, View
 from ....module_utils.cluster.fleet import NodeState, read_fleet
 from ....module_utils.cluster.identity import Identity
 from ....module_utils.cluster.journal import Entry
@@ -20,9 +20,11 @@ from ..plan import batches
 from ..plan.contract import Wanted
 from ..plan.limits import Room
 from ..plan.rehearsal.rehearsal import Rehearsal
-from ..plan.run import Happened, HostFailure, NodeRecord, Run
+from ..plan.run import IN_PROGRESS, Happened, HostFailure, NodeRecord, Run
 from ..plan.settings import SKIPPABLE
 from ..plan.work import Work, needs_drain
+from .flow import Flow
+from .mailbox import Mailbox
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
 
@@ -32,21 +34,49 @@ def terms_of(work: Mapping[str, Work | None]) -> dict[str, Terms]:
     return {name: Terms(drains=one.drain) for name, one in work.items() if one}
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     run: Run
     client: Client
-    hosts: Collection[str]  # those of the batch that are still in the play
-    failures: Mapping[str, HostFailure]  # by host, since the last step
-    variable: Callable[[str, str], Any]  # a host's variable, or None
+    nodes: list[NodeRecord]  # one that flows, a batch in lockstep, or outside the batches all
+    hosts: dict[str, None]  # those of their hosts that are still in the play, in order
+    mail: Mailbox
     show: Callable[[str], None]
+    variable: Callable[[str, str], Any] = lambda host, name: None  # a host's variable, or None
     diff: bool = False
     brief: bool = False  # a person follows it in a terminal
-    seen: Mapping[str, Json] = field(default_factory=dict)  # by host: what it has shown since the last step
-    identities: Mapping[str, Identity] = field(default_factory=dict)  # by host: as read just before a gate
-    assignments: dict[str, Json] = field(default_factory=dict)  # by host: what it does until the next step
-    admissions: dict[str, Json] = field(default_factory=dict)  # by host: what it shows before each of its gates
-    inspected: dict[str, Json] = field(default_factory=dict)  # by component: its rollout_inspected
+    flow: Flow | None = None  # the queue of the batch, if its nodes flow
+    is_reported: bool = False  # the run's progress has been written, and AWX is to get it too
+    # These three are by host, and have what it has reported of its last turn.
+    failures: dict[str, HostFailure] = field(default_factory=dict)
+    seen: dict[str, Json] = field(default_factory=dict)
+    identities: dict[str, Identity] = field(default_factory=dict)
+
+    @property
+    def in_progress(self) -> list[NodeRecord]:
+        return [node for node in self.nodes if node.outcome == IN_PROGRESS]
+
+    def in_phase(self, *phases: str) -> list[NodeRecord]:
+        return [node for node in self.in_progress if node.phase in phases]
+
+    @property
+    def awaiting_drain(self) -> list[NodeRecord]:
+        return [node for node in self.in_phase(journal.APPLY) if node.awaits_drain]
+
+    @property
+    def others_out(self) -> list[str]:
+        """The other nodes of a flowing batch that take room now."""
+        if not self.flow:
+            return []
+        return [node.name for node in self.flow.out if node not in self.nodes]
+
+    def work(self) -> list[Json]:
+        """Return what each of the step's hosts is to do in its next turn."""
+        return [self.mail.work[node.host] for node in self.nodes if node.host in self.mail.work]
+
+    def work_of(self, node: NodeRecord) -> Json:
+        """Return the same for one node's host, to add to it."""
+        return self.mail.work.setdefault(node.host, {})
 
     def fleet(self) -> dict[str, NodeState]:
         label_keys = {key for wanted in self.run.wanted.values() for key in wanted.node_labels}
@@ -57,7 +87,9 @@ class Step:
         fleet = self.fleet()
         for name, what in self._other_upgraders().items():
             fleet.update({name: replace(fleet[name], worked_on=what)} if name in fleet else {})
-        return View(self.client, fleet, fleet, warn=self.run.warn)
+        if self.flow:
+            self.flow.excuse_soaking(fleet)
+        return View(self.client, fleet, fleet, warn=self.run.warn, out=self.others_out)
 
     def _other_upgraders(self) -> dict[str, str]:
         run, found = self.run, {}
@@ -75,7 +107,7 @@ class Step:
             node.name: Terms(
                 node.phase,
                 node.drains,
-                node.start == journal.ROLLBACK and node.found_in == journal.DONE,
+                node.had_finished,
                 node.work.retires if node.work else frozenset(),
                 node.returns,
             )
@@ -113,19 +145,30 @@ class Step:
             if asked := {
                 key: it for check in on_host for key, it in check.asks_for_admission(view.fleet[name]).items()
             }:
-                self.admissions[run.nodes[name].host] = {"asked": asked, "seconds": run.settings.gate_timeout}
+                self.mail.admissions[run.nodes[name].host] = {"asked": asked, "seconds": run.settings.gate_timeout}
         for name, blocker in made.no_room.items():
             run.defer(run.nodes[name], f"no room: {blocker}")
         for name, why in made.blocked.items():
             run.defer(run.nodes[name], f"its drain would block: {why}")
         return list(made.no_room.values())
 
-    def room(self, view: View) -> Room:
+    def domains(self, view: View) -> list[Domain]:
         domains = list(self.run.domains)
         for check in self.run.checks:
             with self.if_allowed(check):
                 domains += check.limits(view)
-        return Room(view.fleet, self.run.settings, domains, self.run.offline)
+        return domains
+
+    def room(self, view: View) -> Room:
+        domains = self.domains(view)
+        if view.out:
+            # The pods of a node that is out have gone, so the cluster no longer shows what it shares with others.
+            domains += self.run.shared_budgets
+        room = Room(view.fleet, self.run.settings, domains, self.run.offline)
+        for name in view.out:
+            if name in view.fleet:
+                room.take(name)
+        return room
 
     def say(self, text: str, kind: Happened = Happened.SAID, more: str = "") -> None:
         self.run.tell(kind, text, more=more)
@@ -141,10 +184,12 @@ class Step:
         lost = None if node.host in self.hosts else HostFailure.in_own_words(LEFT_THE_PLAY, unreachable=True)
         return self.failures.get(node.host) or lost
 
-    def assign(self, nodes: Iterable[NodeRecord], task_file: str, first: str = "") -> None:
-        """Have each host run this file of its node's components, from the one called `first` on."""
+    def assign(self, nodes: Iterable[NodeRecord], task_file: str) -> None:
+        """Have each host run this file of its node's components."""
         for node in nodes:
-            skipped = [entry.name for entry in node.begun].index(first) if first else 0
+            skipped = 0
+            if task_file == "main" and node.drained_for:
+                skipped = [entry.name for entry in node.begun].index(node.drained_for)
             entries = {
                 entry.name: {
                     **{key: value for key, value in asdict(entry).items() if key not in ("unknown", "recorded")},
@@ -159,7 +204,7 @@ class Step:
             if entries:
                 owed = {name: self._owed(node, name, task_file) for name in entries}
                 told = {"components": entries, "owed": {name: found for name, found in owed.items() if found}}
-                self.assignments.setdefault(node.host, {}).update(told, baselines=self._host_baselines(node))
+                self.work_of(node).update(told, baselines=self._host_baselines(node), had_finished=node.had_finished)
 
     def examine(self, nodes: Iterable[NodeRecord], *, before: bool = False) -> None:
         """Have each host show how it is: `before` its change, or after it, for the checks that have a baseline."""
@@ -167,18 +212,18 @@ class Step:
         for node in nodes if on_host else ():
             if before or self._host_baselines(node):
                 told = {"examine": "before" if before else "after", "baselines": self._host_baselines(node)}
-                self.assignments.setdefault(node.host, {}).update(told)
+                self.work_of(node).update(told)
 
     def hold_on_trial(self, node: NodeRecord, entries: Iterable[Entry]) -> None:
         """Have the host hear from this run, from now until its change is confirmed."""
         if any(self._on_trial(entry) for entry in entries):
-            self.assignments.setdefault(node.host, {})["trial_seconds"] = self.run.settings.confirm_seconds
+            self.work_of(node)["trial_seconds"] = self.run.settings.confirm_seconds
             self.run.on_trial = True
 
     def keep_on_trial(self, nodes: Iterable[NodeRecord]) -> None:
         """The rest of their batch is about to be confirmed, and their own change has not ended."""
         for node in nodes:
-            self.assignments.setdefault(node.host, {})["stays_on_trial"] = True
+            self.work_of(node)["stays_on_trial"] = True
 
     def _may_disrupt(self, node: NodeRecord, task_file: str) -> bool:
         if self.run.settings.drain == "never":

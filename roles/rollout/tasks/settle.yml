@@ -1,5 +1,0 @@
----
-- name: Settle the batches
-  nodesmith.kube.rollout_step:
-    step: staged
-  run_once: true

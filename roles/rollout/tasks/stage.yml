@@ -1,5 +1,0 @@
----
-- name: Stage
-  ansible.builtin.import_tasks: each_component.yml
-  vars:
-    _rollout_file: stage

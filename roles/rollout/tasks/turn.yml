@@ -1,0 +1,9 @@
+---
+- name: Ask what to run next
+  nodesmith.kube.rollout_step:
+    step: next
+  run_once: "{{ not _rollout_flows }}"
+  register: _rollout_step
+
+- name: Run that
+  ansible.builtin.import_tasks: run_turn.yml

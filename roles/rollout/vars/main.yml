@@ -1,0 +1,2 @@
+---
+_rollout_flows: "{{ _rollout_play | default('') == 'apply' and _rollout_step.flows }}"
