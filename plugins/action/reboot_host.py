@@ -22,10 +22,8 @@ class ActionModule(HostAction):
         self._host = plain(self.variables["inventory_hostname"])
 
     def load(self) -> Json:
-        everyone, name = (
-            boolean(self.resolve("reboot_all"), "reboot_all"),
-            remote.engine(self._folder).summary().settings.id,
-        )
+        everyone = boolean(self.resolve("reboot_all"), "reboot_all")
+        name = remote.engine(self._folder).summary().settings.id
         if everyone and not name:
             raise Failure(
                 "reboot_all needs a name, so that a second run knows which nodes are done. Add -e rollout_id=NAME."

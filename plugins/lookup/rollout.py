@@ -55,7 +55,7 @@ class LookupModule(Lookup):
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
         if question in ("hosts", "serial", "strategy"):
             play = remote.engine(folder).hosts_of(str(terms[0])) if folder.is_open else Hosts()
-            return {"hosts": play.hosts, "serial": play.serial, "strategy": [play.strategy]}[question]
+            return [play.strategy] if question == "strategy" else getattr(play, question)
         if question == "one_cluster":
             return self._one_cluster(variables, *terms)
         if question == "targets":

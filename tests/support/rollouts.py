@@ -1,11 +1,16 @@
 """Roll out the role `marker` from a project's roles/ folder, and steer its steps."""
 
 import json
+import os
 import re
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 from tests.support.commands import ROOT
 from tests.support.watching import eventually
+
+LISTENING = "00010000"  # a flag in /proc/net/unix
 
 
 class Rollouts:
@@ -47,7 +52,7 @@ class Rollouts:
     def kill(self, process):
         process.kill()
         self.stop_steering()
-        return process.communicate()[0]  # the keeper has the output open until it has unlocked
+        return process.communicate()[0]  # the engine has the output open until it has unlocked
 
     def steer(self, node, how):
         self._steering.append(self._folder_of(node) / f"{node}.{how}")
@@ -74,3 +79,20 @@ class Rollouts:
 
     def outcomes(self):
         return {node["name"]: node["outcome"] for node in self.report()["nodes"]}
+
+
+def engine_of(process):
+    """Return the id of this playbook's engine, which is the fork of it that listens on a run's socket."""
+    marker = Path(f"/proc/{process.pid}/cmdline").read_bytes()
+    sockets = {
+        f"socket:[{line.split()[6]}]"
+        for line in Path(f"/proc/{process.pid}/net/unix").read_text().splitlines()
+        if line.endswith("/run/engine") and line.split()[3] == LISTENING
+    }
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_fork = (folder / "cmdline").read_bytes() == marker
+            in_project = is_fork and (folder / "cwd").resolve() == Path(f"/proc/{process.pid}/cwd").resolve()
+            if in_project and any(os.readlink(one) in sockets for one in (folder / "fd").iterdir()):
+                return int(folder.name)
+    return None

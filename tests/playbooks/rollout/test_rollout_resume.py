@@ -1,10 +1,14 @@
 """The lock, and runs that are stopped or killed."""
 
+import os
+import signal
+
 import pytest
 
 from plugins.module_utils.api.resources import LEASES
 from plugins.module_utils.cluster import lock
 from plugins.module_utils.cluster.nodes import is_cordoned
+from tests.support.rollouts import engine_of
 from tests.support.watching import assert_nothing_left_over, eventually, phase_of
 
 
@@ -42,7 +46,7 @@ def test_a_run_killed_after_the_apply_is_only_verified(server, rollouts, cluster
 def test_recover_touches_only_the_nodes_that_it_should(rollouts, cluster, client, mode, upgraded):
     cluster.add_nodes("abc")
     rollouts.kill(rollouts.start_until("b", "main", marker_drain=False))
-    assert is_cordoned(cluster.node("b")), "the keeper takes a half-changed node out of service"
+    assert is_cordoned(cluster.node("b")), "the engine takes a half-changed node out of service"
     if mode == "finish":
         rollouts.run(playbook="recover", rollout_role="").failed("Not recovered: b", "rollout_role")
     else:
@@ -73,18 +77,31 @@ def test_a_second_run_names_the_holder_and_a_stop_request_ends_the_first(rollout
     assert_nothing_left_over(client)
 
 
-def test_a_run_whose_credential_breaks_is_closed_by_the_keeper(server, rollouts, cluster, client, project):
+def test_a_run_keeps_its_session_when_its_kubeconfig_breaks(server, rollouts, cluster, client, project):
     cluster.add_nodes("abc")
     project.environment["KUBECONFIG"] = str(project.write("kubeconfig", server.kubeconfig.read_text()))
     process = rollouts.start_until("a", "main", marker_drain=False, rollout_serial=2, rollout_max_unavailable=2)
     project.write("kubeconfig", "{")
     rollouts.stop_steering()
-    process.communicate()
+    output = process.communicate()[0]
+    assert (process.returncode, rollouts.outcomes()) == (0, dict.fromkeys("abc", "changed")), output
+    assert_nothing_left_over(client)
+
+
+def test_no_further_task_runs_once_the_engine_has_died(rollouts, cluster, client):
+    cluster.add_nodes("ab")
+    process = rollouts.start_until("a", "main")
+    os.kill(engine_of(process), signal.SIGKILL)
+    rollouts.stop_steering()
+    output = process.communicate()[0]
     assert process.returncode != 0
-    assert rollouts.outcomes() == {"a": "stranded", "b": "stranded", "c": "deferred"}
-    assert "is not valid YAML" in rollouts.report()["errors"][0]
+    assert "The rollout's engine has ended" in output
+    assert (rollouts.steps("a"), rollouts.steps("b")) == (["stage", "main"], ["stage"])
     assert is_cordoned(cluster.node("a"))
-    assert not lock.holder_of(lock.read(client))
+
+    rollouts.run(rollout_take_over=True).ok()
+    assert rollouts.steps("a")[2:] == ["stage", "main", "handler", "verify"]
+    assert_nothing_left_over(client)
 
 
 def test_a_run_that_lost_the_lock_writes_no_more(rollouts, cluster, client):
