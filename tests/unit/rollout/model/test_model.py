@@ -1,4 +1,4 @@
-"""Random histories through the real engine. The model has only what is around it: Ansible, the hosts and the cluster."""
+"""Random histories through the real engine. Only what is around it is modelled: Ansible, the hosts and the cluster."""
 
 from collections import Counter
 from functools import partial
