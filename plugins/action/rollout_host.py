@@ -247,7 +247,8 @@ def _describe(component: str, file: str, task: Mapping[str, Any], result: Mappin
     if task.get("name"):
         where += f' at "{one_line(task["name"])}"'
     if not task:  # Ansible gives a rescue nothing about an include that cannot be loaded
-        return HostFailure(f"{where}: a file or role that it includes is missing or broken.", component, public=public)
+        message = f"{where}: a file or role that it includes is missing or broken."
+        return HostFailure(message, component, public=public, drops_host=True)
     if task.get("no_log"):
         return HostFailure(f"{where}; no_log hides the cause.", component, public=public)
     return HostFailure(f"{where}: {_said(result)}", component, public=public)

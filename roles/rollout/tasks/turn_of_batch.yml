@@ -11,7 +11,7 @@
 
 - name: End the way of a node that flows
   ansible.builtin.meta: end_host
-  when: _rollout_step.done and _rollout_flows
+  when: _rollout_step.done and _rollout_flows and not _rollout_step.dropped
 
 # Also drops the handlers that a failed node left waiting. If Ansible has lost a host, the tasks after the turns decide.
 - name: End the batch

@@ -21,6 +21,7 @@ def test_a_shared_device_keeps_a_node_and_a_resumed_node_waits_for_its_devices(r
     akri.serve("camera-aaaaaa", "ab")
     akri.serve("serial-cccccc", "c")
     add_agent_pod(cluster, "a")
+    rollouts.steer("c", "hold-verify")
     output = rollouts.kill(rollouts.start_until("a", "verify", **WIDE))
     assert "only node changes: c for default/serial-cccccc." in output
     assert rollouts.outcomes() == {"a": "stranded", "b": "deferred", "c": "stranded"}

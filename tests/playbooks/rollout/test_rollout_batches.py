@@ -81,7 +81,8 @@ def test_a_failed_canary_is_followed_by_another_canary(rollouts, cluster):
     rollouts.steer("a", "fail-main")
     rollouts.run(rollout_max_failures=1, **WIDE).failed()
     assert rollouts.outcomes() == {"a": "rolled_back", "b": "changed", "c": "changed"}
-    assert [rollouts.node(name)["batch"] for name in "abc"] == [1, 2, 3]
+    assert rollouts.log().index(("b", "verify")) < rollouts.log().index(("c", "main"))
+    assert rollouts.watcher.most == 1
 
 
 def test_a_budget_that_never_yields(rollouts, cluster, client):

@@ -169,6 +169,7 @@ class HostFailure:
     component: str = ""
     unreachable: bool = False
     public: str = ""  # for the journal and Events: our own words, and the names of components, files and checks
+    drops_host: bool = False  # Ansible takes the host for failed in spite of the rescue
     reading_back: bool = False  # only a further inspection has failed
 
     @classmethod

@@ -226,18 +226,20 @@ class Engine:
         run = self.run
         names = {node.name for node in group.step.nodes} if group else set()
         news = {event.kind for event in run.events[earlier_events:] if event.node in names}
-        # Ending the play ends it for every host, also for one that is in the middle of its change.
-        others_go_on = bool(self._flow) and not all(other.has_ended for other in list(self._groups.values()))
+        # Ending the batch or the play ends it for every host, also for one that is in the middle of its change.
+        is_last = turn is None
+        if is_last and self._flow:
+            is_last = not self._flow.may_start_more and all(other.has_ended for other in list(self._groups.values()))
         answer = {
             "changed": Happened.PHASE in news and Happened.FAULT not in news,
             "tasks": list(turn.tasks) if turn else [],
             "once": turn is None or turn.once or not turn.tasks,
             "done": turn is None,
-            "ends_play": turn is None and run.halted and not others_go_on,
+            "ends_play": is_last and run.halted,
             "flows": run.flows,
             "needs_hosts": run.needs_hosts,
             "owes": group is not None and any(work.get("owed") for work in group.step.work()),
-            "dropped": run.dropped,
+            "dropped": is_last and run.dropped,
             "stage_concurrency": run.settings.stage_concurrency,
         }
         if group and turn is None and group.step.is_reported:

@@ -51,6 +51,10 @@ class Flow:
         """The active nodes that take room."""
         return [node for node in self.active if not self._is_in_service(node)]
 
+    @property
+    def may_start_more(self) -> bool:
+        return not self._run.halted and any(node.outcome == PENDING for node in self.batch)
+
     def most_to_start(self) -> int:
         if not self._limits_unproven:
             return len(self.batch)
@@ -85,8 +89,7 @@ class Flow:
 
     def is_time_to_publish(self) -> bool:
         """Publishing takes time for every node of the run, so most nodes leave it to a later one."""
-        more_may_start = not self._run.halted and any(node.outcome == PENDING for node in self.batch)
-        if (self.active or more_may_start) and time.monotonic() < self._next_publish:
+        if (self.active or self.may_start_more) and time.monotonic() < self._next_publish:
             return False
         self._next_publish = time.monotonic() + PUBLISH_SECONDS
         return True
