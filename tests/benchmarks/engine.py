@@ -108,7 +108,7 @@ def rollout_rows(bench):
         with _kubelets(bench, 500):
             sample = _roll_out(project)
         _require_changed(client, sample, 500)
-        sizes[:] = Counter(re.findall(r"^  (\d+) +node-\d+ +yes ", sample.output, re.MULTILINE)).values()
+        sizes[:] = Counter(re.findall(r"^  ([\d.]+) +node-\d+ +yes ", sample.output, re.MULTILINE)).values()
         assert sum(sizes) == 500
         return sample
 

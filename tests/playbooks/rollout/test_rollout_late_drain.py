@@ -8,7 +8,7 @@ import yaml
 from plugins.module_utils.cluster import journal
 from plugins.module_utils.cluster.nodes import is_cordoned
 from tests.support.commands import ROOT
-from tests.support.watching import assert_nothing_left_over
+from tests.support.watching import assert_nothing_left_over, eventually
 
 STEP = "step.sh {} {{{{ marker_folder }}}} {{{{ rollout_node }}}}"
 ASKING = [
@@ -69,7 +69,8 @@ def test_nodes_that_share_a_budget_take_turns_and_one_with_a_protected_pod_goes_
         cluster.add_pod(f"db-{node}", node, owner="StatefulSet", metadata={"labels": {"app": "db"}}, spec=claim)
     cluster.add_pod("job", "c", metadata={"annotations": {"karpenter.sh/do-not-disrupt": "true"}})
     cluster.add_budget("db", {"app": "db"}, 1)
-    process = asking.start_until("a", "disrupt", rollout_drain_heed_requests=True, rollout_soak_seconds=1, **WIDE)
+    in_lockstep = {"rollout_max_batches": 9, "rollout_soak_seconds": 1, **WIDE}
+    process = asking.start_until("a", "disrupt", rollout_drain_heed_requests=True, **in_lockstep)
     assert [node for node in "abc" if is_cordoned(cluster.node(node))] == ["a"]
     assert journal.read(cluster.node("b")).entry("marker").drain
     cluster.allow_disruptions("db", 1)
@@ -80,6 +81,20 @@ def test_nodes_that_share_a_budget_take_turns_and_one_with_a_protected_pod_goes_
     assert (asking.order("disrupt"), cluster.pod_names()) == (["a", "b"], {"job"})
     assert asking.order("verify")[:2] == ["a", "b"], "a soaks only once b has had its turn"
     assert sorted(asking.order("verify")) == ["a", "a", "b", "b"]
+    assert_nothing_left_over(client)
+
+
+def test_nodes_that_flow_have_their_late_drains_one_by_one(asking, cluster, client):
+    cluster.add_nodes("ab")
+    for node in "ab":
+        cluster.add_pod(f"on-{node}", node)
+        asking.steer(node, "hold-disrupt")
+    process = asking.start(lambda: asking.order("disrupt"), **WIDE)
+    eventually(lambda: all(journal.read(cluster.node(node)).entry("marker").drain for node in "ab"))
+    assert [node for node in "ab" if is_cordoned(cluster.node(node))] == asking.order("disrupt")
+    asking.stop_steering()
+    output = process.communicate()[0]
+    assert (process.returncode, sorted(asking.order("disrupt")), cluster.pod_names()) == (0, ["a", "b"], set()), output
     assert_nothing_left_over(client)
 
 

@@ -15,9 +15,9 @@ ROLE = "node-role.kubernetes.io"
 
 
 def planned(run):
-    """The plan's batches, such as "a bc"."""
+    """The nodes that the plan lets out together, such as "a bc"."""
     batches = {}
-    for number, node in re.findall(r"^  (\d+) +(\w+) +(?:yes|no) ", run.output, re.MULTILINE):
+    for number, node in re.findall(r"^  ([\d.]+) +(\w+) +(?:yes|no) ", run.output, re.MULTILINE):
         batches[number] = batches.get(number, "") + node
     return " ".join(batches.values())
 
@@ -125,7 +125,7 @@ APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels
     ],
     ids=["can run anywhere", "one on each node"],
 )
-def test_nodes_that_would_block_each_other_on_a_budget_share_no_batch(rollouts, cluster, server, spec, batches):
+def test_nodes_that_would_block_each_other_on_a_budget_are_not_out_together(rollouts, cluster, server, spec, batches):
     cluster.add_nodes("abc", status={"allocatable": {"pods": "110"}})
     server.kubectl("taint", "nodes", "--all", "node.kubernetes.io/not-ready-")  # no controller lifts it here
     for name in "abc":

@@ -31,9 +31,8 @@ def describe(run: Run, room: Room, changes: Findings, *, detail: bool, brief: bo
         [f"Unavailable workers: at most {room.total.most}; {domains or 'no node has the topology label'}"],
     )
     rows = [
-        [number, name, "yes" if run.nodes[name].drains else "no", _action(run.nodes[name], changes[name])]
-        for number, batch in enumerate(run.batches, 1)
-        for name in batch
+        [place, name, "yes" if run.nodes[name].drains else "no", _action(run.nodes[name], changes[name])]
+        for name, place in _places(run).items()
     ]
     yield from _section("Batches", table(["BATCH", "NODE", "DRAIN", "CHANGE"], rows) if rows else [])
     if detail:
@@ -41,6 +40,18 @@ def describe(run: Run, room: Room, changes: Findings, *, detail: bool, brief: bo
     yield from _section("Left out", grouped_by_reason([node for node in run.nodes.values() if node.outcome != PENDING]))
     yield from _section("Rehearsal", list(map(one_line, _rehearsal(run))))
     yield from _section("Notes", list(map(one_line, _notes(run, changes))))
+
+
+def _places(run: Run) -> dict[str, str]:
+    """Return each node's batch, such as 3. If not all nodes of that fit together, its wave follows, as in 3.2."""
+    wave_of = {name: number for number, wave in enumerate(run.waves) for name in wave}
+    places = {}
+    for number, batch in enumerate(run.batches, 1):
+        first_wave = wave_of.get(batch[0], 0)
+        has_waves = wave_of.get(batch[-1], 0) != first_wave
+        for name in batch:
+            places[name] = f"{number}.{wave_of[name] - first_wave + 1}" if has_waves else str(number)
+    return places
 
 
 def grouped_by_reason(nodes: Sequence[NodeRecord]) -> list[str]:
@@ -93,9 +104,9 @@ def _rehearsal(run: Run) -> Iterator[str]:
     if run.forecasts:
         moves = sum(forecast.moves for forecast in run.forecasts)
         yield f"Pods that move: {moves}. The run takes about {timing.roughly(run.planned_seconds)}."
-    batch_of = {name: number for number, batch in enumerate(run.batches, 1) for name in batch}
+    places = _places(run)
     for forecast in run.forecasts:
-        yield from (f"Batch {batch_of[forecast.nodes[0]]}: {finding}" for finding in findings(forecast))
+        yield from (f"Batch {places[forecast.nodes[0]]}: {finding}" for finding in findings(forecast))
     yield from (f"Not modelled: {what}." for what in run.unmodelled)
 
 
@@ -119,8 +130,8 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
             yield f"{name} has no verify.yml: only the node's heartbeat shows whether the change works."
         if name in applied and component.own_commit:
             yield f"{name} includes its commit.yml itself, so the rollout does not run that file after the soak."
-    if run.flows and any(len(batch) > run.largest_wave for batch in run.batches):
-        yield "Within a batch, each node starts as soon as the limits leave room for it."
+    if any("." in place for place in _places(run).values()):
+        yield "The number after the dot shows which nodes fit together. Each starts as soon as there is room for it."
     if run.lockstep_note:
         yield run.lockstep_note
     yield from run.warnings

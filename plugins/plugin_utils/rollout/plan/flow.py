@@ -30,7 +30,7 @@ def arrange(run: Run, fleet: Mapping[str, NodeState]) -> None:
     if not obstacle:
         run.batches = joined
         run.flows = True
-        run.largest_wave = largest_wave
+        run.waves = waves
     elif len(joined) < len(waves) and not run.settings.undoing:
         spared_soaks = run.settings.soak_seconds * (len(waves) - len(joined))
         saving = f"{roughly(spared_soaks)} of soaks, and " if spared_soaks else ""

@@ -235,7 +235,7 @@ class Run:
     needs_lockstep: str = ""  # why, if a role, a hook or the command line does
     lockstep_note: str = ""  # for the plan
     flows: bool = False  # within a batch, each node goes at its own pace
-    largest_wave: int = 0  # of a run whose nodes flow
+    waves: list[list[str]] = field(default_factory=list)  # of a run whose nodes flow: those that fit together
     most_unavailable: int = 0  # rollout_max_unavailable, in nodes
     shared_budgets: list[Domain] = field(default_factory=list)  # as they were before any pod had moved
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
@@ -264,6 +264,10 @@ class Run:
     @property
     def proves_hosts(self) -> bool:
         return identity.CHECK not in self.settings.skip_checks and self.needs_hosts
+
+    @property
+    def largest_wave(self) -> int:
+        return max((len(wave) for wave in self.waves), default=0)
 
     @property
     def goes_back(self) -> bool:

@@ -15,7 +15,7 @@ RESERVE = 1.25
 
 def measured(run: Run) -> list[float]:
     """Return the seconds of each batch that has ended, or where nodes flow of each node."""
-    if run.largest_wave:
+    if run.waves:
         admitted = {event.node: event.time for event in run.events if event.kind == Happened.ADMITTED}
         closed = [event for event in run.events if event.kind == Happened.CLOSED and event.node in admitted]
         return [event.time - admitted[event.node] for event in closed if event.time >= admitted[event.node]]
@@ -36,7 +36,8 @@ def waves_left(run: Run) -> int:
     if not run.flows:
         return batches_left(run)
     pending = [sum(run.nodes[name].outcome == PENDING for name in batch) for batch in run.batches]
-    return sum(ceil(count / run.largest_wave) for count in pending)
+    largest_wave = run.largest_wave
+    return sum(ceil(count / largest_wave) for count in pending)
 
 
 def seconds_left(run: Run) -> float:

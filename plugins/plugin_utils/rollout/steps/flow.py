@@ -34,6 +34,8 @@ class Flow:
         self._to_start: list[Step] = []
         self._to_roll_back: list[NodeRecord] = []  # they have failed in their soak, and wait for room
         self._out_again: set[NodeRecord] = set()  # they have got that room
+        self._to_drain: list[NodeRecord] = []  # their change has turned out to need a drain
+        self._draining_late: set[NodeRecord] = set()
         self._lost: set[NodeRecord] = set()
         self._condition = threading.Condition()
         self._is_looking = False
@@ -75,6 +77,11 @@ class Flow:
         """For a node that has failed in its soak. It gets the next room, before any node that is to start."""
         self._to_roll_back.append(node)
         self._wait(step, until=lambda: node in self._out_again)
+
+    def await_late_drain(self, step: Step, node: NodeRecord) -> None:
+        """The plan has not rehearsed this drain beside others, so it waits until no other node is drained."""
+        self._to_drain.append(node)
+        self._wait(step, until=lambda: node in self._draining_late)
 
     def lose(self, node: NodeRecord) -> None:
         """Nobody waits for this node any more, and it takes room until the batch ends."""
@@ -130,6 +137,12 @@ class Flow:
     def _look(self, step: Step) -> None:
         if self._to_roll_back:
             self._give_room(step, self._to_roll_back[0])
+            return
+        if self._to_drain:
+            is_any_drained = any(node.drains or node in self._draining_late for node in self.out)
+            if not is_any_drained or self._run.aborted is not None:
+                self._draining_late.add(self._to_drain.pop(0))
+                self.wake()
             return
         waiting = list(self._to_start)
         is_full = len(self.out) >= self._run.most_unavailable or self.most_to_start() <= 0

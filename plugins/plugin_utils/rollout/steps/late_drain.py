@@ -11,7 +11,7 @@ from dataclasses import replace
 from ....module_utils.api import watches
 from ....module_utils.cluster.checks import Terms, View
 from ....module_utils.errors import listing
-from ..plan.run import HostFailure, NodeRecord
+from ..plan.run import IN_PROGRESS, PENDING, HostFailure, NodeRecord
 from . import marking, rehearsing
 from .batch import empty
 from .drain_requests import set_entry_drain
@@ -27,6 +27,9 @@ def drain(step: Step) -> None:
     fail(step, {node: failure for node in step.awaiting_drain if (failure := step.failure_of(node))})
     if not (waiting := step.awaiting_drain):
         return
+    if step.flow:
+        step.flow.await_late_drain(step, waiting[0])
+        _note_shared_budgets(step)
     if run.over_budget:
         failed = listing(node.name for node in run.failed_nodes)
         _give_up(step, dict.fromkeys(waiting, f"{failed} failed, so no further drain begins."))
@@ -54,6 +57,14 @@ def drain(step: Step) -> None:
             node.awaits_drain = ""
 
 
+def _note_shared_budgets(step: Step) -> None:
+    """The nodes that start beside this one are drained too by now, and only this look still finds its pods."""
+    view = step.view()
+    to_drain = [node for node in step.run.having(PENDING, IN_PROGRESS) if node.drains or node.awaits_drain]
+    view.terms = {node.name: Terms(drains=True) for node in to_drain}
+    step.run.shared_budgets = [domain for domain in step.domains(view) if domain.only_batch]
+
+
 def _await_admission(step: Step, nodes: Sequence[NodeRecord]) -> tuple[View, Admission]:
     run, view, admission = step.run, View(step.client, ()), Admission()
 
@@ -78,6 +89,7 @@ def _view_before_drain(step: Step, nodes: Sequence[NodeRecord]) -> View:
     batch = {node.name for node in step.in_progress}
     view.fleet = {name: replace(node, journal=None) if name in batch else node for name, node in view.fleet.items()}
     view.terms = {node.name: Terms(drains=True) for node in nodes}
+    view.out = ()  # None of those is drained.
     return view
 
 
