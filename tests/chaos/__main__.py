@@ -1,8 +1,10 @@
 """Kill real rollouts at random instants. docs/testing.md has the method."""
 
 import argparse
+import os
 import random
 import shutil
+import signal
 import sys
 import time
 import traceback
@@ -19,7 +21,7 @@ from plugins.module_utils.host import trial
 from tests.chaos.subjects import ABSENT, SUBJECTS
 from tests.chaos.watchers import Nodes, Web
 from tests.support.commands import ROOT, Project
-from tests.support.rollouts import Rollouts
+from tests.support.rollouts import Rollouts, engine_of
 from tests.support.watching import assert_nothing_left_over, eventually
 
 FOLDER = ROOT / ".work/chaos"
@@ -32,7 +34,7 @@ SETTINGS = {
     "rollout_soak_seconds": 1,
     "rollout_lock_seconds": 10,
 }
-PLAYBOOK, KEEPER, POWER = ("playbook", "playbook and keeper", "power")
+PLAYBOOK, ENGINE, BOTH, POWER = ("playbook", "engine", "playbook and engine", "power")
 MOST_IN_A_ROUND, RUN_SECONDS = 12, 600
 MOVES_IN_A_RUN, MOVES_IN_A_RERUN = 8, 2  # a whole rollout has about 15
 
@@ -70,9 +72,9 @@ class Chaos:
 
     def disturbed_run(self, variables, log, chance):
         """Whether a fault came before the run's end. After a power cut the run goes on, and ends as it will."""
-        kill, hit = chance.choice([PLAYBOOK, KEEPER]), False
+        kill, hit = chance.choice([PLAYBOOK, ENGINE, BOTH]), False
         # In a PID namespace of its own, everything ends with the first process, as in a cancelled job's container.
-        job = ["unshare", "--pid", "--fork", "--kill-child"] if kill == KEEPER else []
+        job = ["unshare", "--pid", "--fork", "--kill-child"] if kill == BOTH else []
         command = self.rollouts.command(**variables, rollout_take_over=self.takes_over)
         process, self.takes_over = self.rollouts.project.start(*job, *command, stdout=log), False
         try:
@@ -80,7 +82,11 @@ class Chaos:
                 fault, hit = POWER if chance.random() < 1 / 3 else kill, True
                 busy = self.note(fault, log)
                 if fault != POWER:
-                    self.takes_over = fault == KEEPER and chance.random() < 0.8
+                    self.takes_over = fault != PLAYBOOK and chance.random() < 0.8
+                    engine = engine_of(process) if fault == ENGINE else None
+                    if engine:
+                        os.kill(engine, signal.SIGKILL)
+                        process.wait(RUN_SECONDS)
                     break
                 self.cut_power(chance.choice(busy or HOSTS))
             else:

@@ -93,7 +93,7 @@ def test_a_stale_snapshot_changes_only_the_nodes_that_it_is_still_right_about(aw
 
 
 def test_a_job_outlasts_the_lock_of_a_cancelled_one(awx, cluster, client):
-    """AWX kills the job's container, and the lock's keeper with it."""
+    """AWX kills the job's container, and the engine with it."""
     cluster.add_node("a")
     awx.update_inventory()
     lock.Lock("AWX job 1", 60).acquire(client, take_over=False)

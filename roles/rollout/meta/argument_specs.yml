@@ -28,8 +28,8 @@ argument_specs:
         default: last
       rollout_serial:
         description: >-
-          Batch sizes, capped by the limits. The first is the canary, the last repeats, and a percentage is of
-          C(rollout_hosts).
+          Batch sizes. The first is the canary, the last repeats, and a percentage is of C(rollout_hosts). Unless you
+          set it, the nodes after the first two batches are one batch.
         type: raw
         default: [1, 5, "10%"]
       rollout_max_unavailable:

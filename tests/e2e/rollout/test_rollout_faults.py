@@ -104,7 +104,7 @@ def test_the_playbook_is_killed(rollouts, reaching, converges, phase):
 
 
 @pytest.mark.slow
-def test_the_keeper_is_killed_too_as_in_a_cancelled_job(client, rollouts, converges):
+def test_the_engine_is_killed_too_as_in_a_cancelled_job(client, rollouts, converges):
     rollouts.usual["rollout_lock_seconds"] = 10
     # In a PID namespace of its own, everything ends with the first process, as in a job's container.
     rollouts.steer(SECOND, "hold-main")
