@@ -81,7 +81,7 @@ class World:
             self.require_room(name, was_soaking)
         if record.phase == journal.DRAIN and not took_room:
             self.require_trust()
-        if record.phase == journal.ROLLBACK and self.failed_at is None:
+        if record.phase == journal.ROLLBACK and self.run.failed_nodes and self.failed_at is None:
             self.failed_at = self.clock.now
 
     def require_room(self, name, was_soaking):
