@@ -111,10 +111,12 @@ class AnsibleStandIn:
             assert not world.drains or host not in world.nodes or world.is_cordoned(host), "changed under its pods"
             world.hosts[host] = HALF
         self.clock.sleep(world.chance.lognormvariate(0, 1.5) % 30)
+        # A failure in the soak matters most while other nodes are out, which is seldom.
+        is_crowded = host in world.nodes and world.is_soaking(host) and any(map(world.takes_room, world.nodes))
         if world.happens("lost host", 0.2):
             self.alive.remove(host)
             self.engine.lose(host)
-        elif world.happens("failure"):
+        elif world.happens("failure", 8 if is_crowded else 1):
             self.engine.mail.record_failure(host, HostFailure("It broke.", "own"))
         elif file in ("main", "rollback"):
             world.hosts[host] = NEW if file == "main" else work["before"]
