@@ -104,7 +104,11 @@ class World:
     def require_trust(self):
         if self.failed_at is not None and not self.run.settings.max_failures:
             assert self.clock.now < self.failed_at + LOOK_SECONDS, "a node has started after a failure"
-        if self.run.batches_begun > 2 and self.run.flows and not self.run.has_own_serial:
+        if (
+            self.run.batches_begun - self.run.batches_of_pending_rollback > 2
+            and self.run.flows
+            and not self.run.has_own_serial
+        ):
             unproven = [one for one in self.nodes if one in self.changing and self.record(one)]
             unproven = [one for one in unproven if self.record(one).run == self.run.id and self.record(one).unfinished]
             assert len(unproven) <= max(1, min(len(self.run.with_change), 2 * self.most)), "too many are unproven"
