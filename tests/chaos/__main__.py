@@ -25,10 +25,11 @@ from tests.support.rollouts import Rollouts, engine_of
 from tests.support.watching import assert_nothing_left_over, eventually
 
 FOLDER = ROOT / ".work/chaos"
-HOSTS = ("worker-1", "worker-2", "worker-3")  # the canary, then a batch of two
+HOSTS = ("worker-1", "worker-2", "worker-3", "worker-4")  # the canary, then three that flow
 LIMIT, LIMIT_IN_A_ZONE = 2, 1
 SETTINGS = {
     "rollout_hosts": ",".join(HOSTS),
+    "rollout_serial": [1, "100%"],
     "rollout_max_unavailable": LIMIT,
     "rollout_max_per_domain": LIMIT_IN_A_ZONE,
     "rollout_soak_seconds": 1,
@@ -36,7 +37,7 @@ SETTINGS = {
 }
 PLAYBOOK, ENGINE, BOTH, POWER = ("playbook", "engine", "playbook and engine", "power")
 MOST_IN_A_ROUND, RUN_SECONDS = 12, 600
-MOVES_IN_A_RUN, MOVES_IN_A_RERUN = 8, 2  # a whole rollout has about 15
+MOVES_IN_A_RUN, MOVES_IN_A_RERUN = 14, 2  # a whole rollout has about 20
 
 
 class Chaos:
@@ -107,7 +108,7 @@ class Chaos:
         return process.poll() is None
 
     def note(self, fault, log):
-        phases = {node: self.nodes.phases[node] for node in HOSTS if self.nodes.is_away(self.nodes.objects[node])}
+        phases = {node: self.nodes.phases[node] for node in HOSTS if self.nodes.is_busy(self.nodes.objects[node])}
         for output in (sys.stdout, log):
             print(f"  {time.strftime('%X')} fault: {fault}, at {phases}", file=output, flush=True)
         self.faults[self.name, fault] += 1
@@ -116,7 +117,8 @@ class Chaos:
         return list(phases)
 
     def cut_power(self, node):
-        self.nodes.excused |= set() if self.nodes.is_away(self.nodes.objects[node]) else {node}
+        if not self.nodes.is_away(self.nodes.objects[node]):
+            self.nodes.excused.add(node)
         self.web.excused |= {name_of(pod) for pod in self.web.living() if pod["spec"].get("nodeName") == node}
         self.lab.stop_node(node)
         machine = self.lab.machine(node)
@@ -142,7 +144,7 @@ class Chaos:
 def main():
     parser = argparse.ArgumentParser(prog="make chaos CHAOS=", description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10_000))
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     arguments, lab, failed, number = parser.parse_args(), Lab.attach(), [], 0
     shutil.rmtree(FOLDER, ignore_errors=True)
@@ -163,6 +165,7 @@ def main():
             number += 1
     for (subject, fault), count in sorted(chaos.faults.items()):
         print(f"{count:4}  {subject}: {fault}")
+    print(f"A node started beside another's soak {nodes.starts_beside_a_soak} times.")
     print(f"Phases that were hit: {dict(chaos.phases)}")
     print(f"{chaos.faults.total()} faults in {number} rounds. Rounds that failed: {failed or 'none'}.")
     return bool(failed)

@@ -1,11 +1,13 @@
 """What is rolled out. Each subject goes from one of its states to another, and reads the state back from a host."""
 
+import itertools
 import json
 import re
 
 from lab import kata_standin, yurthub_standin
 from plugins.module_utils.network.dialects import NODE_CONFIG
 from tests.e2e.host_tasks import mesh
+from tests.support.packages import Repository
 
 ABSENT = ""
 
@@ -82,4 +84,30 @@ class UsersRole:
         return self.lab.exec(node, f"cat /var/tmp/marker/{node}.version").strip()
 
 
-SUBJECTS = {kind.__name__.lower(): kind for kind in (Kata, Network, Yurthub, UsersRole)}
+class Patch:
+    """Each round publishes a newer version of one package. Its script is slow, so that faults also hit dpkg."""
+
+    playbook, states = "patch", ("plain", "plain again", "with a reboot")
+
+    def __init__(self, lab, project, nodes):
+        self.lab, self.nodes, self.versions = lab, nodes, itertools.count(1)
+        self.repository = Repository(lab, project.folder / "repository").__enter__()
+        self.repository.publish("tool", "0")
+
+    def want(self, state):
+        for node in self.nodes:
+            if not self.lab.exec(node, "ls /etc/apt/sources.list.d/tool.list 2>/dev/null", check=False):
+                self.repository.subscribe(node, "tool", file="sources.list.d/tool.list")
+        script = "#!/bin/sh\nsleep 2\n"
+        if state == "with a reboot":
+            script += "touch /run/reboot-required\n"
+        self.repository.publish("tool", next(self.versions), {"usr/share/tool": state, "DEBIAN/postinst": script})
+        return {"patch_packages": "tool"}
+
+    def state_of(self, node):
+        assert self.lab.exec(node, "dpkg --audit; dpkg --verify tool") == "", node
+        self.lab.exec(node, "test ! -e /run/reboot-required")
+        return self.lab.exec(node, "cat /usr/share/tool")
+
+
+SUBJECTS = {kind.__name__.lower(): kind for kind in (Kata, Network, Yurthub, UsersRole, Patch)}

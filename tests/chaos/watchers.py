@@ -1,7 +1,8 @@
-"""The witnesses. What a power cut takes from a node that the rollout had not touched is not the rollout's doing."""
+"""The witnesses. What a power cut takes from a node that is in service is not the rollout's doing."""
 
 from plugins.module_utils.api.resources import name_of
-from plugins.module_utils.cluster.nodes import is_ready
+from plugins.module_utils.cluster import journal
+from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
 from tests.support.watching import NodeWatcher, Watcher, phase_of
 
 
@@ -11,12 +12,22 @@ class Nodes(NodeWatcher):
     def __init__(self, kubeconfig):
         super().__init__(kubeconfig)
         self.excused, self.phases, self.moves = set(), {}, 0
+        self.starts_beside_a_soak = 0
+
+    def is_busy(self, node):
+        return super().is_away(node) or self.is_away(node)
 
     def is_away(self, node):
-        return super().is_away(node) or not (is_ready(node) or name_of(node) in self.excused)
+        if not (is_ready(node) or name_of(node) in self.excused):
+            return True
+        if phase_of(node) in (journal.SOAK, journal.COMMIT):
+            return is_cordoned(node)  # It is in service again, so it takes no room.
+        return super().is_away(node)
 
     def see(self, node):
         super().see(node)
+        if phase_of(node) == journal.DRAIN != self.phases.get(name_of(node)):
+            self.starts_beside_a_soak += journal.SOAK in self.phases.values()
         self.moves += self.phases.get(name_of(node)) != phase_of(node)
         self.phases[name_of(node)] = phase_of(node)
 

@@ -29,17 +29,18 @@ class Repository:
             self._index(suite)
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_details):
         self._server.shutdown()
         self._server.server_close()
 
-    def subscribe(self, node, *installed):
+    def subscribe(self, node, *installed, file="sources.list"):
+        """With the usual file, it becomes the node's only repository."""
         lines = "".join(f"deb [trusted=yes] {self.url}/{suite} ./\n" for suite in self.SUITES)
         install = f"apt-get update && apt-get install --yes {' '.join(installed)} && apt-get clean"
-        self.lab.exec(node, f"printf '{lines}' > /etc/apt/sources.list && {install}")
+        self.lab.exec(node, f"printf '{lines}' > /etc/apt/{file} && {install}")
 
     def publish(self, name, version, files=None, suite="updates", depends=""):
         source = self.folder / f"source-{name}-{version}"

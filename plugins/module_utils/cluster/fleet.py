@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..api.annotations import damage_of
@@ -28,7 +28,7 @@ class NodeState:
     journal: journal.Journal | None = None
     damage: str = ""  # why its journal cannot be read
     since: str = ""  # when it became Ready, or stopped being so
-    labels: Mapping[str, str] = field(default_factory=dict)  # only those that were asked for
+    labels: Mapping[str, str] = field(default_factory=dict)
     hostless: bool = False
     leaving: str = ""
     worked_on: str = ""  # by another upgrader
@@ -40,7 +40,7 @@ class NodeState:
     extended: Json = field(default_factory=dict)  # the capacity and allocatable of its extended resources
 
     @classmethod
-    def of(cls, node: Json, topology_key: str, label_keys: Collection[str] = ()) -> NodeState:
+    def of(cls, node: Json, topology_key: str) -> NodeState:
         record = journal.readable(node)
         return cls(
             name=name_of(node),
@@ -54,7 +54,7 @@ class NodeState:
             journal=record,
             damage="" if record else damage_of(journal.read, node),
             since=condition_of(node, "Ready").get("lastTransitionTime") or "",
-            labels={key: labels_of(node)[key] for key in label_keys if key in labels_of(node)},
+            labels=labels_of(node),
             hostless=nodes.is_hostless(node),
             leaving=neighbours.leaving(node),
             worked_on=neighbours.worked_on(node),
@@ -82,8 +82,8 @@ class NodeState:
         return " and ".join(filter(None, [*own, self.leaving or self.worked_on]))
 
 
-def read_fleet(client: Client, topology_key: str = "", label_keys: Collection[str] = ()) -> dict[str, NodeState]:
-    found = client.list(NODES, keep=lambda node: NodeState.of(nodes.slim(node), topology_key, label_keys))
+def read_fleet(client: Client) -> dict[str, NodeState]:
+    found = client.list(NODES, keep=lambda node: NodeState.of(nodes.slim(node), topology_key=""))
     return {node.name: node for node in found}
 
 

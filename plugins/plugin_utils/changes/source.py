@@ -18,7 +18,7 @@ from ...module_utils.cluster import lock
 from ...module_utils.errors import Failure, listing
 from ...module_utils.schema import FLAG, Json, between, boolean, read_fields
 from . import picture
-from .mirror import Mirror
+from .following import followed
 
 LOOK_SECONDS = 0.5
 LONGEST_BURST = 12  # times quiet_seconds
@@ -33,8 +33,8 @@ class Options:
 
 def follow(arguments: Mapping[str, Any], emit: Callable[[Json], object], ended: threading.Event) -> None:
     options, client = _read(arguments)
-    nodes = Mirror(client, NODES, picture.node_of, ended)
-    mirrors = {resource: Mirror(client, resource, gist, ended) for resource, gist in picture.GISTS.items()}
+    nodes = followed(client, NODES, picture.node_of, ended)
+    mirrors = {resource: followed(client, resource, gist, ended) for resource, gist in picture.GISTS.items()}
 
     def look() -> tuple[dict[str, picture.Node], dict[Resource, Json]]:
         return nodes.objects(), {kind: mirror.objects() for kind, mirror in mirrors.items()}

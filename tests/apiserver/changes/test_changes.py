@@ -12,7 +12,7 @@ from plugins.module_utils.errors import Failure
 from plugins.module_utils.kata.kataconfig import KATA_CONFIGS
 from plugins.module_utils.network.dialects import NODE_CONFIG
 from plugins.module_utils.yurt.states import EDGE_LABEL, POOL_LABEL
-from plugins.plugin_utils.changes import mirror, source
+from plugins.plugin_utils.changes import following, source
 from tests.support.watching import eventually
 
 NET = {"id": 1, "vni": 1, "mtu": 1400}
@@ -22,7 +22,7 @@ SELECTOR = {"kataConfigPoolSelector": {"matchLabels": {"kata": "true"}}}
 @pytest.fixture
 def watch(server, client, cluster, caplog, monkeypatch):
     """Starts the source, and gives a function for its next event."""
-    monkeypatch.setattr(mirror, "RELIST_SECONDS", 0.5)
+    monkeypatch.setattr(following, "RELIST_SECONDS", 0.5)
     caplog.set_level(logging.INFO)
     events, ended = queue.Queue(), threading.Event()
     cluster.add_nodes("abc")

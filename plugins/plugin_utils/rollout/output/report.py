@@ -149,11 +149,12 @@ def _rehearsal(run: Run) -> Json | None:
 
 def _gates(run: Run) -> list[Json]:
     starts = [event.time for event in run.events if event.kind == Happened.BATCH]
+    admissions = [event.time for event in run.events if event.kind == Happened.ADMITTED]
     return [
         {
             **asdict(one),
             "time": _timestamp(one.time),
-            "batch": _batch_of(one, starts),
+            "batch": _batch_of(one, starts, admissions),
         }
         for check in run.checks
         if isinstance(check, Gates)
@@ -161,11 +162,16 @@ def _gates(run: Run) -> list[Json]:
     ]
 
 
-def _batch_of(reading: Reading, batch_starts: list[float]) -> int | None:
+def _batch_of(reading: Reading, batch_starts: list[float], admissions: list[float]) -> int | None:
     if reading.moment == PLAN:
         return None
-    started = bisect(batch_starts, reading.time)
-    return started + 1 if reading.moment == BEFORE else started
+    if reading.moment != BEFORE:
+        return bisect(batch_starts, reading.time)
+    # It was taken for the next node to start. Where nodes flow, that node's batch may have begun already.
+    following = bisect(admissions, reading.time)
+    if following == len(admissions):
+        return len(batch_starts) + 1
+    return bisect(batch_starts, admissions[following])
 
 
 def _node(run: Run, node: NodeRecord) -> Json:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from ....module_utils.cluster import identity, journal
@@ -84,7 +84,7 @@ class NodeRecord:
     last_begun: str = ""  # the component at which its apply failed
     moved: str = ""  # these two say how an earlier snapshot of the inventory is wrong about the node
     relabelled: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)  # those by which it was planned
+    labels: Mapping[str, str] = field(default_factory=dict)  # as they were when it was planned
     blames_change: bool = False  # a task or a check failed, not the connection or the run
     repairs: bool = False  # it is NotReady, perhaps from the change before
     resumes: bool = False  # it is half-changed or broken, so no gate holds it up
@@ -327,6 +327,13 @@ class Run:
 
     def in_phase(self, *phases: str) -> list[NodeRecord]:
         return [node for node in self.having(IN_PROGRESS) if node.phase in phases]
+
+    def moved_within(self, seconds: float) -> set[str]:
+        """Return the nodes whose phase or cordon this run has changed so lately."""
+        since = time.time() - seconds
+        recent = takewhile(lambda event: event.time > since, reversed(self.events))
+        moves = (Happened.PHASE, Happened.CORDONED, Happened.UNCORDONED)
+        return {event.node for event in recent if event.kind in moves}
 
     def abort(self, error: str) -> None:
         if self.aborted is None:

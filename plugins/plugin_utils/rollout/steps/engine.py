@@ -18,6 +18,7 @@ from ..plan.run import Happened, Run
 from ..plan.settings import Settings
 from . import access, batch, closing, gate, planning, plays, turns
 from .flow import Flow
+from .live_fleet import LiveFleet
 from .mailbox import Mailbox
 from .step import LEFT_THE_PLAY, Step
 from .turns import Turn, Way
@@ -67,7 +68,8 @@ class Engine:
         self.mail = Mailbox()
         nodes = list(run.nodes.values())
         hosts = dict.fromkeys(node.host for node in nodes)
-        self._whole = Step(run, client, nodes, hosts, self.mail, show, diff=diff, brief=brief)
+        live_fleet = LiveFleet(client, run.settings.topology_key)
+        self._whole = Step(run, client, live_fleet, nodes, hosts, self.mail, show, diff=diff, brief=brief)
         self._plays = plays.rollout(self._whole)
         self._play = next(self._plays)
         self._node_of = {node.host: node for node in nodes}

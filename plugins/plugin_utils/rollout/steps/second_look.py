@@ -39,7 +39,8 @@ def stop_if_outdated(step: Step, *, last: bool = False) -> None:
 
 def relabelled(run: Run, node: NodeRecord, state: NodeState) -> str:
     """Why the plan may no longer be right for this node."""
-    keys = sorted(key for key in {*node.labels, *state.labels} if node.labels.get(key) != state.labels.get(key))
+    deciding = {key for wanted in run.wanted.values() for key in wanted.node_labels}
+    keys = sorted(key for key in deciding if node.labels.get(key) != state.labels.get(key))
     return f"its label {listing(keys)} changed after the plan" if keys and not run.rolling_back else ""
 
 

@@ -11,7 +11,7 @@ from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal, neighbours
 from ....module_utils.cluster.checks import Check, Domain, HostCheck, Terms, View
-from ....module_utils.cluster.fleet import NodeState, read_fleet
+from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.identity import Identity
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.schema import Json
@@ -24,6 +24,7 @@ from ..plan.run import IN_PROGRESS, Happened, HostFailure, NodeRecord, Run
 from ..plan.settings import SKIPPABLE
 from ..plan.work import Work, needs_drain
 from .flow import Flow
+from .live_fleet import GRACE_SECONDS, WATCH_SECONDS, LiveFleet
 from .mailbox import Mailbox
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
@@ -38,6 +39,7 @@ def terms_of(work: Mapping[str, Work | None]) -> dict[str, Terms]:
 class Step:
     run: Run
     client: Client
+    live_fleet: LiveFleet
     nodes: list[NodeRecord]  # one that flows, a batch in lockstep, or outside the batches all
     hosts: dict[str, None]  # those of their hosts that are still in the play, in order
     mail: Mailbox
@@ -79,8 +81,7 @@ class Step:
         return self.mail.work.setdefault(node.host, {})
 
     def fleet(self) -> dict[str, NodeState]:
-        label_keys = {key for wanted in self.run.wanted.values() for key in wanted.node_labels}
-        return read_fleet(self.client, self.run.settings.topology_key, label_keys)
+        return self.live_fleet.read(just_written=self.run.moved_within(WATCH_SECONDS + GRACE_SECONDS))
 
     def view(self) -> View:
         """Before a batch, of the whole cluster."""

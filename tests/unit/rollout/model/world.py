@@ -131,7 +131,8 @@ class ApiStandIn(Client):
         world.clock.sleep(world.chance.uniform(0.001, 0.03))
         if verb == "list":
             assert resource in (NODES, PODS), resource
-            return {"items": [world.shown(one) for one in world.nodes] if resource == NODES else []}
+            items = [world.shown(one) for one in world.nodes] if resource == NODES else []
+            return {"metadata": {"resourceVersion": "0"}, "items": items}
         if resource == NODES:
             return self._node(name, body)
         if resource == LEASES and name in ("", lock.NAME):
