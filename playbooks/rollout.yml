@@ -1,6 +1,7 @@
 ---
 # It applies rollout_components, then rollout_role: see docs/reference/rollout.md. The engine has the same plays in
 # plugins/plugin_utils/rollout/steps/plays.py, and decides which hosts each one gets.
+# A play that seldom has hosts includes the role, since Ansible would load an import in every run.
 # Only after a play has run can the next one's `hosts` see inventory variables.
 - name: Load the inventory's variables
   hosts: all
@@ -30,7 +31,7 @@
   become: true
   tasks:
     - name: Take the steps
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
@@ -117,7 +118,7 @@
   become: true
   tasks:
     - name: Take the steps
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch
@@ -132,7 +133,7 @@
   become: true
   tasks:
     - name: Take the steps
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: nodesmith.kube.rollout
       vars:
         _rollout_part: batch

@@ -25,11 +25,12 @@ OVERRULED = (
 class ActionModule(HostAction):
     module = "kata_host"
     subject = "kata.host:Kata"
-    downloading = ("stage",)
     looking = ("inspect",)
 
     def prepare(self) -> None:
         self.settings = parse(self.args["settings"])
+        if self.settings.fetch_on == "host":
+            self.downloading = ("stage",)
         self.files: dict[str, dict[str, str]] = {}
 
     def inspect(self) -> Json:

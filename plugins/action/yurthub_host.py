@@ -36,7 +36,6 @@ from ..plugin_utils.store import Store
 class ActionModule(HostAction, connects=False):  # delegate mode makes no connection
     module = "yurthub_host"
     subject = "yurt.host:Hub"
-    downloading = ("stage",)
     looking = ("load", "inspect", "converge")
 
     def act(self) -> Json:
@@ -45,6 +44,8 @@ class ActionModule(HostAction, connects=False):  # delegate mode makes no connec
     def prepare(self) -> None:
         # Not as the task's arguments, which a callback may print: one is a token.
         self.settings = parse({one.name: self.resolve(f"yurthub_{one.name}") for one in fields(Settings)})
+        if self.settings.fetch_on == "host":
+            self.downloading = ("stage",)
         self.keeps_cordon = ""
         if self.args["step"] == "converge":
             otherwise = "it does not see a rollout's lock or yurt-manager, and the node writes its own status"

@@ -51,6 +51,12 @@ def drain(
     A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
     """
     drains = [Drain(client, node, rules, progress, node in repairing) for node in nodes]
+    finish(client, drains, seconds, progress)
+    return drains
+
+
+def finish(client: Client, drains: Sequence[Drain], seconds: float, progress: Callable[[str], None]) -> None:
+    """Take these drains to their end, whether or not they have begun."""
     reminder = Reminder(progress, seconds)
 
     def all_drained(changed: set[str]) -> bool:
@@ -63,12 +69,11 @@ def drain(
         return [moment for one in drains for moment in one.retry_at.values()]
 
     sources = [watches.OF_PODS, watches.OF_NODES]
-    watches.follow(client, nodes, sources, all_drained, seconds, retry_times)
+    watches.follow(client, [one.node for one in drains], sources, all_drained, seconds, retry_times)
     if stuck := [one for one in drains if not one.ended]:
         budgets = Budgets(client.list(BUDGETS))
         for one in stuck:
             one.failure = f"Node {one.node} was not drained within {seconds:g} s: {listing(one.obstacles(budgets))}."
-    return drains
 
 
 class Drain:

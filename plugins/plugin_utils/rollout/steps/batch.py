@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from ....module_utils.api.client import in_parallel
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
 from ....module_utils.cluster.checks import HostCheck
@@ -18,6 +19,13 @@ from .moves import fail, move
 from .step import LEFT_THE_PLAY, Step
 
 SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubelet renews its Lease once
+
+
+def begin_drain(step: Step) -> None:
+    """Send the first evictions without waiting, so that the pods stop while their host is examined."""
+    begun = {node.name: _new_drain(step, node) for node in step.in_progress if node.to_evict}
+    step.begun_drains.update(begun)
+    in_parallel(draining.Drain.advance, begun.values())
 
 
 def drain(step: Step) -> None:
@@ -131,10 +139,8 @@ def _note_hosts(step: Step) -> None:
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
     """Returns why, for the nodes that could not be drained."""
-    settings = step.run.settings
-    names = [node.name for node in nodes]
-    touched = {node.name for node in nodes if node.phase != DRAIN} | step.run.suspects
-    drains = draining.drain(step.client, names, drain_rules(settings), settings.drain_timeout, step.waiting, touched)
+    drains = [step.begun_drains.pop(node.name, None) or _new_drain(step, node) for node in nodes]
+    draining.finish(step.client, drains, step.run.settings.drain_timeout, step.waiting)
     for node, result in zip(nodes, drains):
         node.to_evict = False
         if result.warning:
@@ -142,6 +148,11 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
     for check in step.run.checks if nodes else ():
         check.drained(step.view_of(nodes))
     return {node: result.failure for node, result in zip(nodes, drains) if result.failure}
+
+
+def _new_drain(step: Step, node: NodeRecord) -> draining.Drain:
+    is_repair = node.phase != DRAIN or node.name in step.run.suspects
+    return draining.Drain(step.client, node.name, drain_rules(step.run.settings), step.waiting, is_repair)
 
 
 def _take_host_failures(step: Step, *phases: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils.api.client import Client
@@ -208,7 +208,7 @@ class Engine:
         else:
             names = next(names for names in self._play.batches if first.name in names)
             nodes = [self.run.nodes[name] for name in names]
-            step = replace(self._whole, nodes=nodes, hosts=dict.fromkeys(hosts), failures={}, seen={}, identities={})
+            step = self._whole.anew(nodes, hosts)
             if self._play.flows:
                 step.flow = self._flow_of(step)
                 step.nodes = [first]

@@ -165,7 +165,7 @@ class Flow:
 
 def _together(step: Step, waiting: Sequence[Step]) -> Step:
     """Return one step for all the waiting nodes, with what each of their hosts has reported."""
-    together = replace(step, nodes=[], hosts={}, failures={}, seen={}, identities={})
+    together = step.anew([], [])
     for one in waiting:
         together.nodes += one.nodes
         together.hosts.update(one.hosts)

@@ -11,6 +11,7 @@ from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal, neighbours
 from ....module_utils.cluster.checks import Check, Domain, HostCheck, Terms, View
+from ....module_utils.cluster.drain import Drain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.identity import Identity
 from ....module_utils.cluster.journal import Entry
@@ -49,10 +50,17 @@ class Step:
     brief: bool = False  # a person follows it in a terminal
     flow: Flow | None = None  # the queue of the batch, if its nodes flow
     is_reported: bool = False  # the run's progress has been written, and AWX is to get it too
+    begun_drains: dict[str, Drain] = field(default_factory=dict)  # by node
     # These three are by host, and have what it has reported of its last turn.
     failures: dict[str, HostFailure] = field(default_factory=dict)
     seen: dict[str, Json] = field(default_factory=dict)
     identities: dict[str, Identity] = field(default_factory=dict)
+
+    def anew(self, nodes: list[NodeRecord], hosts: Iterable[str]) -> Step:
+        """Return a step of the same run for other nodes."""
+        return replace(
+            self, nodes=nodes, hosts=dict.fromkeys(hosts), begun_drains={}, failures={}, seen={}, identities={}
+        )
 
     @property
     def in_progress(self) -> list[NodeRecord]:

@@ -41,7 +41,10 @@ def _prepare(step: Step) -> Way:
     step.examine([node for node in step.in_progress if node.is_untouched], before=True)
     for node in step.in_progress:
         step.hold_on_trial(node, node.entries)
-    yield from turns.take(step, turns.host_steps(step, "examine") + turns.hooks(step))
+    hooks = turns.hooks(step)
+    if not hooks:
+        batch.begin_drain(step)
+    yield from turns.take(step, turns.host_steps(step, "examine") + hooks)
 
 
 def _apply(step: Step) -> Way:
