@@ -17,7 +17,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: open
         _rollout_play: open
@@ -32,7 +32,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.include_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: batch
         _rollout_play: pending_rollback
@@ -60,7 +60,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: turn
         _rollout_play: inspect
@@ -74,7 +74,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: turn
         _rollout_play: plan
@@ -89,7 +89,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: turn
         _rollout_play: stage
@@ -104,7 +104,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: batch
         _rollout_play: apply
@@ -119,7 +119,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.include_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: batch
         _rollout_play: apply_again
@@ -134,7 +134,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.include_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: batch
         _rollout_play: roll_back
@@ -148,7 +148,7 @@
   tasks:
     - name: Take the steps
       ansible.builtin.import_role:
-        name: nodesmith.kube.rollout
+        name: nodesmith.kube.rollout_steps
       vars:
         _rollout_part: finish
         _rollout_play: finish

@@ -139,7 +139,7 @@ def _file_of(part: Any) -> Path:
 
 
 def _is_engines(task: Any) -> bool:
-    return _file_of(task).is_relative_to(COLLECTION / "roles/rollout")
+    return _file_of(task).is_relative_to(COLLECTION / "roles/rollout_steps")
 
 
 def _action(task: Any) -> str:

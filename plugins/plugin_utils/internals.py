@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ _USED = {
     "constants": "DEFAULT_HOST_LIST DEFAULT_LOCAL_TMP DEFAULT_ROLES_PATH DEFAULT_STDOUT_CALLBACK PLAYBOOK_VARS_ROOT "
     "config.get_config_value(_,variables)",
     "context": "CLIARGS",
+    "inventory.group": "Group.add_host(_,_)",
     "inventory.helpers": "get_group_vars(_)",
     "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
     "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_) "
@@ -150,7 +152,7 @@ class Playbook:
         self.named = [Path(name).absolute() for name in self.arguments]
         self.role_folders: list[str] = constants.DEFAULT_ROLES_PATH  # Ansible's own list, which may be changed
         self.variables_root: str = constants.PLAYBOOK_VARS_ROOT
-        self._matches: dict[tuple[str, str, str | None], list[str]] = {}
+        self._inventories: dict[str, Any] = {}  # by the digest of their groups
 
     def extra_variables(self) -> set[str]:
         return set(load_extra_vars(self._loader))
@@ -169,16 +171,22 @@ class Playbook:
     def matching_hosts(self, groups: Mapping[str, Sequence[str]], pattern: str, limit: str | None = None) -> list[str]:
         """Each play asks again, and a large inventory is slow to build. A play may also have changed the groups."""
         members = {str(group): list(map(str, hosts)) for group, hosts in groups.items()}
-        asked = (digest(list(members.items())), pattern, limit)
-        if asked not in self._matches:
-            inventory = InventoryManager(self._loader, parse=False)
-            for group, hosts in members.items():
-                inventory.add_group(group)
-                for host in hosts:
-                    inventory.add_host(host, group=group)
-            inventory.subset(limit)
-            self._matches[asked] = [str(host.name) for host in inventory.get_hosts(pattern)]
-        return list(self._matches[asked])
+        key = digest(list(members.items()))
+        if key not in self._inventories:
+            self._inventories[key] = self._inventory_of(members)
+        inventory = self._inventories[key]
+        inventory.subset(limit)
+        return [str(host.name) for host in inventory.get_hosts(pattern)]
+
+    def _inventory_of(self, members: Mapping[str, Sequence[str]]) -> Any:
+        inventory = InventoryManager(self._loader, parse=False)
+        for host in dict.fromkeys(chain.from_iterable(members.values())):
+            inventory.add_host(host)
+        for name, hosts in members.items():
+            group = inventory.groups[inventory.add_group(name)]
+            for host in hosts:
+                group.add_host(inventory.hosts[host])
+        return inventory
 
 
 class Action(ActionBase):

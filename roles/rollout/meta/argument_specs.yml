@@ -1,5 +1,5 @@
 ---
-# For ansible-doc. The entry point is not `main`, for which Ansible would validate them again on every host in every play.
+# For ansible-doc. The engine validates these variables itself.
 argument_specs:
   playbooks:
     short_description: The variables of the playbooks that change nodes

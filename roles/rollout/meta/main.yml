@@ -1,6 +1,6 @@
 ---
 galaxy_info:
   author: The nodesmith.kube maintainers
-  description: The steps of the rollout engine. Use it through the collection's playbooks.
+  description: The variables of the playbooks that change nodes, for ansible-doc.
   license: GPL-3.0-or-later
   min_ansible_version: "2.19"

@@ -30,7 +30,7 @@ class NodePods(Check):
     def warnings(self, view: View, planned: Collection[str]) -> Iterator[str]:
         by_node = view.known(own_pods)
         if by_node is None:
-            by_node = own_pods(View(view.client, planned), cached=True)
+            by_node = _lately(View(view.client, planned))
         own = [pod for node, found in by_node.items() if node in planned for pod in found]
         for workload, nodes in grouped((pod.workload, pod.node) for pod in own if not _works(view, pod)).items():
             yield f"{listing(nodes)}: {workload} is not healthy before the change, and will not count against it."
@@ -38,7 +38,7 @@ class NodePods(Check):
     def baseline(self, view: View, node: str) -> Json:
         return {
             pod.workload: pod.restarts
-            for pod in view.once(own_pods).get(node, ())
+            for pod in view.once(_lately).get(node, ())
             if (_works(view, pod) or view.terms[node].returns)
             and not (pod.kind == STATIC and view.terms[node].may_remove(str(pod)))
         }
@@ -72,6 +72,11 @@ class NodePods(Check):
 
 def _works(view: View, pod: PodState) -> bool:
     return pod.ready and not (pod.restarts and pod.running_since > view.client.timestamp(-STEADY_SECONDS))
+
+
+def _lately(view: View) -> dict[str, list[PodState]]:
+    """To know how a node was, the API server's cache is fresh enough. It spares etcd a scan of all pods."""
+    return own_pods(view, cached=True)
 
 
 def own_pods(view: View, *, cached: bool = False) -> dict[str, list[PodState]]:

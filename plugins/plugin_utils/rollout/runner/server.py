@@ -121,6 +121,7 @@ class Server:
 
     def serve(self, listener: socket.socket) -> None:
         output = presence.announce(self._playbook_folder).output
+        self._engine.live_fleet.read_ahead()
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
         try:
             while not self._has_ended.is_set() and not self._watch.playbook_gone():

@@ -68,8 +68,8 @@ class Engine:
         self.mail = Mailbox()
         nodes = list(run.nodes.values())
         hosts = dict.fromkeys(node.host for node in nodes)
-        live_fleet = LiveFleet(client, run.settings.topology_key)
-        self._whole = Step(run, client, live_fleet, nodes, hosts, self.mail, show, diff=diff, brief=brief)
+        self.live_fleet = LiveFleet(client, run.settings.topology_key)
+        self._whole = Step(run, client, self.live_fleet, nodes, hosts, self.mail, show, diff=diff, brief=brief)
         self._plays = plays.rollout(self._whole)
         self._play = next(self._plays)
         self._node_of = {node.host: node for node in nodes}

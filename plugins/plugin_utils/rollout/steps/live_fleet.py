@@ -27,9 +27,22 @@ class LiveFleet:
         self._client = client
         self._topology_key = topology_key
         self._watched: _Watched | None = None
+        self._reading_ahead: threading.Thread | None = None
+
+    def read_ahead(self) -> None:
+        """Begin the first list, so that it goes on while Ansible runs the opening tasks."""
+
+        def list_quietly() -> None:
+            with suppress(Failure):  # The first look meets the same failure, and reports it.
+                self._list()
+
+        self._reading_ahead = threading.Thread(target=list_quietly, daemon=True)
+        self._reading_ahead.start()
 
     def read(self, just_written: Collection[str] = ()) -> dict[str, NodeState]:
         """A watch lags a little, so the nodes that the run has `just_written` are read one by one."""
+        if self._reading_ahead:
+            self._reading_ahead.join()
         watched = self._watched
         if watched and watched.is_current:
             fleet = watched.mirror.objects()
@@ -40,7 +53,9 @@ class LiveFleet:
                 else:
                     fleet.pop(name, None)
             return fleet
+        return self._list()
 
+    def _list(self) -> dict[str, NodeState]:
         mirror = Mirror(self._client, NODES, self._state_of)
         mirror.relist()
         fleet = mirror.objects()

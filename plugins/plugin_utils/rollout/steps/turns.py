@@ -1,4 +1,4 @@
-"""A turn is what hosts run between two questions to the engine: a list of the role rollout's task files."""
+"""A turn is what hosts run between two questions to the engine: a list of task files of the role rollout_steps."""
 
 from __future__ import annotations
 
