@@ -48,7 +48,7 @@
   tasks:
     - name: Reach the host
       nodesmith.kube.rollout_host:
-        step: reach
+        step: first_contact
 
 - name: Inspect
   hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'inspect') }}"

@@ -22,6 +22,11 @@ class CallbackModule(CallbackBase):
         self._follows = self._run.has(observer.WANTED)
         internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))
 
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        folder = RunFolder.of_playbook(internals.playbook_folder())
+        if folder.is_open and remote.has_died(folder):
+            RunFolder(folder.path.resolve()).remove()  # A living engine does this itself.
+
     def v2_runner_on_ok(self, result: Any, skipped: bool = False) -> None:
         if self._follows:
             only_reads = result.task.changed_when in ([False], ["false"], ["False"])

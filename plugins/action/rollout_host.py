@@ -52,8 +52,12 @@ class ActionModule(HostAction):
             result.update(getattr(self, step)())
         return result
 
-    def reach(self) -> Json:
-        failure = self._reach(self._work.get("patience", 0)) or self._unproved()
+    def first_contact(self) -> Json:
+        """This goes to every host of the run. Only those that are to change must show more, before their gate."""
+        return self._contact(starts_python="trial_seconds" in self._work)
+
+    def _contact(self, *, starts_python: bool) -> Json:
+        failure = self._reach(self._work.get("patience", 0), starts_python=starts_python) or self._unproved()
         if not failure and "trial_seconds" in self._work:  # an earlier run has left it unfinished
             self._hold_on_trial()
             with suppress(AnsibleError, Failure):
@@ -70,7 +74,7 @@ class ActionModule(HostAction):
             view = View(cast(Client, None), [self._host], hosts={self._host: seen})
             return "".join(check.admit(view, self._host).reason for check in self._folder.get("checks"))
 
-        if result := self.reach():
+        if result := self._contact(starts_python=True):
             return result
         self._mail.record_identity(self._host, self._identity)
         if not admission:
@@ -214,7 +218,7 @@ class ActionModule(HostAction):
             self._mail.record_failure(host, failure)
         return {"msg": failure.message} if failure else {}
 
-    def _reach(self, patience: int, for_modules: bool = False) -> HostFailure | None:
+    def _reach(self, patience: int, *, for_modules: bool = False, starts_python: bool = True) -> HostFailure | None:
         """Not a plain task: a batch that Ansible sees as unreachable would end the whole playbook."""
         answer: Json = {}
         reminder = Reminder(progress, patience)
@@ -222,7 +226,7 @@ class ActionModule(HostAction):
         def unreachable() -> str:
             try:
                 answer.clear()
-                answer.update(self.probe(identity.COMMAND))
+                answer.update(self.probe(identity.COMMAND, starts_python=starts_python))
             except AnsibleConnectionFailure as error:
                 reminder.waiting(lambda: f"{self._host} does not answer SSH.")
                 return _shortened(error) or "no cause is given"

@@ -12,7 +12,7 @@ extends_documentation_fragment: [nodesmith.kube.host.step, nodesmith.kube.host.w
 EXAMPLES = r"""
 - name: Reach the host
   nodesmith.kube.rollout_host:
-    step: reach
+    step: first_contact
 """
 
 from ..module_utils.host.health import Health

@@ -51,13 +51,12 @@ _USED = {
     "Constructable._set_composite_vars(_,_,_,_,_) Constructable._add_host_to_composed_groups(_,_,_,_,_) "
     "Constructable._add_host_to_keyed_groups(_,_,_,_,_)",
     "utils.vars": "load_extra_vars(_) load_options_vars(_)",
-    "vars.hostvars": "HostVars.raw_get(_,_)",
     "vars.plugins": "get_vars_from_inventory_sources(_,_,_,_)",
 }
 # ssh keeps the first of two -o options, but -S overrides any ControlPath, wherever the user has set it.
 _NEW_CONNECTION = "-S none -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
-# What every module needs before its own code runs: a Python, and room for a file. Any import would double its time.
-_PROBE = b"import posix; posix.write(posix.open('/tmp', posix.O_TMPFILE | posix.O_WRONLY), b'x')"
+# Every module needs room for a file before its own code runs.
+_HAS_ROOM = 'file=$(mktemp) && { echo x >"$file"; code=$?; rm "$file"; [ $code = 0 ]; }'
 
 
 def require_known(plugin: object, *attributes: str) -> None:
@@ -97,9 +96,10 @@ def plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=str))
 
 
-def written_variables(hostvars: Any, host: str) -> Mapping[str, Any]:
-    """Before any templating."""
-    return hostvars.raw_get(host)
+def written_variables(variables: Any) -> Mapping[str, Any]:
+    """Return one host's entry of hostvars as it is before any templating."""
+    require_known(variables, "_vars")
+    return variables._vars
 
 
 def playbook_folder() -> Path:
@@ -260,14 +260,16 @@ class Action(ActionBase):
         self._transfer_file(str(local), remote)
         return remote
 
-    def probe(self, command: str) -> Json:
+    def probe(self, command: str, *, starts_python: bool = True) -> Json:
         """Could a module run? If so, `stdout` has what the shell command, which must only read, has printed.
 
-        Where modules are piped into a known Python, a line of it costs a tenth of a module.
+        Where modules are piped into a known Python, starting that costs a tenth of a module. Without `starts_python`
+        it only tells its version, which is quicker again, and does not show that its library is whole.
         """
         python = self.piped_python()
         if python:
-            answer = self.run_shell(f"{python} -IS && {command}", _PROBE)
+            options = "-IS -c pass" if starts_python else "-V"
+            answer = self.run_shell(f"{python} {options} && {_HAS_ROOM} && {command}")
             if not answer["rc"]:
                 return answer
         check_mode, self._task.check_mode = self._task.check_mode, False  # in which the module would do nothing

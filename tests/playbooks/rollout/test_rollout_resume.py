@@ -88,14 +88,18 @@ def test_a_run_keeps_its_session_when_its_kubeconfig_breaks(server, rollouts, cl
     assert_nothing_left_over(client)
 
 
-def test_no_further_task_runs_once_the_engine_has_died(rollouts, cluster, client):
+def test_no_further_task_runs_once_the_engine_has_died(rollouts, cluster, client, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("t")
+    rollouts.project.environment["TMPDIR"] = str(temporary)
     cluster.add_nodes("ab")
     process = rollouts.start_until("a", "main")
+    assert list(temporary.glob("nodesmith-*"))
     os.kill(engine_of(process), signal.SIGKILL)
     rollouts.stop_steering()
     output = process.communicate()[0]
     assert process.returncode != 0
     assert "The rollout's engine has ended" in output
+    assert not list(temporary.glob("nodesmith-*")), "the run's folder is left behind"
     assert (rollouts.steps("a"), rollouts.steps("b")) == (["stage", "main"], ["stage"])
     assert is_cordoned(cluster.node("a"))
 

@@ -73,6 +73,23 @@ def test_a_red_gate_is_waited_for_fails_a_batch_and_holds_no_rollback_up(rollout
     assert_nothing_left_over(client)
 
 
+def test_a_red_gate_holds_further_nodes_of_a_flowing_batch_and_says_so(rollouts, cluster, health):
+    cluster.add_nodes("abc")
+    rollouts.steer("a", "hold-main")
+    rollouts.steer("b", "hold-main")
+    limits = {"rollout_serial": "100%", "rollout_max_unavailable": 2, "rollout_max_failures": 1}
+    process = rollouts.start(lambda: len(rollouts.order("main")) == 2, rollout_gates=[GATE], **limits)
+    health("degraded")
+    (rollouts.hosts / "b.hold-main").unlink()
+    assert any("No further node starts for now: the gate storage is red" in line for line in process.stdout)
+    assert "main" not in rollouts.steps("c")
+    health("fine")
+    rollouts.stop_steering()
+    output = process.communicate()[0]
+    assert rollouts.outcomes() == {"a": "changed", "b": "rolled_back", "c": "changed"}, output
+    assert {one["batch"] for one in rollouts.report()["gates"]} == {None, 1}
+
+
 def test_no_data_stops_a_run_and_a_refused_token_shows_nowhere(rollouts, cluster, server_that_quotes):
     cluster.add_node("a")
     rollouts.run(rollout_gates=[GATE], rollout_gate_timeout=1, rollout_ready_timeout=1).failed("no ConfigMap matches")

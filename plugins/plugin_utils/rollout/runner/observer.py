@@ -97,10 +97,8 @@ def may_run(folder: RunFolder, host: str, roles: Iterable[str], *, delegated: bo
 
 def _setback(folder: RunFolder, host: str, followed: Followed) -> str:
     """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
-    try:
-        remote.mailbox(folder).has_failed(host)
-    except Failure as failure:  # Any call shows whether the engine lives.
-        return str(failure)
+    if remote.has_died(folder):
+        return remote.HAS_DIED
     if not followed.on_trial:
         return ""
     if lost := folder.get(LOST, host):

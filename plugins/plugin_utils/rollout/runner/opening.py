@@ -7,9 +7,10 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ def open_run(action: Action, project: Project) -> Run:
     hosts, groups = plain(variables["ansible_play_hosts_all"]), variables["groups"]
     # A playbook such as patch says which role it applies, whatever the inventory or -e has for other rollouts.
     imposed = {"rollout_role": resolve("_rollout_only_role")} if "_rollout_only_role" in variables else {}
-    nodes, named_cluster, seen = survey_hosts(variables["hostvars"], hosts, ignored=imposed)
+    # Ansible puts a host's variables together anew each time that it is asked for them.
+    variables_of = cache(variables["hostvars"].__getitem__)
+    nodes, named_cluster, seen = survey_hosts(variables_of, hosts, ignored=imposed)
     chosen = {name: resolve(name) for name in VARIABLES if name in variables and name not in imposed}
     settings = read_settings({**chosen, **imposed})
     tags, skipped = plain(variables.get("ansible_run_tags", ["all"])), plain(variables.get("ansible_skip_tags", []))
@@ -69,7 +72,7 @@ def open_run(action: Action, project: Project) -> Run:
     given = {one.name: Inputs(project.roles[one.name]) for one in components if one.is_users}
     covered = all_hosts if settings.expect_plan else hosts  # the approval may be of a plan for all
     for host in covered if given else ():
-        written = written_variables(variables["hostvars"], host)
+        written = written_variables(variables_of(host))
         for inputs in given.values():
             inputs.add(host, written)
     with_facts = [name for name, inputs in given.items() if inputs.needs_facts]
@@ -117,13 +120,13 @@ def rollout_variables(variables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def survey_hosts(
-    hostvars: Mapping[str, Any], hosts: Sequence[str], ignored: Collection[str] = ()
+    variables_of: Callable[[str], Mapping[str, Any]], hosts: Sequence[str], ignored: Collection[str] = ()
 ) -> tuple[dict[str, NodeRecord], str | None, set[str]]:
     """A record for each host's Node, the cluster that the hosts name, and all the variables that they have."""
     nodes, clusters, seen = {}, {}, set[str]()
-    first = rollout_variables(hostvars[hosts[0]])
+    first = rollout_variables(variables_of(hosts[0]))
     for host in hosts:
-        variables = hostvars[host]
+        variables = variables_of(host)
         seen.update(variables)
         nodes[host] = str(plain(variables.get("k8s_node_name", host)))
         if "k8s_cluster" in variables:

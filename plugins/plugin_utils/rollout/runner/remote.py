@@ -34,6 +34,14 @@ def mailbox(folder: RunFolder) -> Mailbox:
     return cast("Mailbox", _Remote(folder, MAILBOX))
 
 
+def has_died(folder: RunFolder) -> bool:
+    try:
+        mailbox(folder).has_failed("")  # Any call shows whether the engine lives.
+    except Failure:
+        return True
+    return False
+
+
 def next_turn(folder: RunFolder, play: str, hosts: list[str], variable: Callable[[str, str], Any]) -> Json:
     """Only this worker can evaluate a host's variable, so `variable` stays here, and the engine calls back."""
     return _call(folder, ENGINE, "next_turn", play, hosts, variable=variable)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import COMMIT, SOAK
 from ....module_utils.errors import Failure
+from ....module_utils.waiting import QUIET_SECONDS, REMIND_SECONDS
 from ..plan.flow import CANARY_BATCHES, most_unproven
 from ..plan.run import IN_PROGRESS, PENDING, NodeRecord, Run
 
@@ -41,6 +42,7 @@ class Flow:
         self._is_looking = False
         self._next_look = 0.0
         self._has_news = False
+        self._next_reminder: float | None = None  # while a check keeps further nodes from starting
         self._next_publish = time.monotonic() + PUBLISH_SECONDS
 
     @property
@@ -93,6 +95,17 @@ class Flow:
         with self._condition:
             self._has_news = True
             self._condition.notify_all()
+
+    def note_hold_up(self, step: Step, cause: str) -> None:
+        """Say now and then why no node starts although there is room. An empty `cause` ends the hold-up."""
+        now = time.monotonic()
+        if not cause:
+            self._next_reminder = None
+        elif self._next_reminder is None:
+            self._next_reminder = now + QUIET_SECONDS
+        elif now >= self._next_reminder:
+            self._next_reminder = now + REMIND_SECONDS
+            step.waiting(f"No further node starts for now: {cause}")
 
     def is_time_to_publish(self) -> bool:
         """Publishing takes time for every node of the run, so most nodes leave it to a later one."""

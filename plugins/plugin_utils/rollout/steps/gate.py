@@ -258,8 +258,10 @@ def _is_cluster_well(step: Step) -> bool:
         note_stop_request(step)
         return not causes or _stops(run)
 
-    if _others_are_active(step):
-        if not clear():
+    if step.flow and _others_are_active(step):
+        is_clear = clear()
+        step.flow.note_hold_up(step, "; ".join(causes))
+        if not is_clear:
             return False
     elif not client.wait_for(clear, seconds):
         run.fail(None, f"The run stops, since after {seconds} s {'; '.join(causes)}. No node is to blame for that.")
