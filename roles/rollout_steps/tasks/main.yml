@@ -2,7 +2,7 @@
 - name: Take the steps of one play
   block:
     - name: Take the steps
-      ansible.builtin.import_tasks: "{{ _rollout_part | default('../../rollout/tasks/main') }}.yml"
+      ansible.builtin.import_tasks: "{{ _rollout_part | default('turn') }}.yml"
   rescue:
     # These get here: the bystanders of a failed run_once task, and all hosts if the run could not begin or its engine has died.
     - name: Keep the failure

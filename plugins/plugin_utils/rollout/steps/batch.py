@@ -139,7 +139,12 @@ def _note_hosts(step: Step) -> None:
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
     """Returns why, for the nodes that could not be drained."""
-    drains = [step.begun_drains.pop(node.name, None) or _new_drain(step, node) for node in nodes]
+    drains = []
+    for node in nodes:
+        if node.name in step.begun_drains:
+            drains.append(step.begun_drains.pop(node.name))
+        else:
+            drains.append(_new_drain(step, node))
     draining.finish(step.client, drains, step.run.settings.drain_timeout, step.waiting)
     for node, result in zip(nodes, drains):
         node.to_evict = False
