@@ -16,7 +16,7 @@ tags:
 repository: https://example.com/nodesmith/kube
 build_ignore:
   - .ansible
-  - .ansible-lint
+  - .ansible-lint*
   - .ci
   - .gitignore
   - .mypy_cache

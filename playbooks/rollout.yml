@@ -152,3 +152,16 @@
       vars:
         _rollout_part: finish
         _rollout_play: finish
+
+# It is a play of its own, since a hook may end the one before.
+- name: Give the result
+  hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  tasks:
+    - name: Fail the rollout
+      ansible.builtin.fail:
+        msg: "{{ _rollout_end.failure }}"
+      when: _rollout_end.failure is defined
+      run_once: true

@@ -24,16 +24,7 @@
 # Also drops the handlers that a failed node left waiting.
 - name: End the play
   ansible.builtin.meta: end_batch
-  when:
-    - ansible_play_hosts | length == ansible_play_hosts_all | length
-    - _rollout_part != 'finish' or _rollout_end.failure is undefined
-
-# Outside the block, whose rescue would say it all again.
-- name: Fail the rollout
-  ansible.builtin.fail:
-    msg: "{{ _rollout_end.failure }}"
-  when: _rollout_part == 'finish' and _rollout_end.failure is defined
-  run_once: true
+  when: ansible_play_hosts | length == ansible_play_hosts_all | length
 
 - name: End the play for each host that is still in it
   ansible.builtin.meta: end_host

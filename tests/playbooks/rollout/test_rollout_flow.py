@@ -37,6 +37,35 @@ def test_a_soak_takes_no_room_and_its_failure_gets_the_next(rollouts, cluster, c
     assert_nothing_left_over(client)
 
 
+def test_a_failed_soak_does_not_exceed_the_limit_beside_a_stranded_node(rollouts, cluster):
+    cluster.add_nodes("ab")
+    for node, how in (("a", "fail-verify-2"), ("b", "fail-main"), ("b", "fail-rollback")):
+        rollouts.steer(node, how)
+    settings = {**ONE_BATCH, "rollout_max_unavailable": 1, "rollout_soak_seconds": 3}
+    rollouts.run(**settings).failed("It stays in service with the change, since rollout_max_unavailable allows 1")
+    assert rollouts.outcomes() == {"a": "stranded", "b": "stranded"}
+    assert [name for name in "ab" if is_cordoned(cluster.node(name))] == ["b"]
+    rollouts.stop_steering()
+    rollouts.follow_advice("a").ok()
+    assert rollouts.outcomes() == {"a": "rolled_back", "b": "rolled_back"}
+
+
+def test_a_node_keeps_its_room_until_its_hook_has_run(rollouts, cluster, project):
+    cluster.add_nodes("ab")
+    script = "roles/marker/files/step.sh after {{ marker_folder }} {{ rollout_node }}"
+    project.write("after.yml", [{"command": "sleep 3"}, {"script": script}])
+    rollouts.run(rollout_serial="100%", rollout_max_unavailable=1, rollout_hooks={"after_uncordon": "after.yml"}).ok()
+    steps = [entry for entry in rollouts.log() if entry[1] in ("main", "after")]
+    assert steps == [("a", "main"), ("a", "after"), ("b", "main"), ("b", "after")]
+
+
+def test_a_hook_that_ends_the_play_does_not_hide_a_failure(rollouts, cluster, project):
+    cluster.add_node("a")
+    rollouts.steer("a", "fail-main")
+    project.write("end.yml", [{"meta": "end_play"}])
+    rollouts.run(rollout_hooks={"finished": "end.yml"}).failed("main.yml failed")
+
+
 def test_the_first_failure_starts_no_further_node_and_lets_the_others_finish(rollouts, cluster, client):
     cluster.add_nodes("abcd")
     rollouts.steer("a", "hold-main")

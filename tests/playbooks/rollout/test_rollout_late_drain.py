@@ -11,8 +11,9 @@ from tests.support.commands import ROOT
 from tests.support.watching import assert_nothing_left_over, eventually
 
 STEP = "step.sh {} {{{{ marker_folder }}}} {{{{ rollout_node }}}}"
+ASKS = "{{ not rollout_component.may_disrupt and rollout_node != never_asks | default('') }}"
 ASKING = [
-    {"ansible.builtin.set_fact": {"marker_applied": {"drain": "{{ not rollout_component.may_disrupt }}"}}},
+    {"ansible.builtin.set_fact": {"marker_applied": {"drain": ASKS}}},
     {"ansible.builtin.script": STEP.format("disrupt"), "when": "rollout_component.may_disrupt"},
 ]
 WIDE = {"rollout_serial": "100%", "rollout_max_unavailable": "100%"}
@@ -59,6 +60,18 @@ def test_the_node_is_drained_before_it_goes_on_and_later_ones_from_the_start(ask
     assert process.returncode == 0, output
     assert (asking.order("main"), asking.order("disrupt"), cluster.pod_names()) == (["a", "a", "b"], ["a", "b"], set())
     assert any("So b will be drained from the start" in warning for warning in asking.report()["warnings"])
+    assert_nothing_left_over(client)
+
+
+def test_a_failed_soak_and_a_late_drain_do_not_wait_for_each_other(asking, cluster, client):
+    cluster.add_nodes("ab")
+    asking.steer("a", "fail-verify-2")
+    limits = {"rollout_serial": "100%", "rollout_max_unavailable": 1, "rollout_max_failures": 1}
+    process = asking.start_until("b", "main", never_asks="a", rollout_soak_seconds=1, **limits)
+    assert any(" a: FAILED" in line for line in process.stdout)
+    asking.stop_steering()
+    output = process.communicate()[0]
+    assert asking.outcomes() == {"a": "rolled_back", "b": "changed"}, output
     assert_nothing_left_over(client)
 
 

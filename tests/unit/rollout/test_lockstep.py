@@ -42,6 +42,9 @@ def obstacle(tmp_path):
         ({MAIN: [{"import_role": {"name": "other"}}], "other/tasks/main.yml": ONCE}, "uses run_once"),
         ({"own/meta/main.yml": {"dependencies": [{"role": "other"}]}, "other/tasks/main.yml": ONCE}, "uses run_once"),
         ({MAIN: [{"include_tasks": "../../shared.yml"}], "shared.yml": ONCE}, "uses run_once"),
+        ({MAIN: [{"include_tasks": "{{ playbook_dir }}/more.yml"}]}, "cannot be read beforehand"),
+        ({MAIN: [{"include_tasks": "{{ extra_tasks }}"}]}, "cannot be read beforehand"),
+        ({MAIN: [{"import_role": {"name": "b"}}], "b/tasks/main.yml": [], "b/tasks/stage.yml": ONCE}, "uses run_once"),
         ({MAIN: [{"include_role": {"name": "{{ chosen }}"}}]}, "cannot be read beforehand"),
     ],
 )
@@ -56,6 +59,7 @@ def test_a_role_that_needs_lockstep(obstacle, files, cause):
         {MAIN: [{**PING, "run_once": False}, {"meta": "flush_handlers"}, {"debug": {"msg": "run_once and pause"}}]},
         {MAIN: [{"include_tasks": "{{ ansible_os_family }}.yml"}], "own/tasks/Debian.yml": [PING]},
         {MAIN: [{"include_role": {"name": "own", "tasks_from": "more"}}], "own/tasks/more.yml": [PING]},
+        {MAIN: [{"include_tasks": "{{ role_path }}/tasks/setup-{{ kind }}.yml"}]},
         {"own/tasks/stage.yml": ONCE},
     ],
 )

@@ -20,6 +20,8 @@ def next_step(run: Run, node: NodeRecord) -> str:
         return f"It is in service, and its change works. Only commit.yml is still to pass. {recover(run, 'finish')}"
     if node.outcome == STRANDED:
         where = "It stays cordoned." if node.cordoned_since else "The rollout has not cordoned it."
+        if node.phase == journal.SOAK and node.blames_change and not node.cordoned_since:
+            where = "It is still in service: kubectl cordon keeps new pods off it."
         if can_undo and run.must_roll_back and run.with_change and not node.went_back:
             return f"{where} Once its host answers, take the change back everywhere. {recover(run, 'rollback_all')}"
         if run.settings.undoing or (node.blames_change and can_undo):

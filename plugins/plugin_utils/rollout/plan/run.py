@@ -92,7 +92,8 @@ class NodeRecord:
     waits_for_room: bool = False  # a gate has deferred it
     joining: bool = False
     out_of_balancers: bool = False  # while it is cordoned
-    hooked: bool = False  # it has had before_drain, and not yet after_uncordon
+    hooked: bool = False  # it has been given before_drain, and not yet after_uncordon
+    is_held_by_hook: bool = False  # the same, until its host has run after_uncordon to the end
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -241,7 +242,7 @@ class Run:
     waited_out: frozenset[str] = frozenset()  # unavailable nodes that a gate has waited for in vain
     rolling_back: bool = False
     stopped: str = ""
-    aborted: str | None = None  # the error after which nothing more begins, not even a rollback
+    aborted: str | None = None  # the error after which no node is taken out any more, not even for a rollback
     out_of_time: bool = False  # a window or a freeze has stopped it
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ....module_utils.errors import Failure
@@ -29,7 +30,7 @@ def obstacle(playbook: Playbook, project: Project, components: Iterable[Componen
     search = _Search(playbook, project)
     for component in components:
         if component.is_users:
-            found = search.in_role(project.roles[component.name])
+            found = search.in_role(project.roles[component.name], except_files=BEFORE_BATCHES)
             if found:
                 return f"{component.name} {found}"
     for moment, files in (hooks or {}).items():
@@ -46,7 +47,7 @@ class _Search:
         self._project = project
         self._searched: set[Path] = set()
 
-    def in_role(self, role: RoleFiles) -> str:
+    def in_role(self, role: RoleFiles, except_files: Collection[str] = ()) -> str:
         if self._was_searched(role.path):
             return ""
         shared = sorted(VARIABLES & role.names("defaults", "handlers", "tasks", "templates", "vars"))
@@ -57,7 +58,7 @@ class _Search:
             if found:
                 return found
         for file, task in role.every_task("tasks", "handlers"):
-            found = "" if file.stem in BEFORE_BATCHES else self._in_task(task, file, role)
+            found = "" if file.stem in except_files else self._in_task(task, file, role)
             if found:
                 return found
         return ""
@@ -91,8 +92,8 @@ class _Search:
             return ""
         if include.role is not None:
             return self._in_named_role(include.role)
-        if role and is_template(include.file):
-            return ""  # It is taken to choose among the role's own files, which are all searched.
+        if role and is_template(include.file) and _stays_in_its_role(include.file):
+            return ""  # The role's own files are all searched.
         included = role.locate(include.file, file) if role else file.parent / include.file
         if included is None or not included.is_file():
             return f"includes {include.file}, which cannot be read beforehand"
@@ -115,6 +116,13 @@ class _Search:
         was_searched = path.resolve() in self._searched
         self._searched.add(path.resolve())
         return was_searched
+
+
+def _stays_in_its_role(template: str) -> bool:
+    """Whether variables choose only a part of the file's name, as in `setup-{{ ansible_os_family }}.yml`."""
+    path = PurePosixPath(re.sub(r"^{{\s*role_path\s*}}/", "", template))
+    is_folder_fixed = not (path.is_absolute() or ".." in path.parts or is_template(str(path.parent)))
+    return is_folder_fixed and path.suffix in (".yml", ".yaml")
 
 
 def _keyword_in(task: Any) -> str:

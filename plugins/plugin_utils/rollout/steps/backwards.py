@@ -98,6 +98,8 @@ def drop_finished_rollback(run: Run, client: Client) -> None:
 def _has_missed_its_rollback(step: Step, node: NodeRecord) -> bool:
     """A task had ended the play for its host, or it failed only after it had passed."""
     run = step.run
+    if node.outcome == STRANDED and node.phase == journal.SOAK:
+        return False  # The limits have left no room for it.
     wanted = node.failed and run.settings.on_failure != "leave" and node.phase != journal.COMMIT
     possible = node.host in step.hosts and not run.cannot_undo(node.entries)
     return wanted and possible and not node.went_back

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils.api.client import Client
-from ....module_utils.cluster import journal, lock
+from ....module_utils.cluster import lock
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
@@ -20,7 +20,7 @@ from . import access, batch, closing, gate, planning, plays, turns
 from .flow import Flow
 from .live_fleet import LiveFleet
 from .mailbox import Mailbox
-from .step import LEFT_THE_PLAY, Step
+from .step import Step
 from .turns import Turn, Way
 
 LOCK_WAIT_SECONDS = 86400  # Nobody would start an unattended run again.
@@ -124,6 +124,8 @@ class Engine:
         except Failure as failure:
             self.run.abort(str(failure))
             turn = None
+            if group and group.step.flow:
+                group.step.flow.lose(group.step.nodes[0])
         if group and turn is None:
             group.has_ended = True
         if self._flow and turn is None:
@@ -140,11 +142,7 @@ class Engine:
         step = group.step
         (node,) = step.nodes
         try:
-            if step.in_phase(journal.SOAK):
-                # Its cordon must wait for the end of the batch, since other nodes may have all the room now.
-                self.run.fail_in_own_words(node, LEFT_THE_PLAY)
-            else:
-                batch.strand(step, step.in_progress)
+            batch.strand(step, step.in_progress)
         except Failure as failure:
             self.run.abort(str(failure))
         group.step.flow.lose(node)
@@ -223,18 +221,22 @@ class Engine:
                 self._flow = Flow(self.run, step.nodes, gate.let_in)
             return self._flow
 
+    def _others_go_on(self) -> bool:
+        if not self._flow:
+            return False
+        return self._flow.may_start_more or not all(group.has_ended for group in list(self._groups.values()))
+
     def _answer(self, group: _Group | None, turn: Turn | None, earlier_events: int) -> Json:
         """Return what the role's task files need to know until they ask again."""
         run = self.run
         names = {node.name for node in group.step.nodes} if group else set()
         news = {event.kind for event in run.events[earlier_events:] if event.node in names}
         # Ending the batch or the play ends it for every host, also for one that is in the middle of its change.
-        is_last = turn is None
-        if is_last and self._flow:
-            is_last = not self._flow.may_start_more and all(other.has_ended for other in list(self._groups.values()))
+        is_last = turn is None and not self._others_go_on()
         answer = {
             "changed": Happened.PHASE in news and Happened.FAULT not in news,
             "tasks": list(turn.tasks) if turn else [],
+            # One host can skip an empty turn for all.
             "once": turn is None or turn.once or not turn.tasks,
             "done": turn is None,
             "ends_play": is_last and run.halted,

@@ -9,16 +9,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ....module_utils.cluster.fleet import NodeState
-from ....module_utils.cluster.journal import COMMIT, SOAK
-from ....module_utils.errors import Failure
+from ....module_utils.cluster.journal import APPLY, COMMIT, SOAK
+from ....module_utils.errors import Failure, Interrupted
 from ....module_utils.waiting import QUIET_SECONDS, REMIND_SECONDS
 from ..plan.flow import CANARY_BATCHES, most_unproven
-from ..plan.run import IN_PROGRESS, PENDING, NodeRecord, Run
+from ..plan.run import IN_PROGRESS, PENDING, STRANDED, NodeRecord, Run
 
 if TYPE_CHECKING:
     from .step import Step
 
 LOOK_SECONDS = 2  # between two looks while nothing happens to the batch's own nodes
+MOST_LOOK_SECONDS = 30  # the same in a large cluster, where a look takes seconds
+OVERTAKE_SECONDS = 5  # for which a node waits for the host of one that the plan has before it
 PUBLISH_SECONDS = 30
 
 
@@ -32,9 +34,10 @@ class Flow:
         batches_before = run.batches_begun - run.batches_of_pending_rollback
         self._limits_unproven = not run.has_own_serial and batches_before >= CANARY_BATCHES
 
-        self._to_start: list[Step] = []
+        self._to_start: dict[Step, float] = {}  # with the time at which each began to wait
         self._to_roll_back: list[NodeRecord] = []  # they have failed in their soak, and wait for room
         self._out_again: set[NodeRecord] = set()  # they have got that room
+        self._refusals: dict[NodeRecord, str] = {}  # why they will get none
         self._to_drain: list[NodeRecord] = []  # their change has turned out to need a drain
         self._draining_late: set[NodeRecord] = set()
         self._lost: set[NodeRecord] = set()
@@ -47,8 +50,9 @@ class Flow:
 
     @property
     def active(self) -> list[NodeRecord]:
-        """The nodes whose change or soak is going on."""
-        return [node for node in self.batch if node.outcome == IN_PROGRESS and node not in self._lost]
+        """The nodes whose change, soak or last hook is going on."""
+        under_way = [node for node in self.batch if node.outcome == IN_PROGRESS or node.is_held_by_hook]
+        return [node for node in under_way if node not in self._lost]
 
     @property
     def out(self) -> list[NodeRecord]:
@@ -72,18 +76,26 @@ class Flow:
 
     def await_start(self, step: Step) -> None:
         """Return when the step's node has started, or will not."""
-        self._to_start.append(step)
+        self._to_start[step] = time.monotonic()
         self._wait(step, until=lambda: step not in self._to_start)
 
-    def await_room(self, step: Step, node: NodeRecord) -> None:
-        """For a node that has failed in its soak. It gets the next room, before any node that is to start."""
+    def await_room(self, step: Step, node: NodeRecord) -> str:
+        """For a node that has failed in its soak. It gets the next room, before any node that is to start.
+
+        Returns why it gets none, or an empty string.
+        """
+        if node.host not in step.hosts:
+            self._lost.add(node)
         self._to_roll_back.append(node)
-        self._wait(step, until=lambda: node in self._out_again)
+        self._wait(step, until=lambda: node in self._out_again or node in self._refusals)
+        return self._refusals.get(node, "")
 
     def await_late_drain(self, step: Step, node: NodeRecord) -> None:
         """The plan has not rehearsed this drain beside others, so it waits until no other node is drained."""
         self._to_drain.append(node)
-        self._wait(step, until=lambda: node in self._draining_late)
+        self._wait(step, until=lambda: node in self._draining_late or self._run.aborted is not None)
+        if self._run.aborted is not None:
+            raise Interrupted(self._run.aborted)
 
     def lose(self, node: NodeRecord) -> None:
         """Nobody waits for this node any more, and it takes room until the batch ends."""
@@ -115,7 +127,7 @@ class Flow:
         return True
 
     def _is_in_service(self, node: NodeRecord) -> bool:
-        return node.phase in (SOAK, COMMIT) and node not in self._out_again
+        return node.phase in (SOAK, COMMIT) and not node.is_held_by_hook and node not in self._out_again
 
     def _wait(self, step: Step, until: Callable[[], bool]) -> None:
         self.wake()
@@ -131,8 +143,9 @@ class Flow:
                 ended = time.monotonic()
                 with self._condition:
                     self._is_looking = False
-                    # In a large cluster a look takes seconds, and must not keep the API server busy.
-                    self._next_look = ended + max(LOOK_SECONDS, 3 * min(ended - began, 10))
+                    # Looks take at most a quarter of the time, so that they do not keep the API server busy.
+                    pause = 3 * (ended - began)
+                    self._next_look = ended + min(max(pause, LOOK_SECONDS), MOST_LOOK_SECONDS)
                     self._condition.notify_all()
 
     def _await_turn_to_look(self, until: Callable[[], bool]) -> bool:
@@ -148,37 +161,73 @@ class Flow:
         return False
 
     def _look(self, step: Step) -> None:
-        if self._to_roll_back:
-            self._give_room(step, self._to_roll_back[0])
-            return
-        if self._to_drain:
-            is_any_drained = any(node.drains or node in self._draining_late for node in self.out)
-            if not is_any_drained or self._run.aborted is not None:
-                self._draining_late.add(self._to_drain.pop(0))
-                self.wake()
-            return
-        waiting = list(self._to_start)
+        """Serve those who wait: first the rollbacks, then the late drains, and only then the nodes to start."""
+        for node in list(self._to_roll_back):
+            if self._give_room(step, node):
+                return
+        # A rollback may wait for the very room that a late drain holds, so that drain must go on meanwhile.
+        if self._to_drain and not self._is_any_drained():
+            self._draining_late.add(self._to_drain.pop(0))
+            self.wake()
+        is_draining_late = any(node.awaits_drain and node.phase == APPLY for node in self.active)
+        if self._run.halted or not (self._to_roll_back or is_draining_late):
+            self._start_more(step)
+
+    def _is_any_drained(self) -> bool:
+        return any(node.drains or node in self._draining_late or node in self._out_again for node in self.out)
+
+    def _start_more(self, step: Step) -> None:
+        waiting = self._in_turn()
         is_full = len(self.out) >= self._run.most_unavailable or self.most_to_start() <= 0
-        if not self._run.halted and not is_full:
-            self._let_in(_together(step, waiting))
+        if waiting and not self._run.halted and not is_full:
+            self._let_in(_together(step, waiting, is_beside_others=bool(self.active)))
         for one in waiting:
             if self._run.halted or one.nodes[0].outcome != PENDING:
-                self._to_start.remove(one)
-        if not self.active:
-            self.wake()  # Only the batch's own nodes are worth a wait, and the gate decides on the others.
+                del self._to_start[one]
+        if waiting and not self.active:
+            # With no node under way, no news will come. The next look is the one that waits for the cluster.
+            self.wake()
 
-    def _give_room(self, step: Step, node: NodeRecord) -> None:
-        # If no other node of the batch is out, none will make room, and the rollback goes ahead as in lockstep.
-        if self.out and self._run.aborted is None and step.room(step.view()).blocker(node.name, drain=True):
-            return
+    def _in_turn(self) -> list[Step]:
+        """Return those that wait to start, in the plan's order. Their hosts arrive in any order."""
+        arrived = {step.nodes[0]: (step, since) for step, since in self._to_start.copy().items()}
+        in_turn = []
+        is_one_missing = False
+        for node in self.batch:
+            if node in arrived:
+                step, since = arrived[node]
+                if self._run.halted or not is_one_missing or time.monotonic() - since > OVERTAKE_SECONDS:
+                    in_turn.append(step)
+            elif node.outcome == PENDING:
+                is_one_missing = True
+        return in_turn
+
+    def _give_room(self, step: Step, node: NodeRecord) -> bool:
+        """Return whether its wait is over, with room or without."""
+        if self._run.aborted is not None:
+            self._refusals[node] = "the run has ended"
+        else:
+            view = step.view()
+            blocker = step.room(view).blocker(node.name, drain=True) if node.name in view.fleet else None
+            # Ansible's main process waits for the answer about a lost host, and no node would go on meanwhile.
+            if blocker and self.out and node not in self._lost:
+                return False
+            stay_out = [other for other in self.batch if other.outcome == STRANDED or other in self._lost]
+            has_given_its_room_away = bool(self.out) or any(other is not node for other in stay_out)
+            if blocker and has_given_its_room_away:
+                self._refusals[node] = str(blocker)
+            else:
+                # Whatever others have taken out since its start does not hold it up, as in lockstep.
+                self._out_again.add(node)
         self._to_roll_back.remove(node)
-        self._out_again.add(node)
         self.wake()
+        return True
 
 
-def _together(step: Step, waiting: Sequence[Step]) -> Step:
+def _together(step: Step, waiting: Sequence[Step], *, is_beside_others: bool) -> Step:
     """Return one step for all the waiting nodes, with what each of their hosts has reported."""
     together = step.anew([], [])
+    together.is_beside_others = is_beside_others
     for one in waiting:
         together.nodes += one.nodes
         together.hosts.update(one.hosts)

@@ -103,7 +103,7 @@ def let_in(step: Step) -> None:
         if not _is_cluster_well(step):
             return
     view, admission = _await_room(step)
-    if not _others_are_active(step):
+    if not step.is_beside_others:
         _blame_relapses(step, view)
     elif second_look.relapsed(run, view.fleet):
         return  # It gets its time to recover once the others have ended.
@@ -127,10 +127,6 @@ def _pending(step: Step) -> list[NodeRecord]:
     return [node for node in step.nodes if node.outcome == PENDING]
 
 
-def _others_are_active(step: Step) -> bool:
-    return step.flow is not None and bool(step.flow.active)
-
-
 def _await_room(step: Step) -> tuple[View, Admission]:
     """Admit the nodes that fit, after a wait for unavailable nodes whose return would make more room."""
     run, candidates = step.run, _pending(step)
@@ -148,8 +144,10 @@ def _await_room(step: Step) -> tuple[View, Admission]:
         view.hosts = {node.name: step.seen[node.host] for node in candidates if node.host in step.seen}
         admission = admit(candidates, view, run.checks, step.room(view), _most_at_once(step))
         relapsed = second_look.relapsed(run, view.fleet)
-        if _others_are_active(step) or (step.flow and admission.admitted and not relapsed):
-            return True
+        if step.is_beside_others:
+            return True  # The queue looks again when one of those makes room.
+        if step.flow and admission.admitted and not relapsed:
+            return True  # The rest can follow whenever there is room, so nothing is gained by waiting for it.
         admission.in_the_way.update(node.name for node in relapsed)
         # Waiting again for a node that outlasted an earlier gate would only use up the maintenance window.
         awaited = admission.in_the_way - run.waited_out
@@ -169,11 +167,11 @@ def _after_rehearsal(step: Step, view: View, admission: Admission) -> list[NodeR
     run, admitted = step.run, admission.admitted
     rehearsal = rehearsing.for_gate(step, view, admitted)
     refused = {}
-    if step.flow and (step.flow.active or admitted):
-        fitting = rehearsing.fitting(rehearsal, view, admitted)
-        if step.flow.active:
-            return fitting
-        admitted = fitting or admitted[:1]  # No node of the batch is left to wait for.
+    if step.is_beside_others:
+        return rehearsing.fitting(rehearsal, view, admitted)
+    if step.flow and admitted:
+        # If no drain fits, no node of the batch is left to wait for. The first is then judged as a batch of one.
+        admitted = rehearsing.fitting(rehearsal, view, admitted) or admitted[:1]
     else:
         run.waited_out |= admission.in_the_way
         refused.update(admission.refused)
@@ -258,7 +256,7 @@ def _is_cluster_well(step: Step) -> bool:
         note_stop_request(step)
         return not causes or _stops(run)
 
-    if step.flow and _others_are_active(step):
+    if step.flow and step.is_beside_others:
         is_clear = clear()
         step.flow.note_hold_up(step, "; ".join(causes))
         if not is_clear:
@@ -303,13 +301,10 @@ def _take_on(run: Run, node: NodeRecord, view: View) -> None:
     """Make its journal that of this run. The phase is for the transition to change."""
     earlier = view.fleet[node.name].journal or UNADMITTED
     node.found_in = earlier.phase
-    node.journal = replace(
-        earlier,
-        change=((run.settings.undoing or run.rolling_back) and earlier.change) or run.change,
-        run=run.id,
-        user=run.user,
-        components=node.entries,
-    )
+    change = run.change
+    if run.goes_back and earlier.change:
+        change = earlier.change
+    node.journal = replace(earlier, change=change, run=run.id, user=run.user, components=node.entries)
     run.tell(Happened.ADMITTED, "Rolling back" if node.start == journal.ROLLBACK else "Changing", node)
 
 

@@ -20,6 +20,17 @@ def assign(step: Step) -> None:
         if not is_gone and node.hooked != _is_out(node):
             node.hooked = not node.hooked
             step.work_of(node)["hook"] = BEFORE_DRAIN if node.hooked else AFTER_UNCORDON
+        if node.hooked and not is_gone:
+            node.is_held_by_hook = True
+
+
+def release(step: Step) -> None:
+    """After a turn of hooks. Until after_uncordon has run, a node may still be out of the user's load balancer."""
+    for node in step.nodes:
+        if node.is_held_by_hook and not _is_out(node):
+            node.is_held_by_hook = False
+            if step.flow:
+                step.flow.wake()
 
 
 def take_failure(step: Step, node: NodeRecord, failure: HostFailure) -> None:

@@ -17,7 +17,7 @@ from ....module_utils.cluster.pods import DAEMON_SET, STATIC, on_node
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ..output.events import MOST_MESSAGE
-from ..plan.run import IN_PROGRESS, Happened, HostFailure, NodeRecord, Run
+from ..plan.run import IN_PROGRESS, STRANDED, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import needs_drain
 from .backwards import note_pending_rollback
 from .step import Step
@@ -54,13 +54,25 @@ def fail(step: Step, causes: Mapping[NodeRecord, HostFailure]) -> None:
             step.run.fail_in_own_words(node, f"{listing(without)} has no rollback.yml.")
     if causes:
         note_pending_rollback(step.run, step.client)
-    for node in causes:
-        if step.flow and node.phase == journal.SOAK:
-            step.publish()
-            step.flow.await_room(step, node)
-    still_out = [node for node in causes if _is_still_out(node)]
+    moving = [node for node in causes if _gets_room(step, node)]
+    still_out = [node for node in moving if _is_still_out(node)]
     move(step, still_out, STILL_OUT)
-    move(step, [node for node in causes if node not in still_out], FAILURE)
+    move(step, [node for node in moving if node not in still_out], FAILURE)
+
+
+def _gets_room(step: Step, node: NodeRecord) -> bool:
+    """A node that flows gives its room up for its soak. After a failure there, this waits until it has one again."""
+    if not step.flow or node.phase != journal.SOAK:
+        return True
+    step.publish()
+    refusal = step.flow.await_room(step, node)
+    if not refusal:
+        return True
+    step.run.fail_in_own_words(node, f"It stays in service with the change, since {refusal}.")
+    step.run.tell(Happened.CLOSED, STRANDED, node)
+    step.publish()
+    step.flow.wake()
+    return False
 
 
 def abandon(client: Client, run: Run, node: NodeRecord) -> None:

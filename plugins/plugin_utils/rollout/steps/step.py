@@ -49,6 +49,7 @@ class Step:
     diff: bool = False
     brief: bool = False  # a person follows it in a terminal
     flow: Flow | None = None  # the queue of the batch, if its nodes flow
+    is_beside_others: bool = False  # at the gate: other nodes of that batch were under way when this look began
     is_reported: bool = False  # the run's progress has been written, and AWX is to get it too
     begun_drains: dict[str, Drain] = field(default_factory=dict)  # by node
     # These three are by host, and have what it has reported of its last turn.
@@ -95,7 +96,8 @@ class Step:
         """Before a batch, of the whole cluster."""
         fleet = self.fleet()
         for name, what in self._other_upgraders().items():
-            fleet.update({name: replace(fleet[name], worked_on=what)} if name in fleet else {})
+            if name in fleet:
+                fleet[name] = replace(fleet[name], worked_on=what)
         if self.flow:
             self.flow.excuse_soaking(fleet)
         return View(self.client, fleet, fleet, warn=self.run.warn, out=self.others_out)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from ....module_utils.cluster.journal import APPLY, COMMIT, ROLLBACK, SOAK, VERIFY
 from ..output import report
-from . import batch, gate, late_drain, read_back, turns
+from . import batch, gate, hooks, late_drain, read_back, turns
 from .step import Step
 from .turns import Way
 
@@ -41,10 +41,10 @@ def _prepare(step: Step) -> Way:
     step.examine([node for node in step.in_progress if node.is_untouched], before=True)
     for node in step.in_progress:
         step.hold_on_trial(node, node.entries)
-    hooks = turns.hooks(step)
-    if not hooks:
+    before_drain = turns.hooks(step)
+    if not before_drain:
         batch.begin_drain(step)
-    yield from turns.take(step, turns.host_steps(step, "examine") + hooks)
+    yield from turns.take(step, turns.host_steps(step, "examine") + before_drain)
 
 
 def _apply(step: Step) -> Way:
@@ -58,9 +58,9 @@ def _apply(step: Step) -> Way:
     step.keep_on_trial(step.awaiting_drain)
     tasks = turns.task_file(step, nodes, "verify") + turns.host_steps(step, "examine", "confirm", after="verify")
     yield from turns.take(step, tasks)
-    batch.verified(step, VERIFY)
+    batch.verified(step, VERIFY)  # This uncordons those that pass.
 
-    yield from turns.take(step, turns.hooks(step))
+    yield from _run_hooks(step)
     yield from _roll_back(step)
 
 
@@ -73,7 +73,7 @@ def _soak(step: Step) -> Way:
     yield from turns.take(step, turns.task_file(step, nodes, "verify") + turns.host_steps(step, "examine"))
     batch.verified(step, SOAK)
 
-    yield from turns.take(step, turns.hooks(step))
+    yield from _run_hooks(step)
     yield from _roll_back(step)
 
 
@@ -102,7 +102,13 @@ def _roll_back(step: Step) -> Way:
     step.examine(step.in_phase(ROLLBACK))
     yield from turns.take(step, turns.host_steps(step, "examine"))
     batch.undone(step)
+    yield from _run_hooks(step)
+
+
+def _run_hooks(step: Step) -> Way:
+    """Run after_uncordon for the nodes that are back, and before_drain for those that must go out again."""
     yield from turns.take(step, turns.hooks(step))
+    hooks.release(step)
 
 
 def _commit(step: Step) -> Way:

@@ -87,8 +87,8 @@ class World:
     def require_room(self, name, was_soaking):
         away = [one for one in self.nodes if self.takes_room(one)]
         if was_soaking:
-            # A rollback does not wait for what only a person can repair.
-            away = [one for one in away if self.record(one).run == self.run.id and one in self.changing]
+            # A rollback does not wait for what others have taken out since the node began.
+            away = [one for one in away if self.record(one).run == self.run.id]
         else:
             down = [one for one, since in self.down_since.items() if since < self.clock.now - LOOK_SECONDS]
             away += [one for one in down if one in self.nodes and one not in away]

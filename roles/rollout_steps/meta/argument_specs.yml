@@ -1,0 +1,7 @@
+---
+# The entry point is not `main`, for which Ansible would add a task that validates arguments.
+argument_specs:
+  private:
+    short_description: Private; the tasks through which the playbook rollout talks to its engine
+    author: The nodesmith.kube maintainers
+    options: {}
