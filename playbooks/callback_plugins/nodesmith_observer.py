@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import atexit
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
@@ -13,19 +14,24 @@ from ansible_collections.nodesmith.kube.plugins.plugin_utils.rollout.runner.fold
 from ansible_collections.nodesmith.kube.plugins.plugin_utils.store import Store
 
 
+def _tidy_up() -> None:
+    """An engine removes its run's folder itself, unless it has been killed."""
+    folder = RunFolder.of_playbook(internals.playbook_folder())
+    if folder.is_open and remote.has_died(folder):
+        RunFolder(folder.path.resolve()).remove()
+
+
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "nodesmith_observer"
+
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        atexit.register(_tidy_up)
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         Store(internals.playbook_folder()).put(observer.PRESENT, True)
         self._play, self._run = play, RunFolder.of_playbook(internals.playbook_folder())
         self._follows = self._run.has(observer.WANTED)
         internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))
-
-    def v2_playbook_on_stats(self, stats: Any) -> None:
-        folder = RunFolder.of_playbook(internals.playbook_folder())
-        if folder.is_open and remote.has_died(folder):
-            RunFolder(folder.path.resolve()).remove()  # A living engine does this itself.
 
     def v2_runner_on_ok(self, result: Any, skipped: bool = False) -> None:
         if self._follows:

@@ -191,8 +191,11 @@ class Flow:
     def _in_turn(self) -> list[Step]:
         """Return those that wait to start, in the plan's order. Their hosts arrive in any order."""
         arrived = {step.nodes[0]: (step, since) for step, since in self._to_start.copy().items()}
+        pending = [node for node in self.batch if node.outcome == PENDING]
+        # The first wave starts together, as the plan has rehearsed it.
+        first_wave = [] if self.opener else pending[: self._run.largest_wave]
+        is_one_missing = any(node not in arrived for node in first_wave)
         in_turn = []
-        is_one_missing = False
         for node in self.batch:
             if node in arrived:
                 step, since = arrived[node]
