@@ -65,12 +65,10 @@ class CallbackModule(Default):
         if not self.in_rollout:
             self._has_other_plays = True
             super().v2_playbook_on_play_start(play)
-        elif play.name in TOLD_PLAYS and play.name != self._play_name and not play.check_mode:
-            self._display.display(f"{play.name} ...", color=colour("skip"))
-        self._play_name = play.name
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         if self.in_rollout:
+            self._name_play()
             self._show_task(task)
         else:
             super().v2_playbook_on_task_start(task, is_conditional)
@@ -122,6 +120,13 @@ class CallbackModule(Default):
             super().v2_playbook_on_stats(stats)
         for words in self._last_words:
             self._display.display("\n".join(["", *map(printable, words.splitlines())]), color=colour("error"))
+
+    def _name_play(self) -> None:
+        """Only once it has a task, since a play with nothing to do gets no hosts."""
+        play = self._play
+        if play.name in TOLD_PLAYS and play.name != self._play_name and not play.check_mode:
+            self._display.display(f"{play.name} ...", color=colour("skip"))
+        self._play_name = play.name
 
     def _show_task(self, task: Any) -> None:
         self._last_task_name = None  # so that a diff gets its own task's banner
