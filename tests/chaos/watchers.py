@@ -2,11 +2,11 @@
 
 from plugins.module_utils.api.resources import name_of
 from plugins.module_utils.cluster import journal
-from plugins.module_utils.cluster.nodes import is_cordoned, is_ready
-from tests.support.watching import NodeWatcher, Watcher, phase_of
+from plugins.module_utils.cluster.nodes import is_ready
+from tests.support.watching import FlowWatcher, Watcher, phase_of
 
 
-class Nodes(NodeWatcher):
+class Nodes(FlowWatcher):
     """It counts NotReady nodes too, and each time that a node enters another phase."""
 
     def __init__(self, kubeconfig):
@@ -15,13 +15,11 @@ class Nodes(NodeWatcher):
         self.starts_beside_a_soak = 0
 
     def is_busy(self, node):
-        return super().is_away(node) or self.is_away(node)
+        return phase_of(node) in journal.IN_PROGRESS or self.is_away(node)
 
     def is_away(self, node):
         if not (is_ready(node) or name_of(node) in self.excused):
             return True
-        if phase_of(node) in (journal.SOAK, journal.COMMIT):
-            return is_cordoned(node)  # It is in service again, so it takes no room.
         return super().is_away(node)
 
     def see(self, node):

@@ -88,3 +88,12 @@ class NodeWatcher(Watcher):
         zones = [labels_of(one).get(ZONE_LABEL) for one in self.objects.values() if self.is_away(one)]
         self.most = max(self.most, len(zones))
         self.most_in_a_zone = max([self.most_in_a_zone, *Counter(filter(None, zones)).values()])
+
+
+class FlowWatcher(NodeWatcher):
+    """For nodes that flow. One that has passed and serves again takes no room in its soak and its commit."""
+
+    def is_away(self, node):
+        if phase_of(node) in (journal.SOAK, journal.COMMIT):
+            return is_cordoned(node)
+        return super().is_away(node)

@@ -19,7 +19,7 @@ from plugins.module_utils.devices.instances import INSTANCES, Instance, Offer
 from tests.support.akri import AKRI_CRDS, AgentStandIn
 from tests.support.commands import Project
 from tests.support.rollouts import Rollouts
-from tests.support.watching import NodeWatcher, assert_nothing_left_over, eventually
+from tests.support.watching import FlowWatcher, assert_nothing_left_over, eventually
 
 pytestmark = pytest.mark.grants("devices")
 
@@ -131,7 +131,7 @@ def test_a_rollout_that_restarts_kubelets_keeps_the_device_in_use(akri, lab, tmp
     ask = "kubectl get pods -l app.kubernetes.io/name=viewer --field-selector=status.phase=Running -o name | grep ."
     awaiting = {"ansible.builtin.shell": ask, "delegate_to": "localhost", "become": False, "retries": 20, "delay": 1}
     restart = {"ansible.builtin.command": "systemctl restart kubelet"}
-    with NodeWatcher(lab.kubeconfig) as watcher:
+    with FlowWatcher(lab.kubeconfig) as watcher:
         rollouts = Rollouts(Project(tmp_path), watcher, None)
         rollouts.project.write("roles/restart/tasks/main.yml", [awaiting, restart])
         wide = {"rollout_serial": "100%", "rollout_max_unavailable": "100%", "rollout_max_per_domain": "100%"}

@@ -8,7 +8,7 @@ from lab import kata_standin
 from plugins.module_utils.network.dialects import NODE_CONFIG
 from tests.e2e.host_tasks import mesh
 from tests.e2e.workers.pools import FIRST, POOL, SECOND, SPARES, Story, ended, spare_hosts
-from tests.support.watching import NodeWatcher, eventually
+from tests.support.watching import FlowWatcher, NodeWatcher, eventually
 
 pytestmark = pytest.mark.grants("workers", "bootstrap-tokens", "kata", "network", "wanted-state", "crds")
 
@@ -85,7 +85,7 @@ def test_the_pool_grows_to_two_workers_that_run_pods(story, lab):
 def test_a_changed_template_rolls_through_within_the_limits(story, lab):
     pods, (old,) = story.running_pods(), story.records("template")
     lab.kubectl("label", "node", FIRST, "example.com/own=yes")
-    with NodeWatcher(lab.kubeconfig) as watcher:
+    with FlowWatcher(lab.kubeconfig) as watcher:
         run = story.run(2, NEW, "--diff", rollout_max_unavailable=1, rollout_serial=2).ok()
     assert "+ kubelet maxPods: 50" in run.text
     assert watcher.most == 1
