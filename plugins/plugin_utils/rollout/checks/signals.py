@@ -20,11 +20,12 @@ from ....module_utils.api.resources import Resource
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ....module_utils.text import one_line
-from ..plan.gates import SECRETS, Sample
+from ..plan.gates import Sample
 
 ANSWER_SECONDS = 15
 MOST_BYTES = 20_000_000
 PASSING = (408, 422, 429)  # These may pass with time. Any other code below 500 says that the request is wrong.
+ABOUT_THE_QUERY = ("PromQL info:", "PromQL warning:")  # Any other warning says that data is missing.
 
 
 class NoData(Failure):
@@ -45,9 +46,19 @@ def query(server: Json) -> list[Sample]:
         samples = [(labels, float(value)) for labels, (_time, value) in found if not math.isnan(float(value))]
     except (KeyError, TypeError, ValueError):
         raise Misdirected(f"{server['url']} does not answer with Prometheus's numbers") from None
+    _require_whole(server, answer)
     if not samples:
         raise NoData("its query finds no data")
     return samples
+
+
+def _require_whole(server: Json, answer: Json) -> None:
+    """The series that are missing may be the bad ones. VictoriaMetrics sets isPartial, and Thanos gives a warning."""
+    if answer.get("isPartial"):
+        raise NoData(f"{server['url']} answers with only a part of its data")
+    for warning in map(str, answer.get("warnings") or ()):
+        if not warning.startswith(ABOUT_THE_QUERY):
+            raise NoData(f"{server['url']} answers with only a part of its data: {_quoted(server, warning)}")
 
 
 def alerts(server: Json) -> list[Json]:
@@ -80,10 +91,11 @@ def objects(client: Client, resource: Resource, wanted: Json) -> list[Json]:
 
 
 def _get(server: Json, path: str, parameters: list[tuple[str, str]]) -> Any:
-    url, headers = server["url"], {}
-    login = base64.b64encode(f"{server.get('username')}:{server.get('password', '')}".encode()).decode()
-    if server.get("token") or server.get("username"):
-        headers["Authorization"] = f"Bearer {server['token']}" if server.get("token") else f"Basic {login}"
+    url, headers = server["url"], dict(server.get("headers", {}))
+    if server.get("token"):
+        headers["Authorization"] = f"Bearer {server['token']}"
+    elif server.get("username"):
+        headers["Authorization"] = f"Basic {_login(server)}"
     try:
         trust = ssl.create_default_context(cafile=os.path.expanduser(server.get("ca_file", "")) or None)
     except OSError as error:
@@ -96,12 +108,25 @@ def _get(server: Json, path: str, parameters: list[tuple[str, str]]) -> Any:
                 raise Misdirected(f"{url} answers with over {MOST_BYTES // 10**6} MB; ask for less")
         return json.loads(body)
     except HTTPError as error:
-        said = one_line(error.read(10_000).decode(errors="replace"))
-        for secret in filter(None, [login, *map(server.get, SECRETS)]):  # a proxy may quote the request
-            said = said.replace(secret, "(hidden)")
+        said = _quoted(server, error.read(10_000).decode(errors="replace"))
         kind = Misdirected if error.code < 500 and error.code not in PASSING else NoData
-        raise kind(f"{url} answers with HTTP {error.code}: {said[:300]}") from None
+        raise kind(f"{url} answers with HTTP {error.code}: {said}") from None
     except (OSError, HTTPException) as error:
         raise NoData(f"{url} does not answer: {getattr(error, 'reason', error)}") from None
     except ValueError:
         raise Misdirected(f"{url} does not answer with JSON") from None
+
+
+def _login(server: Json) -> str:
+    return base64.b64encode(f"{server.get('username')}:{server.get('password', '')}".encode()).decode()
+
+
+def _quoted(server: Json, said: str) -> str:
+    """Return the server's words without the gate's secrets, since a proxy may quote the request."""
+    secrets = [_login(server), server.get("token", ""), server.get("password", "")]
+    for value in server.get("headers", {}).values():
+        # Of a value such as "Bearer abc", the last word may be quoted alone.
+        secrets += [value, value.split()[-1]]
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        said = said.replace(secret, "(hidden)")
+    return one_line(said)[:300]

@@ -11,13 +11,24 @@ from urllib.parse import urlsplit
 
 from ....module_utils.api import selectors
 from ....module_utils.errors import Failure, listing
-from ....module_utils.schema import TEXT, Json, between, coerce, list_of, object_of, one_of, refuse_unknown, text
+from ....module_utils.schema import (
+    TEXT,
+    Json,
+    between,
+    coerce,
+    list_of,
+    map_of,
+    object_of,
+    one_of,
+    refuse_unknown,
+    text,
+)
 from .presets import PRESETS
 
 KINDS = ("prometheus", "alerts", "object", "preset")
-SECRETS = ("token", "password")
+SECRETS = ("token", "password", "headers")
 ALWAYS_FIRING = ("Watchdog", "InfoInhibitor")
-_SERVER = dict.fromkeys(("url", "token", "username", "password", "ca_file"), TEXT)
+_SERVER = {**dict.fromkeys(("url", "token", "username", "password", "ca_file"), TEXT), "headers": map_of(TEXT)}
 _COMPARE = object_of("margin", label=TEXT, margin={}, worse=one_of("higher", "lower"))
 _OBJECT = dict.fromkeys(("api_version", "kind", "name", "namespace", "condition", "field", "equals"), TEXT)
 _GATE = object_of(
@@ -38,6 +49,7 @@ def read_gate(given: Any, where: str) -> Json:
     if isinstance(given, dict) and given.get("name"):
         where = f"{where} ({given['name']})"
     refuse_unknown(given, _GATE, where)
+    _require_header_values(given, where)
     gate = coerce(given, _GATE, where)
     kinds = [kind for kind in KINDS if kind in gate]
     if len(kinds) != 1:
@@ -139,7 +151,31 @@ def _read_server(server: Json, where: str) -> Json:
         )
     if not re.fullmatch(r"[!-~]*", server.get("token", "")):
         raise Failure(f"{where}.token has a space or another character that no token has. Give the token alone.")
+    if "headers" in server:
+        server["headers"] = _read_headers(server["headers"], f"{where}.headers")
+        if "authorization" in map(str.lower, server["headers"]) and (server.get("token") or server.get("username")):
+            raise Failure(f"{where} has a login, and the header Authorization too. Keep one of them.")
     return {**server, "url": server["url"].rstrip("/")}
+
+
+def _require_header_values(given: Json, where: str) -> None:
+    """The schema would quote headers that are given as text, and drop one that has no value."""
+    for kind, part in given.items():
+        headers = part.get("headers") if isinstance(part, dict) else None
+        if isinstance(headers, str) or (isinstance(headers, dict) and None in headers.values()):
+            raise Failure(f"{where}.{kind}.headers must give each name a value, like {{X-Scope-OrgID: platform}}.")
+
+
+def _read_headers(given: Mapping[str, str], where: str) -> dict[str, str]:
+    headers = {}
+    for name, value in given.items():
+        # A wrong name may hold the value too, so the message does not quote it.
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+            raise Failure(f"{where} has a name that no header has. Write each like X-Scope-OrgID: platform.")
+        if not re.fullmatch(r"[ -~]+", value.strip()):
+            raise Failure(f"{where}.{name} is empty, or has a line break or a character outside ASCII. Correct it.")
+        headers[name] = value.strip()
+    return headers
 
 
 def _has_host(url: str) -> bool:

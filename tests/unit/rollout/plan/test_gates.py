@@ -7,7 +7,8 @@ from plugins.plugin_utils.rollout.plan import changes, gates
 from plugins.plugin_utils.rollout.plan.presets import POSTGRES_HEALTHY, PRESETS
 from plugins.plugin_utils.rollout.plan.settings import Settings, read_settings
 
-QUERY = {"url": "https://prometheus.example.com/", "query": "errors"}
+SERVER = {"url": "https://prometheus.example.com/"}
+QUERY = {**SERVER, "query": "errors"}
 NODE = {"api_version": "v1", "kind": "Node"}
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 
@@ -29,6 +30,12 @@ def settings_with(**gate):
         ({"alerts": {"url": "https://me:s3cret@example.com"}}, "A login goes into token"),
         ({"alerts": {"url": "file:///etc/passwd"}}, "a server's address"),
         ({"alerts": {"url": "http://example.com", "token": "Bearer s3cret"}}, "Give the token alone"),
+        ({"alerts": {**SERVER, "headers": "X-Key: s3cret"}}, "must give each name a value"),
+        ({"alerts": {**SERVER, "headers": {"X-Key:s3cret": None}}}, "must give each name a value"),
+        ({"alerts": {**SERVER, "headers": ["X-Key: s3cret"]}}, "must be a mapping"),
+        ({"alerts": {**SERVER, "headers": {"X-Key s3cret": "a"}}}, "a name that no header has"),
+        ({"alerts": {**SERVER, "headers": {"X-Key": "s3cret\nand more"}}}, "X-Key is empty, or has a line break"),
+        ({"alerts": {**SERVER, "token": "a", "headers": {"authorization": "s3cret"}}}, "Keep one of them"),
         ({"object": NODE}, "needs a condition"),
         ({"object": {**NODE, "kind": "Secret", "field": "data.key", "equals": "x"}}, "names a Secret"),
     ],
@@ -51,6 +58,11 @@ def test_the_digest_has_gates_only_when_they_are_set_and_never_their_tokens():
         == "plan-4efa7ed7f2ab289e"
     )
     assert digest(read_settings({"rollout_windows": [{"start": "01:00", "end": "02:00"}]})) != digest(Settings())
+
+
+def test_headers_are_hidden_where_the_settings_are_shown():
+    settings = settings_with(prometheus={**QUERY, "max": 1, "headers": {"X-Scope-OrgID": "s3cret"}})
+    assert "s3cret" not in str(settings.shown())
 
 
 def test_every_series_must_be_within_the_bounds():
