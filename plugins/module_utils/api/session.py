@@ -40,6 +40,14 @@ CONNECT_SECONDS = 10
 READ_SECONDS = 65  # the API server gives up on a request after 60
 PARALLEL_REQUESTS = 8
 GARBLED = re.compile("DECODE_ERROR|BAD_RECORD_MAC|INTERNAL_ERROR")  # of one TLS connection; no setting is at fault
+CLUSTER_INFO = (
+    "server",
+    "tls-server-name",
+    "insecure-skip-tls-verify",
+    "certificate-authority-data",
+    "proxy-url",
+    "disable-compression",
+)
 
 # Workers inherit what the inventory got, so a slow credential plugin does not run for each task and host.
 _plugin_credentials: dict[str, Json] = {}
@@ -175,7 +183,8 @@ def _run_credential_plugin(selection: Selection, fresh: bool) -> None:
     status = _plugin_credentials.get(key)
     if fresh or not status or _expired(status):
         try:
-            status = ExecProvider(ConfigNode("exec", plugin), None, ConfigNode("cluster", selection.cluster)).run()
+            cluster = _cluster_info(selection.cluster) if plugin.get("provideClusterInfo") else {}
+            status = ExecProvider(ConfigNode("exec", plugin), None, ConfigNode("cluster", cluster)).run()
         except Exception as error:
             raise CredentialError(
                 f"The credential plugin {plugin.get('command')} failed: {error}. "
@@ -188,6 +197,18 @@ def _run_credential_plugin(selection: Selection, fresh: bool) -> None:
         raise CredentialError(f"The credential plugin {plugin['command']} returned neither a token nor a certificate.")
     _plugin_credentials[key] = status
     selection.user.update({name: value for name, value in given.items() if value})
+
+
+def _cluster_info(cluster: Json) -> Json:
+    """Return what kubectl tells a credential plugin about the cluster. It names no file."""
+    info = {name: cluster[name] for name in CLUSTER_INFO if cluster.get(name)}
+    if cluster.get("certificate-authority") and "certificate-authority-data" not in info:
+        authority = Path(cluster["certificate-authority"]).read_bytes()
+        info["certificate-authority-data"] = base64.b64encode(authority).decode()
+    for extension in cluster.get("extensions") or ():
+        if extension.get("name") == "client.authentication.k8s.io/exec":
+            info["config"] = extension.get("extension")
+    return info
 
 
 def _expired(status: Json) -> bool:

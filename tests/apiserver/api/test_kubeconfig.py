@@ -133,6 +133,21 @@ def test_a_plugin_that_gives_a_certificate(write, plugin, admin):
     assert agreed_user(write(plugin(printing(clientCertificateData=certificate, clientKeyData=key)))) == "admin"
 
 
+@pytest.mark.parametrize("authority", ["file", "data"])
+def test_a_plugin_is_told_of_the_cluster_what_kubectl_tells_it(server, write, plugin, token, tmp_path, authority):
+    user = plugin(f'echo "$KUBERNETES_EXEC_INFO" >> {tmp_path}/told\n{printing(token=token())}')
+    user["exec"]["provideClusterInfo"] = True
+    data = base64.b64encode(server.ca_cert.read_bytes()).decode()
+    cluster = {"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "ours"}}]}
+    if authority == "data":
+        cluster.update({"certificate-authority": None, "certificate-authority-data": data})
+    agreed_user(write(user, **cluster))
+    told = filter(None, (tmp_path / "told").read_text().splitlines())
+    ours, theirs = (json.loads(line)["spec"]["cluster"] for line in told)
+    assert ours == theirs
+    assert ours["certificate-authority-data"] == data
+
+
 def test_a_plugin_that_fails_is_reported_as_that(write, plugin):
     with pytest.raises(errors.CredentialError, match=r"plugin .*login failed.*session expired"):
         Client(Connection(kubeconfig=str(write(plugin("echo session expired >&2; exit 3")))))
