@@ -11,7 +11,7 @@ from ..api.errors import Conflict, Forbidden, NotFound, Refused
 from ..api.resources import BUDGETS, NODES, PODS
 from ..errors import listing
 from ..waiting import Reminder
-from . import volumes
+from . import operator_budgets, volumes
 from .checks import View
 from .eviction import Budgets, Pod, Rules, retry_pause, triage
 from .nodes import is_ready
@@ -160,7 +160,7 @@ class Drain:
             if not by_webhook:
                 objection = budgets.objection(pod)
                 if objection:
-                    return f"{objection} (add replicas or relax the budget)"
+                    return f"{objection} ({operator_budgets.remedy(pod.labels)})"
             return f"pod {pod} was refused: {self._refusals[pod.uid]} (look at what refuses it)"
         if pod.finalizers:
             return f"pod {pod} is held by the finalizer {listing(pod.finalizers)} (look at the controller that owns it)"

@@ -118,3 +118,47 @@ def test_a_large_cluster_finds_its_last_free_node():
 def test_quantities():
     given = {"100m": 100, "2": 2000, "1.5Gi": 1610612736000, "1e3": 10**6, "1E": 10**21, "500u": 1, "3k": 3 * 10**6}
     assert {text: thousandths(text) for text in given} == given
+
+
+def labelled(running, **labels):
+    return [{**pod, "metadata": {**pod["metadata"], "labels": labels}} for pod in running]
+
+
+def budget_for(name, allowed, **labels):
+    return {**budget(name, allowed), "spec": {"selector": {"matchLabels": labels}}}
+
+
+def test_longhorn_lifts_the_budget_of_a_cordoned_node():
+    running, budgets = [], []
+    for node in "abcd":
+        labels = {"longhorn.io/component": "instance-manager", "longhorn.io/node": node}
+        running += labelled(pods(f"instance-manager-{node}", node, kind="InstanceManager"), **labels)
+        budgets.append(budget_for(f"instance-manager-{node}", 0, **labels))
+    made, rehearsal = plan("abcd", running, budgets, size=2, enforced=True)
+    assert made.batches == [["a", "b"], ["c", "d"]]
+    assert not any(one.blocked or one.pending or one.without_replica for one in rehearsal.forecasts)
+
+
+@pytest.mark.parametrize(
+    ("name", "allowed", "goes"), [("rook-ceph-osd", 1, True), ("rook-ceph-osd", 0, False), ("mine", 1, False)]
+)
+def test_rook_frees_the_other_osds_of_one_node_after_the_first(name, allowed, goes):
+    osds = [pods(f"osd-{at}", node, nodeSelector={HOSTNAME: node})[0] for at, node in enumerate("aaabbbccc")]
+    budgets = [budget_for(name, allowed, app="rook-ceph-osd")]
+    made, _rehearsal = plan("abc", labelled(osds, app="rook-ceph-osd"), budgets, enforced=True)
+    assert made.batches == ([["a"], ["b"], ["c"]] if goes else [])
+
+
+@pytest.mark.parametrize("role_label", ["cnpg.io/instanceRole", "role"])
+@pytest.mark.parametrize("homes", ["a", "ab", "abc"])
+def test_cloudnative_pg_moves_its_primary_if_it_has_another_instance(role_label, homes):
+    primary, replica = ({"cnpg.io/cluster": "db", role_label: role} for role in ("primary", "replica"))
+    running = []
+    for node in homes:
+        instance = pods("db", node, kind="Cluster", nodeSelector={HOSTNAME: node})
+        running += labelled(instance, **(primary if node == "a" else replica))
+    budgets = [budget_for("db-primary", 0, **primary)]
+    if len(homes) > 2:
+        budgets.append(budget_for("db", 1, **replica))
+    made, _rehearsal = plan(homes, running, budgets, enforced=True)
+    assert sorted(made.batches) == ([] if homes == "a" else [[node] for node in homes])

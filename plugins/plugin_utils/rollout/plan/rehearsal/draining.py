@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from .....module_utils.cluster import eviction
-from .scene import Member
+from .scene import Budget, Member
 from .world import ELSEWHERE, NOWHERE, World
 
 
@@ -22,19 +22,22 @@ class Drained:
 
 def drain(world: World, nodes: Sequence[str], rules: eviction.Rules) -> Drained:
     """The nodes are cordoned already."""
-    result = Drained({one: node for node in nodes for one in world.on[node] if not eviction.stays(one.pod)})
+    result = Drained({one: node for node in nodes for one in world.on[node] if one.moves})
     refused = {node for one, node in result.came_from.items() if eviction.objection(one.pod, rules)}
     waiting = [one for one, node in result.came_from.items() if node not in refused]
     world.chance.shuffle(waiting)
     before = {one.workload: world.serving[one.workload] for one in waiting if one.has_replicas}
     hasty = world.chance.random() < 0.5  # the scheduler may be quicker than the next eviction
+    freed: set[tuple[Budget, str]] = set()  # a budget, and a node on which it holds no more pods
     while waiting:
         starting: Counter[object] = Counter()  # placed in this wave, and not Ready yet
         held, slowest = [], 0.0
         for member in waiting:
-            if not _may_go(world, member, starting):
+            node = result.came_from[member]
+            if not (any((budget, node) in freed for budget in member.budgets) or _may_go(world, member, starting)):
                 held.append(member)
                 continue
+            freed.update((budget, node) for budget in member.budgets if budget.frees_whole_node)
             world.move(member, NOWHERE if member.pod.controller else None)
             slowest = max(slowest, member.start_seconds)
             if before.get(member.workload) and world.serving[member.workload] == starting[member.workload]:

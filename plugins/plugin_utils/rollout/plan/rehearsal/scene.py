@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from .....module_utils.api.resources import condition_of, labels_of, qualified_name
-from .....module_utils.cluster import eviction
+from .....module_utils.api.resources import condition_of, labels_of, name_of, qualified_name
+from .....module_utils.cluster import eviction, operator_budgets
 from .....module_utils.cluster.nodes import ZONE_LABEL
 from .....module_utils.cluster.pods import NO_REPLICAS, owner_of
 from .....module_utils.errors import listing
 from .....module_utils.schema import Json
+from .....module_utils.text import grouped
 from .nodes import Choice, Machine, Machines, choice_of
 from .shapes import Shape, Shapes, Term
 
@@ -26,6 +27,7 @@ class Budget:
     name: str
     needed: int  # Ready pods, of those in the scene
     spares_unready: bool
+    frees_whole_node: bool
 
 
 @dataclass(eq=False)
@@ -33,6 +35,7 @@ class Member:
     """A pod, and whichever pod replaces it."""
 
     pod: eviction.Pod
+    moves: bool  # a drain makes it run elsewhere, or ends it
     workload: str
     has_replicas: bool
     shape: Shape
@@ -56,7 +59,9 @@ class Scene:
 
     def add_pod(self, given: Json) -> eviction.Pod:
         pod, spec = eviction.Pod.of(given), given["spec"]
-        moves, (kind, owner) = not eviction.stays(pod), owner_of(given)
+        kind, owner = owner_of(given)
+        # An instance manager belongs to its node, as a DaemonSet's pod does, and its budget goes with the cordon.
+        moves = not (eviction.stays(pod) or operator_budgets.is_instance_manager(pod.labels))
         placed = pod.node in self.machines.by_name
         if pod.finished or pod.leaving or not (placed or (moves and not pod.node)) or spec.get("schedulingGates"):
             return pod
@@ -73,6 +78,7 @@ class Scene:
         self.members.append(
             Member(
                 pod,
+                moves,
                 workload,
                 kind not in NO_REPLICAS,
                 shape,
@@ -94,6 +100,13 @@ class Scene:
             member.budgets = [made[id(one)] for one in index.covering(member.pod)]
             for budget in member.budgets:
                 budget.needed += member.pod.ready
+        instances = (member for member in self.members if operator_budgets.postgres_role(member.pod.labels))
+        clusters = grouped(
+            ((member.pod.namespace, operator_budgets.postgres_cluster(member.pod.labels)), member)
+            for member in instances
+        )
+        for members in clusters.values():
+            _allow_switchover(members)
 
     def note(self, what: str, workload: str = "") -> None:
         self._unmodelled.setdefault(what, {}).update({workload: None} if workload else {})
@@ -129,7 +142,28 @@ def _budget(given: Json) -> Budget:
     spare = status.get("disruptionsAllowed") or min(
         0, status.get("currentHealthy", 0) - status.get("desiredHealthy", 0)
     )
-    return Budget(qualified_name(given), -spare, given["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow")
+    spares_unready = given["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    return Budget(qualified_name(given), -spare, spares_unready, operator_budgets.frees_whole_node(name_of(given)))
+
+
+def _allow_switchover(instances: Sequence[Member]) -> None:
+    """Put the instances of one CloudNativePG cluster under one budget, since any of them can be the primary."""
+    by_role = grouped((operator_budgets.postgres_role(member.pod.labels), member) for member in instances)
+    primaries = by_role.get(operator_budgets.PRIMARY, [])
+    replicas = by_role.get(operator_budgets.REPLICA, [])
+    if len(primaries) != 1 or not replicas:
+        return
+    primary = primaries[0]
+    if not primary.pod.ready or len(primary.budgets) != 1 or primary.budgets == replicas[0].budgets:
+        return
+    if replicas[0].budgets:
+        primary.budgets = replicas[0].budgets
+        for budget in primary.budgets:
+            budget.needed += 1
+    else:
+        # A cluster of two instances has no budget for its replica.
+        for replica in replicas:
+            replica.budgets = primary.budgets
 
 
 def _start_seconds(given: Json, pod: eviction.Pod) -> float:
