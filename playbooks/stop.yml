@@ -5,7 +5,7 @@
   gather_facts: false
   tasks: []
 
-- name: Ask the running rollout to stop after its current batch
+- name: Ask the running rollout to start no further node
   hosts: "{{ query('nodesmith.kube.rollout', 'one_per_cluster') }}"
   gather_facts: false
   tasks:

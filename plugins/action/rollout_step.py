@@ -21,7 +21,7 @@ from ..plugin_utils.rollout.checks.runtime_handlers import RuntimeHandlers
 from ..plugin_utils.rollout.checks.sandbox import Sandbox
 from ..plugin_utils.rollout.checks.units import Units
 from ..plugin_utils.rollout.checks.workloads import Workloads
-from ..plugin_utils.rollout.runner import lockstep, observer, remote, server
+from ..plugin_utils.rollout.runner import observer, remote, server
 from ..plugin_utils.rollout.runner.folder import STOP, RunFolder
 from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
@@ -59,9 +59,7 @@ class ActionModule(Action, connects=False):
         is_followed = bool(supplied) or any(one.is_recorded for one in run.components.values())
         if is_followed:
             observer.require(of_playbook)
-        if of_playbook.has(observer.PRESENT):
-            run.needs_lockstep = lockstep.obstacle(self.playbook, project, run.components.values(), run.settings.hooks)
-        else:
+        if not of_playbook.has(observer.PRESENT):
             # Without the callback, nothing would tell the engine of a host that Ansible has lost.
             run.needs_lockstep = "the command line names several playbooks"
 

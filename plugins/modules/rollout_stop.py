@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_stop
-short_description: Ask the running rollout to stop after its current batch
+short_description: Ask the running rollout to start no further node
 description:
   - Leaves a request on the rollout's Lease, and returns at once. The request ends with that run.
   - Changes nothing when no rollout is running.

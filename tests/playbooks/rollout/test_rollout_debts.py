@@ -101,6 +101,7 @@ def test_a_role_that_escapes_the_usual_failure_is_rolled_back(rollouts, cluster,
     project.write("roles/marker/tasks/main.yml", [write, {**task, "when": "rollout_node != 'a'"}])
     run = rollouts.run(rollout_serial=[1, 2], **WIDE, **ALL).failed(cause)
     assert "playbook ended early" not in run.text, run.output
+    assert ("To leave early, use meta: end_role" in run.text) == ("meta" in task)
     assert rollouts.outcomes() == {**dict.fromkeys("abc", "rolled_back"), "d": "deferred"}, run.output
     assert (rollouts.upgraded(), owed(client)) == ([], {})
     assert_nothing_left_over(client)

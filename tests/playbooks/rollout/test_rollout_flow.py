@@ -1,9 +1,13 @@
 """Within a batch a node starts as soon as there is room, unless something needs lockstep."""
 
+import os
+import signal
+
 import pytest
 
 from plugins.module_utils.cluster import journal
 from plugins.module_utils.cluster.nodes import is_cordoned
+from tests.support.rollouts import engine_of
 from tests.support.watching import assert_nothing_left_over, eventually, phase_of
 
 ONE_BATCH = {"rollout_serial": "100%", "rollout_max_unavailable": 2}
@@ -84,6 +88,25 @@ def test_a_lost_host_keeps_no_other_waiting(rollouts, cluster):
     rollouts.run(**ONE_BATCH, rollout_max_failures=1).failed("Ansible lost the host")
     assert rollouts.outcomes() == {"a": "stranded", "b": "changed", "c": "changed"}
     assert (is_cordoned(cluster.node("a")), rollouts.watcher.most) == (True, 2)
+
+
+@pytest.mark.parametrize("forks", [5, 1], ids=["flowing", "lockstep"])
+def test_the_death_of_the_engine_is_named_to_hosts_that_wait_for_it(rollouts, cluster, forks):
+    cluster.add_nodes("abc")
+    rollouts.project.environment["ANSIBLE_FORKS"] = str(forks)
+    process = rollouts.start(lambda: phase_of(cluster.node("a")) == journal.SOAK, **ONE_BATCH, rollout_soak_seconds=99)
+    os.kill(engine_of(process), signal.SIGKILL)
+    output = process.communicate()[0]
+    assert process.returncode == 2, output
+    assert "The rollout's engine has ended" in output
+    assert rollouts.steps("a").count("verify") == 1
+
+
+def test_a_variable_that_reads_the_batch_gets_lockstep(rollouts, cluster, project):
+    cluster.add_nodes("abcd")
+    project.write("roles/marker/tasks/main.yml", [{"debug": {"msg": "{{ leader }}"}}])
+    project.write("inventory/host_vars/c.yml", {"leader": "{{ ansible_play_batch[0] }}"})
+    assert "since the variable leader reads ansible_play_batch" in rollouts.run("--check", **ONE_BATCH).ok().text
 
 
 def test_by_default_the_nodes_after_two_batches_are_one_batch(rollouts, cluster):

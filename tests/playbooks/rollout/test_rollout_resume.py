@@ -57,6 +57,14 @@ def test_recover_touches_only_the_nodes_that_it_should(rollouts, cluster, client
     assert_nothing_left_over(client)
 
 
+def test_a_stranded_node_that_is_to_get_another_change_is_named(rollouts, cluster):
+    cluster.add_node("a")
+    rollouts.kill(rollouts.start_until("a", "main"))
+    assert "instead" not in rollouts.run("--check", playbook="recover").ok().text
+    other = rollouts.run("--check", playbook="recover", marker_version="v3").ok()
+    assert "a is stranded in the change v2 of marker, and is now to get v3 instead" in other.text
+
+
 def test_a_second_run_names_the_holder_and_a_stop_request_ends_the_first(rollouts, cluster, client, project):
     cluster.add_nodes("ab")
     project.write("twice.yml", [{"import_playbook": "nodesmith.kube.rollout"}] * 2)

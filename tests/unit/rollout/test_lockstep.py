@@ -12,11 +12,12 @@ from tests.support.commands import ROOT
 
 MAIN, PING = "own/tasks/main.yml", {"ping": {}}
 ONCE = [{**PING, "run_once": True}]
+SHOW_LEADER = {"debug": {"msg": "{{ leader }}"}}
 
 
 @pytest.fixture
 def obstacle(tmp_path):
-    def find(files, hooks=None):
+    def find(files, hooks=None, variables=None):
         for name, content in {MAIN: [PING], **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(yaml.safe_dump(content))
@@ -25,7 +26,7 @@ def obstacle(tmp_path):
         project = Project(playbook)
         components = project.components(read_settings({"rollout_role": "own", "rollout_id": "v1"}), ["all"], [])
         paths = {moment: [str(tmp_path / name)] for moment, name in (hooks or {}).items()}
-        return lockstep.obstacle(playbook, project, components, paths)
+        return lockstep.obstacle(playbook, project, components, paths, [{}, variables or {}])
 
     return find
 
@@ -65,6 +66,26 @@ def test_a_role_that_needs_lockstep(obstacle, files, cause):
 )
 def test_a_role_that_does_not(obstacle, files):
     assert obstacle(files) == ""
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {MAIN: [SHOW_LEADER]},
+        {"own/templates/peers.j2": "{{ leader }}"},
+        {MAIN: [{"import_role": {"name": "other"}}], "other/tasks/main.yml": [SHOW_LEADER]},
+        {"own/meta/main.yml": {"dependencies": [{"role": "other", "x": "{{ leader }}"}]}, "other/tasks/main.yml": []},
+        {"hook.yml": [SHOW_LEADER]},
+    ],
+)
+def test_a_variable_of_one_host_may_read_the_batch(obstacle, files):
+    variables = {"leader": "{{ peers[0] }}", "peers": {"all": "{{ ansible_play_batch }}"}}
+    hooks = {"before_drain": "hook.yml"} if "hook.yml" in files else None
+    assert obstacle(files, hooks, variables) == "the variable peers reads ansible_play_batch"
+
+
+def test_a_variable_that_nothing_reads_is_no_obstacle(obstacle):
+    assert obstacle({MAIN: [SHOW_LEADER]}, None, {"leader": "a", "peers": "{{ ansible_play_batch }}"}) == ""
 
 
 def test_hooks_count_but_for_the_one_after_the_run(obstacle):

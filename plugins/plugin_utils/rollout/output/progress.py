@@ -41,5 +41,5 @@ def _words(run: Run, event: Event) -> str:
     if event.kind == Happened.CLOSED:
         return event.text.replace("_", " ")
     if event.kind == Happened.STOPPED:
-        return f"No further batch begins: {event.text}."
+        return f"No further change begins: {event.text}."
     return event.text if event.kind in (Happened.SAID, Happened.WAITING) else ""

@@ -44,14 +44,14 @@ class Inputs:
         self.needs_facts = _has_fact(used) or role.uses_another_role()
 
     def add(self, host: str, written: Mapping[str, Any]) -> None:
-        values = _input_values(self._named, written)
+        values = input_values(self._named, written)
         as_json = {name: json.dumps(value, sort_keys=True) for name, value in values.items()}
         self.by_host[host] = digest([self._files_digest, as_json])
         if not self.needs_facts:
             self.needs_facts = _has_fact(names_in_value(list(values.values())))
 
 
-def _input_values(named: set[str], variables: Mapping[str, Any]) -> dict[str, Any]:
+def input_values(named: set[str], variables: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the named variables and those that they name in turn.
 
     They stay as they are written, since a lookup could give another value each time.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,6 +11,7 @@ from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ...internals import Playbook
 from ..plan.contract import Component
+from .inputs import PARTS_WITH_VARIABLES, input_values
 from .names import is_template, names_in_value
 from .project import Project
 from .role_files import RoleFiles
@@ -25,8 +26,14 @@ VARIABLES = frozenset({"ansible_play_batch", "ansible_play_hosts", "play_hosts"}
 BEFORE_BATCHES = ("load", "stage")
 
 
-def obstacle(playbook: Playbook, project: Project, components: Iterable[Component], hooks: Json | None) -> str:
-    """Return why the nodes cannot flow, or an empty string if they can."""
+def obstacle(
+    playbook: Playbook,
+    project: Project,
+    components: Iterable[Component],
+    hooks: Json | None,
+    hosts_variables: Iterable[Mapping[str, Any]],
+) -> str:
+    """Return why the nodes cannot flow, or an empty string if they can. The variables are as they are written."""
     search = _Search(playbook, project)
     for component in components:
         if component.is_users:
@@ -38,6 +45,13 @@ def obstacle(playbook: Playbook, project: Project, components: Iterable[Componen
             found = "" if moment == "finished" else search.in_file(Path(file))
             if found:
                 return f"the hook {moment} {found}"
+    if not search.names:
+        return ""
+    for variables in hosts_variables:
+        for name, value in input_values(search.names, variables).items():
+            shared = sorted(VARIABLES & names_in_value(value))
+            if shared:
+                return f"the variable {name} reads {shared[0]}"
     return ""
 
 
@@ -46,11 +60,13 @@ class _Search:
         self._playbook = playbook
         self._project = project
         self._searched: set[Path] = set()
+        self.names: set[str] = set()  # of the variables that the searched files read
 
     def in_role(self, role: RoleFiles, except_files: Collection[str] = ()) -> str:
         if self._was_searched(role.path):
             return ""
-        shared = sorted(VARIABLES & role.names("defaults", "handlers", "tasks", "templates", "vars"))
+        self.names |= role.names(*PARTS_WITH_VARIABLES)
+        shared = sorted(VARIABLES & self.names)
         if shared:
             return f"reads {shared[0]}"
         for dependency in role.meta("main").get("dependencies") or ():
@@ -67,7 +83,8 @@ class _Search:
         if self._was_searched(file):
             return ""
         tasks = self._playbook.load(file)
-        shared = sorted(VARIABLES & names_in_value(tasks))
+        self.names |= names_in_value(tasks)
+        shared = sorted(VARIABLES & self.names)
         if shared:
             return f"reads {shared[0]}"
         for task, _certain in walk(tasks):
@@ -102,6 +119,7 @@ class _Search:
     def _in_dependency(self, dependency: Any) -> str:
         if not isinstance(dependency, dict):
             return self._in_named_role(str(dependency))
+        self.names |= names_in_value(dependency)
         return _keyword_in(dependency) or self._in_named_role(str(dependency.get("role") or dependency.get("name")))
 
     def _in_named_role(self, name: str) -> str:

@@ -24,6 +24,7 @@ from ...internals import Action, plain, written_variables
 from ..plan.commands import Specs, read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
+from . import lockstep
 from .inputs import Inputs
 from .project import Project
 from .snapshot import mark_outdated
@@ -82,6 +83,8 @@ def open_run(action: Action, project: Project) -> Run:
     }
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode, user)
     run.hook_digests = hook_digests
+    written_by_host = (written_variables(variables_of(host)) for host in hosts)
+    run.needs_lockstep = lockstep.obstacle(action.playbook, project, components, hooks, written_by_host)
     run.has_own_serial = chosen.get("rollout_serial") not in (None, "", [])
     run.forks = int(variables["ansible_forks"])
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
@@ -92,6 +95,9 @@ def open_run(action: Action, project: Project) -> Run:
         users={name: spec for one in components if one.is_users for name, spec in project.argument_spec(one).items()},
     )
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), specs)
+    for name in given:
+        for ending in project.roles[name].early_endings():
+            run.warn(f"{name} has meta: {ending}. A node that reaches it fails. To leave early, use meta: end_role.")
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
     return run

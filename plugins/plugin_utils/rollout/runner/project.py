@@ -46,9 +46,12 @@ class Project:
             if names.count(component.name) > 1:
                 raise Failure(f"Two of the rollout's roles are called {component.name}. Rename one, or name it once.")
             if "inspect" not in component.files and not component.rollout_id and not settings.undoing:
+                hint = "Nodes that have finished that id are skipped."
+                if settings.recover:
+                    hint = "nodesmith.kube.status shows the id of each stranded node."
                 raise Failure(
                     f"The role {component.name} has no tasks/inspect.yml, so its change needs a name. Run it with -e "
-                    f"rollout_role={component.role} -e rollout_id=NAME. Nodes that have finished that id are skipped."
+                    f"rollout_role={component.role} -e rollout_id=NAME. {hint}"
                 )
         return components
 

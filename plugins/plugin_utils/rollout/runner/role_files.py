@@ -14,10 +14,11 @@ from ....module_utils.schema import Json
 from ...internals import Playbook, decrypted_text, plain
 from ..plan.contract import TASK_FILES
 from .names import JINJA_HEADER, is_template, names_in_template, names_in_yaml, strings, words
-from .task_lists import Include, include_of, listed, tags_of, walk
+from .task_lists import Include, actions_of, include_of, listed, tags_of, walk
 
 EXTENSIONS = (".yml", ".yaml", ".json", "")
 PARTS = ("defaults", "files", "filter_plugins", "handlers", "library", "meta", "tasks", "templates", "vars")
+EARLY_ENDINGS = ("end_host", "end_batch", "end_play")
 MOST_TEXT_BYTES = 1 << 20
 DELIMITER_OPTIONS = {"variable_start_string", "block_start_string", "comment_start_string", "line_statement_prefix"}
 
@@ -107,6 +108,13 @@ class RoleFiles:
             if include and include.role is not None:
                 return True
         return False
+
+    def early_endings(self) -> list[str]:
+        """Returns the role's meta tasks that take a host out of the play, and so out of the rollout's hands."""
+        found = set()
+        for _file, task in self.every_task("tasks", "handlers"):
+            found.update(str(arguments).strip() for module, arguments in actions_of(task) if module == "meta")
+        return [ending for ending in EARLY_ENDINGS if ending in found]
 
     def includes(self, name: str) -> bool:
         """Tells whether one of the role's tasks includes its task file of this name."""

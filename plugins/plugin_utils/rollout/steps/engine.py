@@ -27,7 +27,8 @@ LOCK_WAIT_SECONDS = 86400  # Nobody would start an unattended run again.
 OUTAGE_SECONDS = 120  # Giving up sooner would strand a batch over a restart of the API server.
 ARTIFACT = "nodesmith_rollout"
 ABORTED = (
-    "ansible-playbook ended early: it was killed, every host of a batch was unreachable, or a task file is broken."
+    "ansible-playbook ended early: it was interrupted or killed, every host of a batch was unreachable, "
+    "or a task file is broken."
 )
 
 

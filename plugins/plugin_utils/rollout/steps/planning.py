@@ -320,7 +320,21 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
             run.pass_over(node, Pass(DEFERRED, node.relabelled))
         else:
             node.work = decision
+            _warn_of_another_change(run, fleet[node.name], decision)
     return findings
+
+
+def _warn_of_another_change(run: Run, node: NodeState, work: Work) -> None:
+    """A corrected change may finish a stranded node, but a mistyped rollout_id looks the same."""
+    if not node.journal or not node.unfinished or work.start == journal.ROLLBACK:
+        return
+    for entry in work.entries:
+        begun = node.journal.entry(entry.name)
+        if begun and begun.hash != entry.hash:
+            run.warn(
+                f"{node.name} is stranded in the change {begun.after or begun.hash} of {entry.name}, "
+                f"and is now to get {entry.after or entry.hash} instead."
+            )
 
 
 def _defer_unadmitted(step: Step, view: View) -> None:
