@@ -111,7 +111,7 @@ class RoleFiles:
 
     def early_endings(self) -> list[str]:
         """Returns the role's meta tasks that take a host out of the play, and so out of the rollout's hands."""
-        found = set()
+        found: set[str] = set()
         for _file, task in self.every_task("tasks", "handlers"):
             found.update(str(arguments).strip() for module, arguments in actions_of(task) if module == "meta")
         return [ending for ending in EARLY_ENDINGS if ending in found]
