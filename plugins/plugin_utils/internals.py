@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import chain
@@ -27,6 +27,7 @@ with suppress(ImportError):  # require_known names what is missing
     from ansible.inventory.helpers import get_group_vars
     from ansible.inventory.manager import InventoryManager, split_host_pattern
     from ansible.parsing.splitter import parse_kv
+    from ansible.template import Templar, is_trusted_as_template, trust_as_template
     from ansible.utils.vars import load_extra_vars, load_options_vars
     from ansible.vars.plugins import get_vars_from_inventory_sources
 
@@ -40,7 +41,8 @@ _USED = {
     "inventory.group": "Group.add_host(_,_)",
     "inventory.helpers": "get_group_vars(_)",
     "inventory.manager": "InventoryManager(_,parse) InventoryManager.subset(_,_) split_host_pattern(_)",
-    "parsing.dataloader": "DataLoader.load(_,_) DataLoader.load_from_file(_,_,cache) DataLoader.set_basedir(_,_) "
+    "parsing.dataloader": "DataLoader.load(_,_) DataLoader.set_basedir(_,_) "
+    "DataLoader.load_from_file(_,_,cache,trusted_as_template) "
     "DataLoader.get_text_file_contents(_,_,encoding)",
     "parsing.splitter": "parse_kv(_)",
     "playbook.task": "Task.get_ds(_)",
@@ -94,6 +96,19 @@ _changed()  # once, in the main process, and not in each worker
 def plain(value: Any) -> Any:
     """The value without Ansible's tags and lazy containers."""
     return json.loads(json.dumps(value, default=str))
+
+
+def templates_in(value: Any) -> Iterator[str]:
+    """Yield the strings that Ansible may evaluate. Text from the cluster, or marked !unsafe, is not among them."""
+    if isinstance(value, str):
+        if is_trusted_as_template(value):
+            yield str(value)
+    elif isinstance(value, list):
+        for item in value:
+            yield from templates_in(item)
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from templates_in(item)
 
 
 def written_variables(variables: Any) -> Mapping[str, Any]:
@@ -163,7 +178,11 @@ class Playbook:
         return {str(text): plain(self._loader.load(text) if text[0] in "[{" else parse_kv(text)) for text in texts}
 
     def load(self, file: Path) -> Any:
-        return self._loader.load_from_file(str(file), cache="none")
+        return self._loader.load_from_file(str(file), cache="none", trusted_as_template=True)
+
+    def evaluate(self, template: str, variables: Json) -> Any:
+        """Only for text that Ansible itself would take for a template."""
+        return plain(Templar(self._loader, variables).template(trust_as_template(template)))
 
     def stand_in(self, folder: Path) -> None:
         self._loader.set_basedir(str(folder))

@@ -106,7 +106,7 @@ def test_a_variable_that_reads_the_batch_gets_lockstep(rollouts, cluster, projec
     cluster.add_nodes("abcd")
     project.write("roles/marker/tasks/main.yml", [{"debug": {"msg": "{{ leader }}"}}])
     project.write("inventory/host_vars/c.yml", {"leader": "{{ ansible_play_batch[0] }}"})
-    assert "since the variable leader reads ansible_play_batch" in rollouts.run("--check", **ONE_BATCH).ok().text
+    assert "marker reads ansible_play_batch through a variable" in rollouts.run("--check", **ONE_BATCH).ok().text
 
 
 def test_by_default_the_nodes_after_two_batches_are_one_batch(rollouts, cluster):

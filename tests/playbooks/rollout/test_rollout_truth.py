@@ -1,12 +1,9 @@
 """The report says what the hosts show, its next steps run, and an approval covers the user's role."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
-from plugins.plugin_utils.rollout.plan.changes import digest
-from plugins.plugin_utils.rollout.plan.settings import read_settings
 from tests.support.watching import assert_nothing_left_over
 
 
@@ -69,10 +66,35 @@ def test_an_approval_covers_the_roles_files_and_variables(tuned, project):
     assert tuned.outcomes() == {"b": "changed"}
 
 
-def test_a_digest_of_the_first_kind_is_accepted_with_a_warning(tuned, client):
-    settings = read_settings({name: value for name, value in tuned.usual.items() if name != "rollout_report_dir"})
-    earlier = digest(client.cluster_id, "ab", {"tune": ["one"]}, replace(settings, on_failure="rollback_node"))
-    assert f"{earlier} does not cover your role's files" in tuned.run(rollout_expect_plan=earlier).ok().text
+def test_an_approval_covers_tags_other_roles_loaded_files_and_the_settings(tuned, project):
+    tasks = [{"import_role": {"name": "base"}}, {"include_vars": "sizes.yml", "tags": ["sizes"]}]
+    project.write("roles/tune/tasks/main.yml", tasks)
+    base = project.write("roles/base/tasks/main.yml", [{"debug": {"msg": "{{ k8s_version }} {{ motto }} {{ stamp }}"}}])
+    sizes = project.write("vars/sizes.yml", {"size": 1})
+    motto = "{{ lookup('ansible.builtin.env', 'MOTTO') }}"
+    values = {"k8s_version": 34, "motto": motto, "stamp": "{{ now().timestamp() }}"}
+    entry = {"import_playbook": "nodesmith.kube.rollout", "vars": values}
+    mine = project.write("mine.yml", [entry])
+    tags = "--tags=untagged,sizes"
+    plan = tuned.run("--check", tags, playbook="mine.yml").ok().text
+    assert "The digest binds these only as they are written, whatever they give: stamp." in plan
+    tuned.usual["rollout_expect_plan"] = re.search(r"Plan (plan2-\w+)", plan)[1]
+
+    def refused(*arguments, **variables):
+        tuned.run(*arguments, playbook="mine.yml", **variables).failed("approve its digest", "Nothing was changed")
+
+    refused()
+    refused(tags, rollout_soak_seconds=1)
+    for file, old, new in ((base, "{{ motto }}", "{{ motto }}!"), (sizes, "1", "2"), (mine, "34", "35")):
+        before = file.read_text()
+        file.write_text(before.replace(old, new))
+        refused(tags)
+        file.write_text(before)
+    project.environment["MOTTO"] = "another"
+    refused(tags)
+    del project.environment["MOTTO"]
+    tuned.run(tags, playbook="mine.yml").ok()
+    assert tuned.outcomes() == {"a": "changed", "b": "changed"}
 
 
 def test_a_finished_id_that_comes_with_other_inputs_is_named(tuned):

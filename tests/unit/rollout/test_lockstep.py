@@ -2,13 +2,11 @@
 
 import pytest
 import yaml
-from ansible.parsing.dataloader import DataLoader
 
-from plugins.plugin_utils.internals import Playbook
-from plugins.plugin_utils.rollout.plan.settings import read_settings
 from plugins.plugin_utils.rollout.runner import lockstep
-from plugins.plugin_utils.rollout.runner.project import Project
+from plugins.plugin_utils.rollout.runner.task_lists import walk
 from tests.support.commands import ROOT
+from tests.support.inputs import inputs_of_run
 
 MAIN, PING = "own/tasks/main.yml", {"ping": {}}
 ONCE = [{**PING, "run_once": True}]
@@ -21,12 +19,8 @@ def obstacle(tmp_path):
         for name, content in {MAIN: [PING], **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(yaml.safe_dump(content))
-        playbook = Playbook(DataLoader())
-        playbook.role_folders = [str(tmp_path)]
-        project = Project(playbook)
-        components = project.components(read_settings({"rollout_role": "own", "rollout_id": "v1"}), ["all"], [])
         paths = {moment: [str(tmp_path / name)] for moment, name in (hooks or {}).items()}
-        return lockstep.obstacle(playbook, project, components, paths, [{}, variables or {}])
+        return lockstep.obstacle(inputs_of_run(tmp_path / "own", {"a": {}, "b": variables or {}}, paths))
 
     return find
 
@@ -81,7 +75,7 @@ def test_a_role_that_does_not(obstacle, files):
 def test_a_variable_of_one_host_may_read_the_batch(obstacle, files):
     variables = {"leader": "{{ peers[0] }}", "peers": {"all": "{{ ansible_play_batch }}"}}
     hooks = {"before_drain": "hook.yml"} if "hook.yml" in files else None
-    assert obstacle(files, hooks, variables) == "the variable peers reads ansible_play_batch"
+    assert obstacle(files, hooks, variables).endswith(" reads ansible_play_batch through a variable")
 
 
 def test_a_variable_that_nothing_reads_is_no_obstacle(obstacle):
@@ -98,5 +92,5 @@ def test_the_collections_own_components_can_flow(role):
     """The engine does not search them. plain.yml is for a user's own play."""
     for file in (ROOT / "roles" / role).glob("[th]*/*.yml"):
         if file.stem not in ("plain", "begin", "claim", "finish"):
-            for task, _certain in lockstep.walk(yaml.safe_load(file.read_text())):
+            for task, _certain in walk(yaml.safe_load(file.read_text())):
                 assert not task.keys() & {*lockstep.KEYWORDS, "ansible.builtin.pause", "ansible.builtin.add_host"}, file

@@ -7,9 +7,9 @@ from ansible.parsing.vault import VaultLib, VaultSecret, VaultSecretsContext
 from plugins.module_utils.errors import Failure
 from plugins.plugin_utils.internals import Playbook
 from plugins.plugin_utils.rollout.plan.settings import read_settings
-from plugins.plugin_utils.rollout.runner.inputs import Inputs
 from plugins.plugin_utils.rollout.runner.project import Project
 from plugins.plugin_utils.rollout.runner.role_files import RoleFiles
+from tests.support.inputs import inputs_of_role
 
 MAIN = "tasks/main.yml"
 TEMPLATE = "templates/a.j2"
@@ -55,10 +55,12 @@ def component(playbook, role):
     return find
 
 
+def needs_facts(role, variables=None):
+    return inputs_of_role(role.path, variables or {}, SECRETS).needs_facts
+
+
 def digest_for(role, variables):
-    inputs = Inputs(role)
-    inputs.add("a", variables)
-    return inputs.by_host["a"]
+    return inputs_of_role(role.path, variables, SECRETS).by_host["a"]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +94,7 @@ def digest_for(role, variables):
     ],
 )
 def test_facts_are_gathered_for_a_role_that_may_read_one(role, files):
-    assert Inputs(role(files)).needs_facts
+    assert needs_facts(role(files))
 
 
 @pytest.mark.parametrize(
@@ -111,16 +113,14 @@ def test_facts_are_gathered_for_a_role_that_may_read_one(role, files):
     ],
 )
 def test_no_facts_are_gathered_for_a_mere_mention(role, files):
-    assert not Inputs(role(files)).needs_facts
+    assert not needs_facts(role(files))
 
 
 @pytest.mark.parametrize(
-    ("value", "needs_facts"), [("{{\nansible_kernel }}", True), ("/opt/ansible_cache", False), ("{{ 1 }}", False)]
+    ("value", "expected"), [("{{\nansible_kernel }}", True), ("/opt/ansible_cache", False), ("{{ 1 }}", False)]
 )
-def test_a_hosts_variable_may_read_a_fact(role, value, needs_facts):
-    inputs = Inputs(role({TEMPLATE: "{{ size }}"}))
-    inputs.add("a", {"size": [value]})
-    assert inputs.needs_facts == needs_facts
+def test_a_hosts_variable_may_read_a_fact(role, value, expected):
+    assert needs_facts(role({TEMPLATE: "{{ size }}"}), {"size": [value]}) == expected
 
 
 @pytest.mark.parametrize(
@@ -141,9 +141,7 @@ def test_digests_and_ids_are_those_that_an_earlier_release_has_stored(role, comp
         "files/blob": b"\xff\x00",
         "tasks/main.yml~": "litter",
     }
-    variables = {"retries": 3, "limits": {"b": "{{ size }}", "a": "zone"}, "size": 1, "zone": "x", "k8s_node_name": "a"}
     assert role(files).digest()[:16] == "92b75513f9fbced8"
-    assert digest_for(role(files), variables) == "2aaf97d4fb46c8dd"
     found = component(files, tags=["untagged", "config", "other"], skipped=["slow"])
     assert found.rollout_id == "v1 +config -slow +untagged"
 

@@ -132,6 +132,8 @@ def _notes(run: Run, changes: Findings) -> Iterator[str]:
             yield f"{name} includes its commit.yml itself, so the rollout does not run that file after the soak."
     if any("." in place for place in _places(run).values()):
         yield "The number after the dot shows which nodes fit together. Each starts as soon as there is room for it."
+    if run.as_written:
+        yield f"The digest binds these only as they are written, whatever they give: {listing(run.as_written, 20)}."
     if run.lockstep_note:
         yield run.lockstep_note
     yield from run.warnings

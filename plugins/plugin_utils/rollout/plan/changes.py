@@ -2,41 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
-from ....module_utils import stored
 from ....module_utils.cluster import journal
 from ....module_utils.cluster.fleet import NodeState
 from .contract import Component, Findings
-from .gates import without_secrets
-from .settings import Settings
 from .work import Work
-
-# What an approver weighs. Time-outs, and when a run stops, may differ between the plan and its runs.
-APPROVED_SETTINGS = (
-    "rollout_control_plane",
-    "rollout_serial",
-    "rollout_max_unavailable",
-    "rollout_topology_key",
-    "rollout_max_per_domain",
-    "rollout_count_offline",
-    "rollout_devices",
-    "rollout_max_failures",
-    "rollout_drain",
-    "rollout_drain_delete_emptydir_data",
-    "rollout_drain_evict_bare_pods",
-)
-LATER_SETTINGS = (
-    "control_plane_order",
-    "drain_heed_requests",
-    "protected_pods",
-    "windows",
-    "freezes",
-    "undo",
-    "undo_paths",
-    "inspect",
-)
 
 
 def continued(
@@ -87,31 +58,3 @@ def to_take_back(nodes: Iterable[NodeState], open_changes: Collection[str], own:
     records = [node.journal for node in nodes if node.journal and node.journal.change in open_changes]
     candidates = [record for record in records if (record.unfinished or not record.failed) and meant(record)]
     return max(candidates, key=lambda record: record.updated).change if candidates else ""
-
-
-def digest(
-    cluster: str,
-    hosts: Iterable[str],
-    wanted: Mapping[str, Iterable[str]],
-    settings: Settings,
-    hooks: Iterable[str] = (),
-) -> str:
-    """Return a digest of what is wanted, where, and within which limits. The rollout's progress does not change it."""
-    limits = [settings.effective()[name] for name in APPROVED_SETTINGS]
-    # Only where they are set, so that the digests of an earlier release hold.
-    defaults = Settings()
-    for name in LATER_SETTINGS:
-        value = getattr(settings, name)
-        if value != getattr(defaults, name):
-            limits.append(value)
-    limits += map(without_secrets, settings.gates)
-    limits += hooks
-    subject = [cluster, sorted(hosts), {name: sorted(set(hashes)) for name, hashes in wanted.items()}, limits]
-    # The letters keep YAML from reading a digest of digits as a number.
-    return f"plan-{stored.digest(subject)}"
-
-
-def full_digest(plan: str, inputs: Mapping[str, str], settings: Settings) -> str:
-    """Adds what a user's role is given, and the checks. It is slow, so that it is of no use for guessing a secret."""
-    subject = stored.digest([sorted(inputs.items()), sorted(settings.skip_checks), settings.probe_pod])
-    return f"plan2-{hashlib.pbkdf2_hmac('sha256', subject.encode(), plan.encode(), 300_000).hex()[:16]}"

@@ -83,7 +83,7 @@ class Component:
 
     def inputs_mark(self, wanted_hash: str, inputs: str) -> str:
         """Everyone can read it, so it has too few digits to confirm the guess of a secret."""
-        return f"{self.name}@{self.rollout_id}={inputs[:3]}#{wanted_hash}" if self.rollout_id and inputs else ""
+        return f"{self.name}@{self.rollout_id}~{inputs[:3]}#{wanted_hash}" if self.rollout_id and inputs else ""
 
 
 @dataclass(frozen=True)

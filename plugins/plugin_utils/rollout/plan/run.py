@@ -198,7 +198,6 @@ class Run:
     cluster: str
     check_mode: bool = False
     user: str = ""  # as Kubernetes knows them
-    hook_digests: list[str] = field(default_factory=list)
     forecasts: list[Forecast] = field(default_factory=list)  # of the planned batches
     unmodelled: list[str] = field(default_factory=list)
     planned_seconds: float = 0
@@ -207,7 +206,9 @@ class Run:
     is_narrowed: bool = False  # rollout_hosts leaves workers out
     holds: Holds = field(default_factory=dict)  # as it found them
     command: Command = field(default_factory=Command)
-    inputs: dict[str, str] = field(default_factory=dict)  # of the users' roles, by host
+    inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # by component or hook: a digest for each host
+    as_written: list[str] = field(default_factory=list)  # what those digests have only as it is written
+    tags: dict[str, list[str]] = field(default_factory=dict)  # those that choose tasks, and those that skip them
     sources: dict[str, object] = field(default_factory=dict)  # the versions of the objects that it has planned from
     suspects: frozenset[str] = frozenset()  # NotReady nodes that it may repair
     started: float = field(default_factory=time.time)

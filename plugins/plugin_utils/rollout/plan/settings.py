@@ -182,6 +182,16 @@ def _rehearsal(value: Any, where: str) -> str:
     return coerce({"false": "off", "no": "off"}.get(word, word), one_of("warn", "enforce", "off"), where)
 
 
+def _digest(value: Any, where: str) -> str:
+    digest = coerce(value, _SHORT, where)
+    if digest.startswith("plan-"):
+        raise Failure(
+            f"{where} is {digest}, which an earlier release has made. It does not cover all that will run. "
+            "Plan again with --check, and approve the new digest."
+        )
+    return digest
+
+
 def _deadline(value: Any, where: str) -> datetime:
     typed = str(value).strip()
     if span := re.fullmatch(r"([0-9]{1,6}) *([smh])", typed):
@@ -231,7 +241,7 @@ class Settings:
     soak_seconds: Annotated[int, _at_least(0)] = 30
     max_batches: Annotated[int | None, _at_least(1)] = None
     deadline: Annotated[datetime | None, _deadline] = None
-    expect_plan: Annotated[str, _SHORT] = ""
+    expect_plan: Annotated[str, _digest] = ""
     stage_concurrency: Annotated[int, _at_least(1)] = 10
     lock_seconds: Annotated[int, _at_least(10)] = 60
     take_over: Annotated[bool, boolean] = False

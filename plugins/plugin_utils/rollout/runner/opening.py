@@ -18,14 +18,13 @@ from ....module_utils.api.connection import READ_LIVE
 from ....module_utils.cluster.hosts import static_hosts_by_node
 from ....module_utils.cluster.lock import Lock
 from ....module_utils.errors import Failure, listing
-from ....module_utils.stored import digest
 from ...controller import client_of_hosts
 from ...internals import Action, plain, written_variables
 from ..plan.commands import Specs, read_command
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
-from . import lockstep
-from .inputs import Inputs
+from . import host_values, lockstep
+from .inputs import inputs_of
 from .project import Project
 from .snapshot import mark_outdated
 
@@ -51,7 +50,7 @@ def open_run(action: Action, project: Project) -> Run:
     for component in components:
         if component.role.startswith("nodesmith.kube."):
             project.refuse_misspelt_variables(component, names, passed)
-    hooks, hook_digests = project.hooks(settings)
+    hooks = project.hooks(settings)
     settings = replace(settings, hooks=hooks)
     all_hosts = action.playbook.matching_hosts(groups, settings.pattern)
     if outside := set(hosts) - set(all_hosts):
@@ -70,32 +69,32 @@ def open_run(action: Action, project: Project) -> Run:
     user = f"{launcher} as {user}" if launcher else user
     who = f"AWX job {job} by {user}" if job else f"{user} on {socket.gethostname()}"
     lock = Lock(f"{who} (run {run_id})", settings.lock_seconds)
-    given = {one.name: Inputs(project.roles[one.name]) for one in components if one.is_users}
-    covered = all_hosts if settings.expect_plan else hosts  # the approval may be of a plan for all
-    for host in covered if given else ():
-        written = written_variables(variables_of(host))
+    given = inputs_of(action.playbook, project, components, hooks)
+    of_play = host_values.of_play(variables, written_variables(variables_of(variables["inventory_hostname"])))
+    for host in all_hosts if settings.expect_plan else hosts:  # The approval may be of a plan for all.
+        written = {**written_variables(variables_of(host)), **of_play}
         for inputs in given.values():
             inputs.add(host, written)
-    with_facts = [name for name, inputs in given.items() if inputs.needs_facts]
+    with_facts = [one.name for one in components if one.is_users and given[one.name].needs_facts]
     by_name = {
         one.name: replace(one, configured=_configured(one.name, names), needs_facts=one.name in with_facts)
         for one in components
     }
     run = Run(run_id, lock, settings, by_name, nodes, all_hosts, client.cluster_id, check_mode, user)
-    run.hook_digests = hook_digests
-    written_by_host = (written_variables(variables_of(host)) for host in hosts)
-    run.needs_lockstep = lockstep.obstacle(action.playbook, project, components, hooks, written_by_host)
+    run.inputs = {name: inputs.by_host for name, inputs in given.items()}
+    run.as_written = sorted({name for inputs in given.values() for name in inputs.as_written})
+    run.tags = {"chosen": sorted(tags), "skipped": sorted(skipped)}
+    run.needs_lockstep = lockstep.obstacle(given)
     run.has_own_serial = chosen.get("rollout_serial") not in (None, "", [])
     run.forks = int(variables["ansible_forks"])
     run.lists_drift, run.has_everything = "_rollout_drift" in variables, "_rollout_everything" in variables
     run.is_narrowed = not set(groups.get("k8s_workers", ())) <= set(all_hosts)
-    run.inputs = {host: digest([inputs.by_host[host] for inputs in given.values()]) for host in covered if given}
     specs = Specs(
         own={name: spec for one in components if not one.is_users for name, spec in project.argument_spec(one).items()},
         users={name: spec for one in components if one.is_users for name, spec in project.argument_spec(one).items()},
     )
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), specs)
-    for name in given:
+    for name in (one.name for one in components if one.is_users):
         for ending in project.roles[name].early_endings():
             run.warn(f"{name} has meta: {ending}. A node that reaches it fails. To leave early, use meta: end_role.")
     if named_cluster and named_cluster not in READ_LIVE:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import Json, meant
-from ....module_utils.stored import digest
-from ...internals import Playbook, plain
+from ...internals import Playbook
 from ..plan.contract import TASK_FILES, Component
 from ..plan.settings import Settings
 from . import home
@@ -55,19 +54,14 @@ class Project:
                 )
         return components
 
-    def hooks(self, settings: Settings) -> tuple[Json | None, list[str]]:
-        """Returns the hooks with whole paths, and a digest of each file."""
+    def hooks(self, settings: Settings) -> Json | None:
+        """Returns the hooks with whole paths."""
         if not settings.hooks:
-            return None, []
+            return None
         paths = {}
         for moment, names in settings.hooks.items():
             paths[moment] = [str(self._hook(moment, name)) for name in names]
-        digests = []
-        for moment in sorted(paths):
-            for path in paths[moment]:
-                tasks = plain(self._playbook.load(Path(path)))
-                digests.append(digest([moment, tasks]))
-        return paths, digests
+        return paths
 
     def _hook(self, moment: str, name: str) -> Path:
         places = _places_in([*home.folders(self._playbook), Path.cwd()], name)
@@ -153,7 +147,7 @@ class Project:
         return replace(component, rollout_id=" ".join(parts))
 
     def _component(self, role: str, variable: str, rollout_id: str = "") -> Component:
-        found = self.find_role(role, variable)
+        found = self._find_role(role, variable)
         name = re.sub(r"\W", "_", found.path.name)
         self.roles[name] = found
         files = {file for file in TASK_FILES if found.find("tasks", file)}
@@ -181,7 +175,15 @@ class Project:
             folder=str(found.path.resolve()),
         )
 
-    def find_role(self, role: str, variable: str) -> RoleFiles:
+    def find_used_role(self, role: str, user: RoleFiles | None) -> RoleFiles | None:
+        """Ansible also looks beside the role that uses it. It need have no tasks, as a role of defaults has none."""
+        places = self._role_places(role)
+        if user:
+            places.append(user.path.parent / role)
+        path = next((place for place in places if role and place.is_dir()), None)
+        return RoleFiles(self._playbook, path) if path else None
+
+    def _find_role(self, role: str, variable: str) -> RoleFiles:
         places = self._role_places(role)
         path = next((place for place in places if (place / "tasks").is_dir()), None)
         if path is not None:

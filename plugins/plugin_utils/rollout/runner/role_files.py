@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,6 @@ class RoleFiles:
             return {}
         return plain(self._playbook.load(file)) or {}
 
-    def text(self, *parts: str) -> str:
-        """Returns the files as they are on disk. Stored digests depend on it, so it opens no vault."""
-        return "\n".join(file.read_text("utf-8", "replace") for file in self._small_files(parts))
-
     def decrypted(self, *parts: str) -> dict[Path, str]:
         """Returns the files in these folders as a task would read them."""
         texts = {}
@@ -57,12 +54,18 @@ class RoleFiles:
 
     def digest(self) -> str:
         """Journals keep this, so another result for the same files would make an open change a new one."""
-        whole = hashlib.sha256()
-        for file in self._files(PARTS):
-            with file.open("rb") as content:
-                checksum = hashlib.file_digest(content, "sha256").hexdigest()
-            whole.update(f"{file.relative_to(self.path)} {checksum}".encode())
-        return whole.hexdigest()
+        return digest_of_files(self.path, self._files(PARTS))
+
+    @cached_property
+    def loadable_files(self) -> dict[Path, Path]:
+        """All that Ansible may load from the role's own folders, by the paths that their links lead to."""
+        plugins = [folder.name for folder in self.path.glob("*_plugins")]
+        return {file.resolve(): file for file in self._files({*PARTS, *plugins, "module_utils"})}
+
+    def main_files(self, part: str) -> list[Path]:
+        """`defaults` and `vars` have a file main.yml, or a folder main."""
+        file = self.find(part, "main")
+        return [file] if file else self._files([f"{part}/main"])
 
     def names(self, *parts: str) -> set[str]:
         """Returns the names of the variables that the files in these folders may read."""
@@ -99,15 +102,6 @@ class RoleFiles:
         """Returns the tags of each task of this file that has any and is meant to run."""
         found = [tags_of(task) for task in self._tasks_from(self.find("tasks", name), set())]
         return [tags for tags in found if tags and "never" not in tags]
-
-    def uses_another_role(self) -> bool:
-        if self.meta("main").get("dependencies"):
-            return True
-        for _file, task in self.every_task("tasks", "handlers"):
-            include = include_of(task)
-            if include and include.role is not None:
-                return True
-        return False
 
     def early_endings(self) -> list[str]:
         """Returns the role's meta tasks that take a host out of the play, and so out of the rollout's hands."""
@@ -198,12 +192,20 @@ class RoleFiles:
         return [file for file in self._files(parts) if file.stat().st_size <= MOST_TEXT_BYTES]
 
     def _files(self, parts: Iterable[str]) -> list[Path]:
-        files = []
-        for part in parts:
-            for file in (self.path / part).rglob("*"):
-                if file.is_file() and not _is_litter(file):
-                    files.append(file)
-        return sorted(files)
+        return sorted(file for part in parts for file in files_in(self.path / part))
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*") if file.is_file() and not _is_litter(file))
+
+
+def digest_of_files(folder: Path, files: Iterable[Path]) -> str:
+    whole = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as content:
+            checksum = hashlib.file_digest(content, "sha256").hexdigest()
+        whole.update(f"{file.relative_to(folder)} {checksum}".encode())
+    return whole.hexdigest()
 
 
 def _is_litter(file: Path) -> bool:

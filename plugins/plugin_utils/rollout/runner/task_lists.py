@@ -42,7 +42,7 @@ def include_of(task: Json) -> Include | None:
     for module, given in actions_of(task):
         if module not in TASK_INCLUDES + ROLE_INCLUDES:
             continue
-        arguments = {**_arguments(task.get("args")), **_arguments(given)}
+        arguments = arguments_of(task, given)
         if module in TASK_INCLUDES:
             return Include(str(arguments.get("file") or arguments.get("_raw_params") or ""))
         role = arguments.get("name") or arguments.get("role") or ""
@@ -54,6 +54,11 @@ def actions_of(task: Json) -> Iterator[tuple[str, Any]]:
     """Yields each key that may be the task's module, without its collection, and its arguments as they are written."""
     for action, given in _possible_actions(task):
         yield action.rpartition(".")[2], given
+
+
+def arguments_of(task: Json, given: Any) -> Json:
+    """`given` stands after the module's name."""
+    return {**_arguments(task.get("args")), **_arguments(given)}
 
 
 def tags_of(task: Json) -> set[str]:

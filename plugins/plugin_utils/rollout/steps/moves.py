@@ -152,8 +152,11 @@ def _landed(client: Client, node: NodeRecord) -> str:
 def _event(step: Step, node: NodeRecord, kind: str) -> Event:
     run = step.run
     components = [run.components[entry.name] for entry in node.entries]
-    inputs, pairs = run.inputs.get(node.host, ""), zip(components, node.entries)
-    marks = (mark for one, entry in pairs for mark in (one.inputs_mark(entry.hash, inputs), one.mark(entry.hash)))
+    marks = []
+    for component, entry in zip(components, node.entries):
+        if component.is_users:
+            marks.append(component.inputs_mark(entry.hash, run.inputs.get(component.name, {}).get(node.host, "")))
+        marks.append(component.mark(entry.hash))
     return Event(
         kind,
         # Pods may have come back during the soak.

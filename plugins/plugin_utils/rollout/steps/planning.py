@@ -13,7 +13,7 @@ from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
 from ..output import drift, plan_text
-from ..plan import changes, flow, timing
+from ..plan import approval, changes, flow, timing
 from ..plan.contract import Change, Component, Findings, read_change, read_wanted
 from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
@@ -117,13 +117,13 @@ def plan(step: Step) -> None:
     scene = rehearsing.read(step, view)
     _defer_unadmitted(step, view)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
+    approved = _name_plan(run, found)
     applied = {entry.name for one in work.values() for entry in one.entries}
     policies = [run.settings.on_failure, *(run.wanted[name].on_failure for name in run.components if name in applied)]
     run.settings = replace(run.settings, on_failure=next(filter(None, policies), "rollback_node"))
     run.domains = list(dict.fromkeys(d for by_name in found.values() for one in by_name.values() for d in one.domains))
     step.mail.inspected = {one.name: _inspected(one.name, found) for one in run.in_use if "publish" in one.files}
     _join_change(step, fleet, found, work)
-    approved = _name_plan(run, found)
     rehearsal = rehearsing.prepare(run, view, scene)
     no_room = step.put_into_batches(view, work, rehearsal)
     if rehearsal:
@@ -145,7 +145,7 @@ def plan(step: Step) -> None:
         nothing = "Nothing else" if run.rolled_back_first else "Nothing"
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
-            f"role or its variables, the hosts or the limits differ. {nothing} was changed. "
+            f"role or its variables, the tags, the hosts or the settings differ. {nothing} was changed. "
             "Review the plan above, and approve its digest."
         )
     if no_room and not run.batches:
@@ -237,27 +237,13 @@ def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, wo
 def _name_plan(run: Run, found: Findings) -> bool:
     """Whether it is approved, or needs no approval. A plan for all hosts also covers a run under --limit."""
     wanted = {one.name: _wanted_hashes(run, one.name, found) for one in run.in_use}
-    lasting = {
-        name: [run.wanted[name].lasting_hash] if run.wanted[name].lasting_hash else it for name, it in wanted.items()
-    }
+    # An approval holds while the nodes that it removes leave the inventory.
     leaving = {node.host for node in run.nodes.values() if node.work and node.work.removes}
     own = {node.host for node in run.nodes.values()}
-    scopes = [own]
-    if run.settings.expect_plan:
-        scopes.append(set(run.all_hosts))
-    first = [changes.digest(run.cluster, hosts, wanted, run.settings, run.hook_digests) for hosts in scopes]
-    full = [
-        changes.full_digest(
-            changes.digest(run.cluster, hosts - leaving, lasting, run.settings, run.hook_digests),
-            {host: run.inputs[host] for host in (hosts - leaving) & run.inputs.keys()},
-            run.settings,
-        )
-        for hosts in (scopes if run.inputs or leaving or run.settings.expect_plan else ())
-    ]
-    run.digest = (full if run.inputs or leaving else first)[0]
-    if run.inputs and run.settings.expect_plan in first:
-        run.warn(f"{run.settings.expect_plan} does not cover your role's files and variables. {run.digest} does.")
-    return run.settings.expect_plan in ("", *first, *full)
+    run.digest = approval.digest(run, own - leaving, wanted)
+    if run.settings.expect_plan in ("", run.digest):
+        return True
+    return run.settings.expect_plan == approval.digest(run, set(run.all_hosts) - leaving, wanted)
 
 
 def _require_uniform(step: Step, defaults: Json) -> None:
@@ -280,10 +266,9 @@ def _warn_of_other_inputs(run: Run, own: Component, fleet: Mapping[str, NodeStat
     for node in run.having(UNCHANGED) if own.rollout_id and own.is_users else ():
         record, change = fleet[node.name].journal, found[node.name].get(own.name)
         if record and change and change.needed:
-            marks = [mark for mark in record.finished if mark.startswith(f"{own.name}@{own.rollout_id}=")]
-            differing += (
-                [node.name] if marks and own.inputs_mark(change.hash, run.inputs[node.host]) not in marks else []
-            )
+            marks = [mark for mark in record.finished if mark.startswith(f"{own.name}@{own.rollout_id}~")]
+            if marks and own.inputs_mark(change.hash, run.inputs[own.name][node.host]) not in marks:
+                differing.append(node.name)
     if differing:
         run.warn(
             f"{listing(differing)} finished the rollout_id {own.rollout_id} with other inputs: the role's files or "
@@ -351,6 +336,7 @@ def _inspected(component: str, findings: Findings) -> Json:
 
 def _wanted_hashes(run: Run, component: str, findings: Findings) -> list[str]:
     own = [run.components[component].rollout_id]
-    if whole := run.wanted[component].hash:
+    whole = run.wanted[component].lasting_hash or run.wanted[component].hash
+    if whole:
         return [*own, whole]
     return own + [found[component].hash for found in findings.values() if component in found]

@@ -7,6 +7,7 @@ import pytest
 
 from plugins.module_utils.cluster.lock import Lock
 from plugins.plugin_utils.rollout.checks.heartbeat import Heartbeat
+from plugins.plugin_utils.rollout.plan import approval
 from plugins.plugin_utils.rollout.plan.contract import Component
 from plugins.plugin_utils.rollout.plan.run import HostFailure, NodeRecord, Run
 from plugins.plugin_utils.rollout.plan.settings import read_settings
@@ -141,6 +142,7 @@ def history(seed):
     world = World(seed)
     with pytest.MonkeyPatch.context() as patch:
         world.clock.install(patch)
+        patch.setattr(approval, "ROUNDS", 1)  # The digest is slow on purpose.
         world.risk = world.chance.choice([0.02, 0.05, 0.15])
         for _run in range(world.chance.randint(1, 3)):
             roll_out(world, world.chance.choice(["", "", "", "", "finish", "rollback"]))

@@ -160,15 +160,6 @@ def test_batch_sizes_go_on_where_the_change_stopped(done, sizes):
     assert list(itertools.islice(batches.batch_sizes(read_settings({}), 200, done), 4)) == sizes
 
 
-def test_the_digest_follows_what_is_approved_and_nothing_else():
-    def digest(cluster="k", hosts="ab", hashes="11", **variables):
-        return changes.digest(cluster, hosts, {"c": hashes}, read_settings(variables))
-
-    assert digest() == digest(hosts="ba", hashes="1", rollout_max_batches=1, rollout_soak_seconds=0)
-    others = [digest(cluster="other"), digest(hosts="a"), digest(hashes="2"), digest(rollout_drain="never")]
-    assert digest() not in others
-
-
 @pytest.mark.parametrize(
     ("role", "rollout_id", "change"), [(None, "", "3"), ("c", "", "2"), ("c", "a", "1"), ("c", "x", "")]
 )

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from plugins.module_utils.errors import Failure
-from plugins.plugin_utils.rollout.plan import changes, gates
+from plugins.plugin_utils.rollout.plan import gates
 from plugins.plugin_utils.rollout.plan.presets import POSTGRES_HEALTHY, PRESETS
-from plugins.plugin_utils.rollout.plan.settings import Settings, read_settings
+from plugins.plugin_utils.rollout.plan.settings import read_settings
 
 SERVER = {"url": "https://prometheus.example.com/"}
 QUERY = {**SERVER, "query": "errors"}
@@ -44,20 +44,6 @@ def test_a_bad_gate_is_refused_by_name_and_without_its_secret(gate, cause):
     with pytest.raises(Failure, match=rf"rollout_gates\[0\] \(mine\).*{cause}") as refusal:
         settings_with(**gate)
     assert "s3cret" not in str(refusal.value)
-
-
-def test_the_digest_has_gates_only_when_they_are_set_and_never_their_tokens():
-    def digest(settings):
-        return changes.digest("cluster", ["a"], {"kata": ["1"]}, settings)
-
-    first, rotated = (settings_with(prometheus={**QUERY, "max": 1, "token": token}) for token in "ab")
-    assert digest(first) == digest(rotated) != digest(settings_with(prometheus={**QUERY, "max": 2, "token": "a"}))
-    assert (
-        digest(read_settings({"rollout_gates": [], "rollout_windows": ""}))
-        == digest(Settings())
-        == "plan-4efa7ed7f2ab289e"
-    )
-    assert digest(read_settings({"rollout_windows": [{"start": "01:00", "end": "02:00"}]})) != digest(Settings())
 
 
 def test_headers_are_hidden_where_the_settings_are_shown():

@@ -1,0 +1,49 @@
+"""A plan's digest. It binds all that will run, and the rollout's progress does not change it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+
+from ....module_utils import stored
+from .gates import without_secrets
+from .run import Run
+from .settings import PREFIX
+
+# Every other setting is bound. These say how long a run waits, when it ends and where it reports.
+FREE_SETTINGS = (
+    "deadline",
+    "device_timeout",
+    "drain_timeout",
+    "expect_plan",
+    "gate_timeout",
+    "lock_seconds",
+    "max_batches",
+    "ready_timeout",
+    "report_dir",
+    "stage_concurrency",
+    "take_over",
+)
+# These are patterns and paths. The hosts and the files that they lead to are bound instead.
+BOUND_BY_CONTENT = ("components", "hooks", "hosts", "role")
+ROUNDS = 300_000
+
+
+def digest(run: Run, hosts: Collection[str], wanted: Mapping[str, Iterable[str]]) -> str:
+    """`wanted` has each component's hashes. The digest is slow, so that it is of no use for guessing a secret."""
+    settings = run.settings.effective()
+    for name in (*FREE_SETTINGS, *BOUND_BY_CONTENT):
+        del settings[PREFIX + name]
+    # A token may be rotated between a plan and its run.
+    settings[PREFIX + "gates"] = [without_secrets(gate) for gate in run.settings.gates]
+    subject = {
+        "hosts": sorted(hosts),
+        "wanted": [(name, sorted(set(hashes))) for name, hashes in wanted.items()],
+        "inputs": {name: [by_host.get(host) for host in sorted(hosts)] for name, by_host in run.inputs.items()},
+        "settings": settings,
+        "has_own_serial": run.has_own_serial,
+        "tags": run.tags,
+    }
+    slow = hashlib.pbkdf2_hmac("sha256", stored.digest(subject).encode(), run.cluster.encode(), ROUNDS)
+    # The letters keep YAML from reading a digest of digits as a number.
+    return f"plan2-{slow.hex()[:16]}"
