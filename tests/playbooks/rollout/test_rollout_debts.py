@@ -89,11 +89,12 @@ def test_a_cancelled_run_owes_nothing(rollouts, cluster, client, how):
     ("task", "cause"),
     [
         ({"include_tasks": "{{ 'missing' }}.yml"}, "includes is missing"),
+        ({"include_tasks": "missing-{{ ansible_verbosity }}.yml"}, "includes is missing"),
         ({"meta": "end_host"}, "a task ended the play"),
         ({"meta": "end_play"}, "a task ended the play"),
         ({"fail": {"msg": "once"}, "run_once": True}, "once"),
     ],
-    ids=["missing include", "end_host", "end_play", "run_once"],
+    ids=["missing include", "missing include where nodes flow", "end_host", "end_play", "run_once"],
 )
 def test_a_role_that_escapes_the_usual_failure_is_rolled_back(rollouts, cluster, client, project, task, cause):
     cluster.add_nodes("abcd")

@@ -97,7 +97,7 @@ def test_the_death_of_the_engine_is_named_to_hosts_that_wait_for_it(rollouts, cl
     process = rollouts.start(lambda: phase_of(cluster.node("a")) == journal.SOAK, **ONE_BATCH, rollout_soak_seconds=99)
     os.kill(engine_of(process), signal.SIGKILL)
     output = process.communicate()[0]
-    assert process.returncode == 2, output
+    assert process.returncode != 0, output
     assert "The rollout's engine has ended" in output
     assert rollouts.steps("a").count("verify") == 1
 

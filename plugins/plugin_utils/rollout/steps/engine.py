@@ -112,10 +112,11 @@ class Engine:
         """
         earlier_events = len(self.run.events)
         self._go_on_to(play)
-        group = self._groups.get(hosts[0])
+        # Ansible still asks for a batch in lockstep after it has dropped all of its hosts. That batch is the newest.
+        group = self._groups.get(hosts[0]) if hosts else next(reversed(self._groups.values()), None)
         turn = None
         try:
-            if group is None and self.run.aborted is None:
+            if group is None and hosts and self.run.aborted is None:
                 group = self._new_group(hosts)
             if group and not group.has_ended:
                 group.step.hosts = dict.fromkeys(hosts)
