@@ -73,6 +73,12 @@ class NodeState:
         return bool(self.journal and self.journal.unfinished)
 
     @property
+    def serves_unproven(self) -> bool:
+        """Its change has been verified and it is in service again, but its soak or its commit has not ended."""
+        in_service = self.ready and not self.cordoned
+        return in_service and self.journal is not None and self.journal.phase in (journal.SOAK, journal.COMMIT)
+
+    @property
     def trouble(self) -> str:
         """Why the node counts as unavailable, if it does."""
         if self.maintenance:

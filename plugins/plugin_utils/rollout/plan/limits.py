@@ -36,6 +36,9 @@ class Room:
     ) -> None:
         self._fleet = fleet
         self._limits: dict[str, list[Limit]] = {name: [] for name in fleet}
+        # Both have only nodes that a rollout has begun. A node goes from the first to the second when it is taken.
+        self._serving = {name for name, node in fleet.items() if node.serves_unproven}
+        self._out = {name for name, node in fleet.items() if node.unfinished} - self._serving
         workers = [node for node in fleet.values() if node.worker]
         excused = () if settings.count_offline else offline
         counted = [node.name for node in workers if node.ready or node.unfinished or node.name not in excused]
@@ -57,14 +60,20 @@ class Room:
 
     def likeness(self, name: str, drain: bool) -> object:
         """Nodes with the same likeness have room, or lack it, together."""
-        return tuple(self._limits[name]), self._is_paid_for(name, drain), self._fleet[name].cordoned
+        node = self._fleet[name]
+        serving = (node.serves_unproven, node.serves_unproven and drain)
+        return tuple(self._limits[name]), self._is_paid_for(name, drain), node.cordoned, serving
 
     def blocker(self, name: str, drain: bool) -> Limit | None:
+        if self._fleet[name].serves_unproven:
+            return next((limit for limit in self._limits[name] if self._is_full_for_serving(limit, name, drain)), None)
         if self._is_paid_for(name, drain):
             return None
         return next((limit for limit in self._limits[name] if self._is_full(limit, name)), None)
 
     def take(self, name: str) -> None:
+        self._serving.discard(name)
+        self._out.add(name)
         for limit in self._limits[name]:
             limit.users.setdefault(name, IN_THIS_BATCH)
             limit.changing += 1
@@ -82,8 +91,20 @@ class Room:
             others -= 1
         return others >= limit.most
 
+    def _is_full_for_serving(self, limit: Limit, name: str, drain: bool) -> bool:
+        """A run that has died may leave more nodes in their soak than the limit, so they do not hold each other up.
+
+        One that is only verified again needs room all the same, since it is drained at once if it fails. As for any
+        rollback, it does not wait for what others have taken out.
+        """
+        others = limit.users.keys() - self._serving - {name}
+        if not drain:
+            others &= self._out
+        return len(others) >= limit.most
+
     def give_back(self, name: str, stays_out: bool = False) -> None:
         node = self._fleet[name]
+        self._out.discard(name)
         for limit in self._limits[name]:
             limit.changing -= 1
             if stays_out and not limit.only_batch:

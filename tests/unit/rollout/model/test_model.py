@@ -18,7 +18,7 @@ from tests.unit.rollout.model.world import HALF, NEW, ApiStandIn, World
 BATCH_PLAYS = ("apply", "apply_again", "roll_back")
 EVERYTHING = {
     *("join", "leave", "flap", "failure", "lost host", "refused write", "kill of the playbook", "kill of the engine"),
-    *("flow", "lockstep", "start beside a soak", "rollback beside a change"),
+    *("flow", "lockstep", "start beside a soak", "rollback beside a change", "resumed in its soak"),
 }
 
 

@@ -26,6 +26,7 @@ class World:
         self.drains = self.chance.random() < 0.7
         self.nodes, self.hosts, self.down_since, self.lease = {}, {}, {}, None
         self.run = self.failed_at = None
+        self.flapped = set()
         for _node in range(self.chance.randint(2, 8)):
             self.join()
 
@@ -47,6 +48,7 @@ class World:
             del self.nodes[self.chance.choice(sorted(self.nodes))]
         if self.happens("flap", 0.4):
             name = self.chance.choice(sorted(self.nodes))
+            self.flapped.add(name)
             if self.down_since.pop(name, None) is None:
                 self.down_since[name] = self.clock.now
 
@@ -64,6 +66,12 @@ class World:
         record = self.record(name)
         return self.is_cordoned(name) or (bool(record) and record.unfinished and not self.is_soaking(name))
 
+    def is_out(self, name):
+        """Unlike `takes_room`, this passes over a node that an earlier run has left in its soak."""
+        record = self.record(name)
+        is_half_changed = bool(record) and record.unfinished and record.phase not in (journal.SOAK, journal.COMMIT)
+        return self.is_cordoned(name) or is_half_changed
+
     def shown(self, name):
         ready = {"type": "Ready", "status": str(name not in self.down_since), "lastHeartbeatTime": self.clock.now}
         node = self.nodes[name]
@@ -71,6 +79,7 @@ class World:
 
     def write(self, name, patch):
         took_room, was_soaking, earlier = self.takes_room(name), self.is_soaking(name), self.record(name)
+        was_left_in_service = took_room and not self.is_out(name)
         self.nodes[name] = merged(self.nodes[name], patch)
         record = self.record(name)
         if record == earlier:
@@ -79,6 +88,10 @@ class World:
         assert self.hosts[name] == expected.get(record.phase, self.hosts[name]), "the journal does not tell the truth"
         if self.run.ended is None and self.takes_room(name) and not took_room and name not in self.down_since:
             self.require_room(name, was_soaking)
+        if self.run.ended is None and was_left_in_service and self.is_out(name) and name not in self.flapped:
+            out = [one for one in self.nodes if self.is_out(one)]
+            assert len(out) <= self.most, f"{name} is taken up again beside {out}"
+            self.seen["resumed in its soak"] += 1
         if record.phase == journal.DRAIN and not took_room:
             self.require_trust()
         if record.phase == journal.ROLLBACK and self.run.failed_nodes and self.failed_at is None:
