@@ -102,7 +102,8 @@ def test_with_one_member_down_no_other_is_touched(lab, rollouts):
 def test_a_change_that_stops_a_member_is_undone(client, rollouts):
     harm = {"rollout_role": "breaker", "breaker_harm": STOP_ETCD, "breaker_mend": START_ETCD}
 
-    rollouts.run(rollout_hosts=f"{SECOND},{THIRD}", rollout_id="stop", rollout_ready_timeout=60, **harm).failed("etcd")
+    # While its own API server hangs, kubelet takes about 45 s to start a static pod, and 15 s more to be Ready.
+    rollouts.run(rollout_hosts=f"{SECOND},{THIRD}", rollout_id="stop", rollout_ready_timeout=120, **harm).failed("etcd")
 
     assert rollouts.outcomes() == {SECOND: "rolled_back", THIRD: "deferred"}
     assert_nothing_left_over(client)
