@@ -95,7 +95,7 @@ def open_run(action: Action, project: Project) -> Run:
     )
     run.command = read_command(sys.argv[1:], action.playbook.arguments, action.playbook.inline_variables(), specs)
     for name in (one.name for one in components if one.is_users):
-        for ending in project.roles[name].early_endings():
+        for ending in given[name].start[0].early_endings():
             run.warn(f"{name} has meta: {ending}. A node that reaches it fails. To leave early, use meta: end_role.")
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))

@@ -32,6 +32,7 @@ SOURCES = {
     "script": (FILES, ("cmd", "_raw_params")),
 }
 ON_THE_CONTROL_HOST = frozenset({"delegate_to", "local_action", "connection", "fetch"})
+EARLY_ENDINGS = ("end_host", "end_batch", "end_play")
 JINJA_INCLUDE = re.compile(r"""{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
 
 
@@ -56,6 +57,13 @@ class Part:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     variables: Mapping[str, Any] = field(default_factory=dict)
     writes_here: bool = False  # It may download or fetch a file to the control host, and then read that.
+
+    def early_endings(self) -> list[str]:
+        """Return its meta tasks that take a host out of the play, and so out of the rollout's hands."""
+        found: set[str] = set()
+        for _file, task in self.tasks:
+            found.update(str(arguments).strip() for module, arguments in actions_of(task) if module == "meta")
+        return [ending for ending in EARLY_ENDINGS if ending in found]
 
 
 class Parts:

@@ -15,11 +15,10 @@ from ....module_utils.schema import Json
 from ...internals import Playbook, decrypted_text, plain
 from ..plan.contract import TASK_FILES
 from .names import JINJA_HEADER, is_template, names_in_template, names_in_yaml, strings, words
-from .task_lists import Include, actions_of, include_of, listed, tags_of, walk
+from .task_lists import Include, include_of, listed, tags_of, walk
 
 EXTENSIONS = (".yml", ".yaml", ".json", "")
 PARTS = ("defaults", "files", "filter_plugins", "handlers", "library", "meta", "tasks", "templates", "vars")
-EARLY_ENDINGS = ("end_host", "end_batch", "end_play")
 MOST_TEXT_BYTES = 1 << 20
 DELIMITER_OPTIONS = {"variable_start_string", "block_start_string", "comment_start_string", "line_statement_prefix"}
 
@@ -28,6 +27,7 @@ class RoleFiles:
     def __init__(self, playbook: Playbook, path: Path) -> None:
         self._playbook = playbook
         self.path = path
+        self._meta: dict[str, Json] = {}  # A run asks for the argument spec several times as it opens.
 
     def find(self, part: str, name: str) -> Path | None:
         for extension in EXTENSIONS:
@@ -40,7 +40,9 @@ class RoleFiles:
         file = self.find("meta", name)
         if file is None:
             return {}
-        return plain(self._playbook.load(file)) or {}
+        if name not in self._meta:
+            self._meta[name] = plain(self._playbook.load(file)) or {}
+        return self._meta[name]
 
     def decrypted(self, *parts: str) -> dict[Path, str]:
         """Returns the files in these folders as a task would read them."""
@@ -102,13 +104,6 @@ class RoleFiles:
         """Returns the tags of each task of this file that has any and is meant to run."""
         found = [tags_of(task) for task in self._tasks_from(self.find("tasks", name), set())]
         return [tags for tags in found if tags and "never" not in tags]
-
-    def early_endings(self) -> list[str]:
-        """Returns the role's meta tasks that take a host out of the play, and so out of the rollout's hands."""
-        found: set[str] = set()
-        for _file, task in self.every_task("tasks", "handlers"):
-            found.update(str(arguments).strip() for module, arguments in actions_of(task) if module == "meta")
-        return [ending for ending in EARLY_ENDINGS if ending in found]
 
     def includes(self, name: str) -> bool:
         """Tells whether one of the role's tasks includes its task file of this name."""
