@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from contextlib import suppress
 from pathlib import Path
 
 from ..module_utils.errors import Failure
@@ -12,6 +13,7 @@ from ..module_utils.kata.archives import for_hosts
 from ..module_utils.kata.records import ABSENT, Target, choose_target
 from ..module_utils.kata.releases import Shim, archive_location
 from ..module_utils.kata.settings import parse
+from ..module_utils.kata.toml_text import library
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import display
 from ..plugin_utils.host_action import HostAction
@@ -20,6 +22,11 @@ OVERRULED = (
     "A plain play installed Kata here, and this run replaces that with what the KataConfig asks for. "
     "To keep it, have the KataConfig select the node, with the same version and shims."
 )
+
+# Ansible's main process imports these once, in place of each worker that it forks. A plan says which one is missing.
+with suppress(Failure):
+    library("tomllib")
+    library("tomlkit")
 
 
 class ActionModule(HostAction):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable, Mapping
-from http.client import HTTPException
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit, urlunsplit
@@ -69,6 +68,8 @@ def made_once(path: Path, write: Callable[[IO[bytes]], None]) -> Path:
 
 def fetch(source: str, sha256: str, folder: Path) -> Path:
     """Return a verified copy of `source`, a URL or a path, in `folder`."""
+    # It is imported here, since most steps fetch nothing and would start a fifth later for it.
+    from http.client import HTTPException
 
     def download(output: IO[bytes]) -> None:
         digest = hashlib.sha256()

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
 
 from ..schema import Json
 from . import sockets
@@ -94,19 +92,3 @@ def kubeconfig(cluster: Json, user: Json) -> str:
         "current-context": "default-context",
     }
     return json.dumps({"apiVersion": "v1", "kind": "Config", **content}, indent=2) + "\n"
-
-
-def send(connection: HTTPConnection, path: str, patch: Json | None = None) -> tuple[int, str]:
-    """GET the path, or PATCH it. Return the status and the body, or 0 and the error."""
-    headers = {"User-Agent": "nodesmith", "Accept": "application/json"}
-    try:
-        with closing(connection):
-            if patch:
-                headers["Content-Type"] = "application/merge-patch+json"
-                connection.request("PATCH", path, json.dumps(patch), headers)
-            else:
-                connection.request("GET", path, None, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode(errors="replace")
-    except (OSError, HTTPException) as error:
-        return 0, str(error)

@@ -12,11 +12,12 @@ from typing import Any
 from .. import stored
 from ..errors import Failure, listing
 from ..host import cri
-from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig, send
+from ..host.kubelet import CERTIFICATE, KUBECONFIG, Kubelet, kubeconfig
 from ..host.machine import Machine
 from ..host.subject import Subject
 from ..host.system import package_manager, require_root, room_problems
 from ..host.undo_record import UndoStore
+from ..host.web import send
 from ..schema import Json
 from ..waiting import retry_while
 from . import firewall, kubeadm, preflight

@@ -9,7 +9,7 @@ from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import urlsplit
 
 from ..errors import Failure
-from ..host import kubelet
+from ..host import kubelet, web
 from ..host.machine import Machine
 from ..schema import Json
 from . import redirect
@@ -27,7 +27,7 @@ def as_node(machine: Machine, path: str, patch: Json | None = None) -> tuple[int
         context.load_cert_chain(machine.path(kubelet.CERTIFICATE))
     except OSError as error:
         return 0, f"cannot load {kubelet.AUTHORITY} and {kubelet.CERTIFICATE}: {error}"
-    return kubelet.send(HTTPSConnection(urlsplit(server).netloc, timeout=SECONDS, context=context), path, patch)
+    return web.send(HTTPSConnection(urlsplit(server).netloc, timeout=SECONDS, context=context), path, patch)
 
 
 def direct_trouble(machine: Machine, node: str) -> str:
@@ -48,14 +48,14 @@ def missing_rights(machine: Machine, namespace: str) -> list[str]:
 
 
 def hub_trouble() -> str:
-    status, said = kubelet.send(HTTPConnection("127.0.0.1", HEALTH_PORT, timeout=SECONDS), "/v1/readyz")
+    status, said = web.send(HTTPConnection("127.0.0.1", HEALTH_PORT, timeout=SECONDS), "/v1/readyz")
     if not status:
         return "it does not listen yet, which it does only once it has its certificates"
     return "" if (status, said) == (200, "OK") else f"/v1/readyz says: {said.strip()}"
 
 
 def trouble_through_hub(node: str) -> str:
-    status, said = kubelet.send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), f"{NODES}/{node}")
+    status, said = web.send(HTTPConnection("127.0.0.1", PROXY_PORT, timeout=SECONDS), f"{NODES}/{node}")
     if status != 200:
         return f"the hub does not pass on a read of the Node ({message(said)})"
     conditions = json.loads(said).get("status", {}).get("conditions") or ()

@@ -1,5 +1,5 @@
 ---
-# As on_host.yml, for a role that needs facts, has dependencies, or leaves its inspection or its undoing to the rollout.
+# As on_host.yml, for a role with facts, dependencies or handlers, or that leaves its inspection or undoing to the rollout.
 - name: Run one role's file on the hosts that have work for it
   vars:
     _rollout_work: "{{ lookup('nodesmith.kube.rollout', 'work')[_rollout_task.kind] | default({}) }}"
@@ -36,6 +36,17 @@
       nodesmith.kube.rollout_role:
         step: tasks_done
       when: _rollout_role.dependencies and _rollout_role.name in _rollout_work
+
+    # The task that notified them may report no change now.
+    - name: Notify the handlers that an earlier try owes
+      ansible.builtin.debug:
+        msg: "{{ _rollout_owed }}"
+      vars:
+        _rollout_owed: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
+      changed_when: true
+      notify: "{{ lookup('nodesmith.kube.rollout', 'work').owed[_rollout_role.name] | default([]) }}"
+      when: _rollout_step.owes and _rollout_task.kind == 'components' and _rollout_owed is truthy
+      run_once: "{{ not (_rollout_step.owes or _rollout_flows) }}"
 
     - name: Run its handlers
       ansible.builtin.import_tasks: handlers.yml
