@@ -11,6 +11,7 @@ from functools import partial
 from lab.cache import kubernetes_programs
 from plugins.module_utils.api.resources import LEASES, NODES, PODS, name_of
 from plugins.module_utils.cluster import journal
+from plugins.module_utils.cluster.nodes import ZONE_LABEL
 from plugins.plugin_utils.rollout.checks.heartbeat import HEARTBEAT_NAMESPACE
 from tests.benchmarks import fleet
 from tests.benchmarks.measuring import Row, in_turns, memory_row, seconds, timed
@@ -125,8 +126,10 @@ def uneven_rows(bench):
     size, forks = 49, "--forks=10"
     client, project = bench.client(size), bench.project(size)
     chance = random.Random(27)
+    drawn = {f"w{number}": chance.lognormvariate(2, 0.9) for number in range(size)}
     variables = {
-        "change_seconds": {fleet.name(number): chance.lognormvariate(2, 0.9) for number in range(size)},
+        # The nodes stand for w0 to w48, which go in the order of those names.
+        "change_seconds": {fleet.name(place): drawn[name] for place, name in enumerate(sorted(drawn))},
         "rollout_soak_seconds": 10,
     }
 
@@ -144,6 +147,8 @@ def uneven_rows(bench):
         return sample
 
     _delete_pods(client)
+    for place in range(size):  # A rollout goes zone by zone, so the two sides would take the nodes in different orders.
+        client.patch(NODES, fleet.name(place), {"metadata": {"labels": {ZONE_LABEL: None}}})
     ours, theirs = in_turns(bench.runs, roll_out, by_hand)
     return [
         Row("49 nodes whose changes take unequal times", "a serial playbook", seconds(ours), seconds(theirs), faster=2)
