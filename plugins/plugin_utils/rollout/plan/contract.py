@@ -62,7 +62,8 @@ class Component:
     @property
     def is_adapted(self) -> bool:
         """Whether the engine has something to do around its task files."""
-        return bool(self.supplied or self.notifies) or self.is_recorded or self.needs_facts or self.has_dependencies
+        has_handlers = any(self.notifies.values())
+        return bool(self.supplied) or has_handlers or self.is_recorded or self.needs_facts or self.has_dependencies
 
     def can_undo(self, entry: Entry) -> bool:
         """A host that was changed with rollout_undo=role has no record."""
