@@ -21,6 +21,7 @@ from .process import DIE_WITH_PARENT, LabError, is_locked, python_module, wait_u
 LOCK = FOLDER / "lock"
 KEEPER_PID = FOLDER / "keeper.pid"
 UNSHARE_PID = FOLDER / "unshare.pid"
+STOP_SECONDS = 900  # A lab that has been through hours of rollouts may take more than three minutes.
 
 
 def is_up() -> bool:
@@ -68,14 +69,14 @@ def started(settings: Settings, *, keep: bool = False) -> Iterator[None]:
     finally:
         keeper.stdin.close()
         if not kept:
-            wait_until(lambda: keeper.poll() is not None, "the lab to stop", interval=0.05)
+            wait_until(lambda: keeper.poll() is not None, "the lab to stop", STOP_SECONDS, interval=0.05)
 
 
 def stop() -> None:
     if is_up():
         with suppress(FileNotFoundError, ProcessLookupError):  # it is stopping already
             os.kill(int(KEEPER_PID.read_text()), signal.SIGTERM)
-        wait_until(lambda: not is_up(), "the lab to stop")
+        wait_until(lambda: not is_up(), "the lab to stop", STOP_SECONDS)
     if FOLDER.exists():  # the keeper was killed, or the machine restarted
         with _claim():
             clean_up()
