@@ -139,6 +139,21 @@
         _rollout_part: batch
         _rollout_play: roll_back
 
+- name: Inspect again
+  hosts: "{{ query('nodesmith.kube.rollout', 'hosts', 'inspect_again') }}"
+  serial: "{{ query('nodesmith.kube.rollout', 'serial', 'inspect_again') }}"
+  strategy: linear
+  any_errors_fatal: false
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Take the steps
+      ansible.builtin.include_role:
+        name: nodesmith.kube.rollout_steps
+      vars:
+        _rollout_part: turn
+        _rollout_play: inspect_again
+
 - name: Finish
   hosts: "{{ query('nodesmith.kube.rollout', 'targets') }}"
   strategy: linear

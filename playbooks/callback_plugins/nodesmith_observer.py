@@ -31,16 +31,20 @@ class CallbackModule(CallbackBase):
         Store(internals.playbook_folder()).put(observer.PRESENT, True)
         self._play, self._run = play, RunFolder.of_playbook(internals.playbook_folder())
         self._follows = self._run.has(observer.WANTED)
-        internals.pretend_check_mode(play.name == "Inspect" and bool(self._run.get(observer.WANTED)))
+        internals.pretend_check_mode(play.name in ("Inspect", "Inspect again") and bool(self._run.get(observer.WANTED)))
 
     def v2_runner_on_ok(self, result: Any, skipped: bool = False) -> None:
         if self._follows:
-            only_reads = result.task.changed_when in ([False], ["false"], ["False"])
-            told = {**result.result, "skipped": skipped}
+            told = {**result.result, "skipped": skipped, "failed": False}
             host, task = result.host.name, result.task
-            observer.note_result(self._run, host, task.get_name(), told, only_reads=only_reads)
             name = task.get_name().rpartition(" : ")[2]
+            observer.note_result(self._run, host, name, task.get_path(), told)
             observer.note_change(self._run, host, name, told, str(task.action), delegated=bool(task.delegate_to))
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        if self._follows:
+            name = result.task.get_name().rpartition(" : ")[2]
+            observer.note_result(self._run, result.host.name, name, result.task.get_path(), {"failed": True})
 
     def v2_runner_on_skipped(self, result: Any) -> None:
         self.v2_runner_on_ok(result, skipped=True)

@@ -32,6 +32,7 @@ RECOVERY_SECONDS = 30  # for a runtime, a network or a unit that is slow to come
 MOST_MESSAGE = 1500
 UNREACHABLE = "The host is unreachable"
 CHECK_LOGIN = "(Check that it is up, and its ansible_host, ansible_user, SSH key and host key.)"
+WITHOUT_CHECK_MODE = "(If the role cannot run in check mode, set rollout_inspect=role.)"
 CHECK_MODULES = "(It needs Python 3.9 or newer, free disk space, and root through become; -K asks for sudo's password.)"
 
 
@@ -211,7 +212,10 @@ class ActionModule(HostAction):
 
     def _task_failure(self) -> HostFailure:
         task, failed = (self.variables.get(f"ansible_failed_{part}", {}) for part in ("task", "result"))
-        return _describe(self.args["component"], self.args["file"], task, failed)
+        if not self.args.get("in_check_mode"):
+            return _describe(self.args["component"], f"{self.args['file']}.yml", task, failed)
+        failure = _describe(self.args["component"], "its check mode", task, failed)
+        return replace(failure, message=f"{failure.message} {WITHOUT_CHECK_MODE}")
 
     def _record(self, host: str, failure: HostFailure | None, unless_failed: bool = False) -> Json:
         if failure and not (unless_failed and self._mail.has_failed(host)):
@@ -244,9 +248,9 @@ class ActionModule(HostAction):
         return None
 
 
-def _describe(component: str, file: str, task: Mapping[str, Any], result: Mapping[str, Any]) -> HostFailure:
+def _describe(component: str, what: str, task: Mapping[str, Any], result: Mapping[str, Any]) -> HostFailure:
     """The cluster is not told the task's name, since a template may have put a secret into it."""
-    where = f"{component}: {file}.yml failed"
+    where = f"{component}: {what} failed"
     public = f"{where}; see the run's report."
     if task.get("name"):
         where += f' at "{one_line(task["name"])}"'

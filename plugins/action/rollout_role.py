@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from ansible.errors import AnsibleError
 
-from ..module_utils.errors import Failure, listing
+from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
 from ..plugin_utils.rollout.runner import lifeline, observer, recording, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
-from ..plugin_utils.rollout.runner.observer import CHANGES, FOLLOWED, Followed
+from ..plugin_utils.rollout.runner.observer import FOLLOWED, Followed
 
 
 class ActionModule(HostAction):
@@ -34,6 +34,7 @@ class ActionModule(HostAction):
         self._change = work.get("components", {}).get(self._role["name"], {})
         self._supplied = self._file in self._role["supplied"]
         self._checks = self._supplied and self._file == "inspect"
+        self._may_fail = self._role["name"] in work.get("may_fail", ())
         # A change is on trial if, and only if, its host is recorded.
         self._recorded_file = self._file if "confirm_seconds" in self._change else ""
         self._records = self._recorded_file == "main"
@@ -64,7 +65,7 @@ class ActionModule(HostAction):
         return {}
 
     def after(self) -> Json:
-        lost = self._records and self._folder.get(observer.LOST, self._host)
+        lost = (self._records or self._checks) and self._folder.get(observer.LOST, self._host)
         self._folder.drop(FOLLOWED, self._host)
         if lost:
             raise Failure(lost)
@@ -78,34 +79,44 @@ class ActionModule(HostAction):
             recording.tell(self._folder, self._host, self._take("compare"))
         elif self._recorded_file == "rollback" and self.variables["_rollout_prepared"]["reboot"] and self._undo():
             raise Failure("The host has not rebooted after its undo.")
-        return self._findings([]) if self._checks else {}
+        elif self._checks:
+            self._tell_findings([])
+        return {}
 
     def after_failure(self) -> Json:
         """A check mode often ends early, at what an earlier task would have made."""
         followed = self._folder.get(FOLLOWED, self._host)
         self._folder.drop(FOLLOWED, self._host)
-        if followed and self._checks and self._folder.get(CHANGES, self._host):
+        if followed and self._checks and self._is_failure_explained():
             task = self.variables.get("ansible_failed_task", {}).get("name")
             said = (
                 f'The check mode of {self._role["name"]} has failed at "{task}", so it may change more than is shown.'
             )
-            return {**self._findings([said]), "excused": True}
+            self._tell_findings([said])
+            return {"excused": True}
         if (self._records or self._own_rollback) and not self._folder.get(observer.LOST, self._host):
             with suppress(AnsibleError, Failure):  # then its undoing will
                 self._seal()
         return {"excused": False}
 
-    def _findings(self, warnings: list[str]) -> Json:
-        found = self._folder.get(CHANGES, self._host) or []
-        change = {
-            "needed": bool(found),
-            "hash": self._role["hash"],
-            "summary": listing((task.rpartition(" : ")[2] for task, _diff in found), 3),
-            "detail": "\n".join(line for task, diff in found for line in (task, *diff)),
+    def _is_failure_explained(self) -> bool:
+        """Whether the check mode may have failed only because it is a check mode. Otherwise the role itself would."""
+        if self._folder.get(observer.LOST, self._host):
+            return False
+        earlier_findings = observer.findings_of(self._folder, self._host)[:-1]
+        said = str(self.variables.get("ansible_failed_result", {}).get("msg"))
+        return bool(earlier_findings) or self._may_fail or "check mode" in said
+
+    def _tell_findings(self, warnings: list[str]) -> None:
+        findings = observer.findings_of(self._folder, self._host)
+        differing = [one for one in findings if not one.doubt]
+        found = {
+            "differing": {one.key: one.title for one in differing},
+            "unjudged": list(dict.fromkeys(f"{one.title} ({one.doubt})" for one in findings if one.doubt)),
+            "detail": [line for one in differing for line in (one.title, *one.diff)],
             "warnings": warnings,
         }
-        self._folder.put(observer.FOUND, change, f"{self._host} {self._role['name']}_change")
-        return {}
+        remote.mailbox(self._folder).record_checked(self._host, self._role["name"], found)
 
     def _record(self, step: str) -> Json:
         try:

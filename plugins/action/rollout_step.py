@@ -88,7 +88,7 @@ class ActionModule(Action, connects=False):
         hostvars = self.variables["hostvars"]
 
         def variable(host: str, name: str) -> Any:
-            return self._folder.get(observer.FOUND, f"{host} {name}") or plain(hostvars[host].get(name))
+            return plain(hostvars[host].get(name))
 
         return remote.next_turn(self._folder, self.resolve("_rollout_play"), self._hosts(), variable)
 

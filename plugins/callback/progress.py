@@ -30,7 +30,7 @@ from ..plugin_utils.internals import colour
 COLLECTION = Path(__file__).resolve().parents[2]
 ENGINE = COLLECTION / "playbooks/rollout.yml"
 INDENT = " " * 10
-TOLD_PLAYS = ("Reach", "Inspect", "Stage")
+TOLD_PLAYS = ("Reach", "Inspect", "Stage", "Inspect again")
 SILENT_ACTIONS = ("debug", "set_fact", "meta", "include_tasks", "include_role")
 
 

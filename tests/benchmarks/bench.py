@@ -13,6 +13,7 @@ CACHE = ROOT / ".work/bench"
 PLAYBOOKS = Path(__file__).parent / "playbooks"
 LOCAL = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
 LOCAL["rollout_undo"] = "role"  # the automatic undo would record and restore this machine
+LOCAL["rollout_inspect"] = "role"  # the peers run no check mode either
 
 
 def collections_path():

@@ -13,6 +13,7 @@ from ..schema import Json
 
 ANNOTATION = "nodesmith.kube/journal"
 FORMAT = 2
+OPTIONAL = ("recorded", "content", "contents")  # These fields are written only if they have a value.
 
 DRAIN, APPLY, VERIFY, SOAK, COMMIT, ROLLBACK = IN_PROGRESS = ("drain", "apply", "verify", "soak", "commit", "rollback")
 FAILED = "failed"  # left cordoned, and possibly half-changed
@@ -29,6 +30,18 @@ class Entry:
     after: str = ""
     drain: bool = True
     recorded: bool = False  # the host keeps its way back, for a role that has none
+    content: str = ""  # of a user's role: a digest of its files and values
+    unknown: Json = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a node has finished of a user's role."""
+
+    role: str
+    rollout_id: str
+    digest: str  # as in its Entry; empty once it has been taken back
+    restless: tuple[str, ...] | None = ()  # the keys of the tasks that always report a change; None until that is known
     unknown: Json = field(default_factory=dict, compare=False)
 
 
@@ -43,6 +56,7 @@ class Journal:
     message: str = ""  # why it failed
     user: str = ""  # of Kubernetes, who ran the change
     finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
+    contents: tuple[Content, ...] = ()  # one for each role and id, oldest first; they outlive the change too
     baselines: dict[str, Json] = field(default_factory=dict)  # by check: how the node was before; only while unfinished
     unknown: Json = field(default_factory=dict)  # fields of a later release or another tool, which are kept
 
@@ -59,6 +73,8 @@ class Journal:
 
     def encode(self) -> str:
         record = {**_flat(self), "components": [_flat(entry) for entry in self.components]}
+        if self.contents:
+            record["contents"] = [_flat(content) for content in self.contents]
         return stored.encode(record, FORMAT)
 
 
@@ -68,6 +84,7 @@ def read(node: Json) -> Journal | None:
         return None
     try:
         record["components"] = tuple(_made(Entry, entry) for entry in record["components"])
+        record["contents"] = tuple(_content(one) for one in record.get("contents", ()))
         if supplies := record.pop("supplies", None):  # format 1
             record["baselines"] = {"devices": {"working": supplies}}
         found: Journal = _made(Journal, {**record, "finished": tuple(record["finished"])})
@@ -75,6 +92,8 @@ def read(node: Json) -> Journal | None:
         raise damaged(node, ANNOTATION) from None
     texts = [found.change, found.run, found.updated, found.message, found.user, *found.finished]
     texts += [text for entry in found.components for text in (entry.name, entry.hash, entry.before, entry.after)]
+    texts += [entry.content for entry in found.components]
+    texts += [text for one in found.contents for text in (one.role, one.rollout_id, one.digest, *(one.restless or ()))]
     whole = isinstance(found.baselines, dict) and found.phase in (*IN_PROGRESS, FAILED, *CLOSED)
     if not (whole and all(isinstance(text, str) for text in texts)):
         raise damaged(node, ANNOTATION)
@@ -88,12 +107,17 @@ def readable(node: Json) -> Journal | None:
     return None
 
 
+def _content(record: Json) -> Content:
+    restless = record["restless"]
+    return _made(Content, {**record, "restless": None if restless is None else tuple(restless)})
+
+
 def _made(kind: Any, record: Json) -> Any:
     known = {one.name for one in fields(kind)} - {"unknown"}
     unknown = {key: value for key, value in record.items() if key not in known}
     return kind(**{key: record[key] for key in known & record.keys()}, unknown=unknown)
 
 
-def _flat(record: Entry | Journal) -> Json:
-    known = {key: value for key, value in asdict(record).items() if key != "unknown" and (value or key != "recorded")}
+def _flat(record: Entry | Content | Journal) -> Json:
+    known = {key: value for key, value in asdict(record).items() if key != "unknown" and (value or key not in OPTIONAL)}
     return {**known, **record.unknown}

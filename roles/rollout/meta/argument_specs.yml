@@ -248,14 +248,15 @@ argument_specs:
         default: []
       rollout_inspect:
         description: >-
-          With V(check), a role without C(inspect.yml) is inspected by its own check mode.
+          With V(check), a role without C(inspect.yml) is inspected by its own check mode. With V(role) that never runs, and
+          a node needs the role unless it has finished it with the same files and values.
         type: str
         choices: [role, check]
-        default: role
+        default: check
       rollout_id:
         description: >-
-          The name of the change that O(rollout_role) makes. A node that has finished this id with the same C(hash) is
-          skipped, with a warning if the role's files or variables differ. Each node remembers 50.
+          A name for the change that O(rollout_role) makes. A new one applies the role again, although nothing else has
+          changed. Each node remembers 100.
         type: str
       rollout_recover:
         description: >-

@@ -27,8 +27,9 @@
         apply:
           throttle: "{{ _rollout_step.stage_concurrency if _rollout_file == 'stage' else 0 }}"
           check_mode: "{{ ansible_check_mode or _rollout_drift is defined or _rollout_file in _rollout_role.supplied }}"
-          # The host must stay in the play for its rollback. No task follows one that it has missed.
-          ignore_unreachable: "{{ _rollout_file == 'main' and rollout_component.confirm_seconds is defined }}"
+          # The host must stay in the play for its rollback or for the run's end. No task follows one that it has missed.
+          ignore_unreachable: >-
+            {{ _rollout_play == 'inspect_again' or (_rollout_file == 'main' and rollout_component.confirm_seconds is defined) }}
           when: lookup('nodesmith.kube.rollout', 'may_run')
       when: _rollout_prepared.runs | default(false)
 
@@ -66,4 +67,5 @@
         step: host_failed
         component: "{{ _rollout_role.name }}"
         file: "{{ _rollout_file }}"
+        in_check_mode: "{{ _rollout_file == 'inspect' and 'inspect' in _rollout_role.supplied }}"
       when: not _rollout_concluded.excused

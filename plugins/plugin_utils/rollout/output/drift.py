@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ....module_utils.cluster.fleet import NodeState
+from ....module_utils.cluster.journal import Journal
 from ....module_utils.errors import listing
 from ....module_utils.text import grouped, one_line
-from ..plan.contract import Findings
+from ..plan import content
+from ..plan.contract import Change, Component, Findings
 from ..plan.run import Run
-from ..plan.work import SKIPPED, is_needed
+from ..plan.work import SKIPPED
 from .report import MOST_ROWS
 
 
@@ -22,9 +24,9 @@ def differences(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> di
         else:
             record = fleet[name].journal
             lines = [
-                f"{component}: {change.summary or change.hold or f'wants {change.after or change.hash}'}"
+                f"{component}: {_difference(record, run.components[component], change)}"
                 for component, change in found[name].items()
-                if is_needed(record, run.components[component], change)
+                if content.is_needed(record, run.components[component], change)
             ]
             if record and record.unfinished:
                 lines.append(f"a change is unfinished, in the phase {record.phase}")
@@ -33,9 +35,38 @@ def differences(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> di
     return differing
 
 
-def describe(differing: Mapping[str, list[str]], found: Findings, *, detail: bool) -> list[str]:
+def _difference(record: Journal | None, component: Component, change: Change) -> str:
+    if component.has_own_inspection:
+        return change.summary or change.hold or f"wants {change.after or change.hash}"
+    tasks = content.drifted_tasks(record, component, change) or list(change.differing.values())
+    return listing(tasks, 3) or "it has not finished the role with these files and values"
+
+
+def unjudged(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> list[str]:
+    """Return a line for each set of tasks of which nobody can tell whether they would change their nodes."""
+    said = []
+    for name, changes in found.items():
+        for component, change in changes.items():
+            tasks = content.unjudged_tasks(fleet[name].journal, run.components[component], change)
+            if tasks:
+                said.append((f"{component}: {listing(tasks, MOST_ROWS)}", name))
+    return [one_line(f"Not judged on {listing(names)}: {tasks}") for tasks, names in grouped(said).items()]
+
+
+def nothing_to_compare(run: Run) -> str:
+    causes = [f"{name}: {wanted.skip}" for name, wanted in run.wanted.items() if wanted.skip]
+    if run.in_use:
+        causes = list(dict.fromkeys(node.reason for node in run.nodes.values()))
+    return (
+        f"Nothing was compared ({listing(causes)}). "
+        "Give drift the variables of the rollout that it is to check, such as rollout_role."
+    )
+
+
+def describe(differing: Mapping[str, list[str]], unseen: list[str], found: Findings, *, detail: bool) -> list[str]:
     if not differing:
-        return [f"No drift: {len(found)} nodes are as wanted."]
+        limit = ", as far as that can be judged" if unseen else ""
+        return [f"No drift: {len(found)} nodes are as wanted{limit}.", *unseen]
     lines = []
     for said, names in grouped((tuple(said), name) for name, said in differing.items()).items():
         lines += [listing(names, MOST_ROWS), *(f"  {one_line(line)}" for line in said)]
@@ -44,4 +75,4 @@ def describe(differing: Mapping[str, list[str]], found: Findings, *, detail: boo
         for name in names:
             changes = (change for change in found.get(name, {}).values() if change.needed)
             lines += [f"    {name}: {one_line(line)}" for change in changes for line in change.detail.splitlines()]
-    return lines
+    return lines + unseen

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from ....module_utils import stored
 from .gates import without_secrets
@@ -27,6 +28,7 @@ FREE_SETTINGS = (
 # These are patterns and paths. The hosts and the files that they lead to are bound instead.
 BOUND_BY_CONTENT = ("components", "hooks", "hosts", "role")
 ROUNDS = 300_000
+CONTENT_ROUNDS = 100_000  # These are fewer, since each host may have a content of its own.
 
 
 def digest(run: Run, hosts: Collection[str], wanted: Mapping[str, Iterable[str]]) -> str:
@@ -44,6 +46,16 @@ def digest(run: Run, hosts: Collection[str], wanted: Mapping[str, Iterable[str]]
         "has_own_serial": run.has_own_serial,
         "tags": run.tags,
     }
-    slow = hashlib.pbkdf2_hmac("sha256", stored.digest(subject).encode(), run.cluster.encode(), ROUNDS)
     # The letters keep YAML from reading a digest of digits as a number.
-    return f"plan2-{slow.hex()[:16]}"
+    return f"plan2-{_slow_digest(stored.digest(subject), run.cluster, ROUNDS)[:16]}"
+
+
+def content_digest(run: Run, role: str, host: str) -> str:
+    """Return what a journal keeps of a role's files and values. Whoever may read Nodes sees it, so it is slow too."""
+    tags = run.tags if role in run.tagged_roles else {}
+    return _slow_digest(stored.digest([run.inputs[role][host], tags]), run.cluster, CONTENT_ROUNDS)[:10]
+
+
+@lru_cache(maxsize=1024)
+def _slow_digest(text: str, salt: str, rounds: int) -> str:
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), salt.encode(), rounds).hex()

@@ -9,7 +9,7 @@ from typing import Any
 from ....module_utils.api.resources import Resource
 from ....module_utils.cluster.checks import Domain
 from ....module_utils.cluster.journal import Entry
-from ....module_utils.errors import Failure
+from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FLAG, MAPPING, NUMBER, TEXT, Json, coerce, list_of, object_of
 from .settings import POLICIES
 
@@ -56,7 +56,8 @@ class Component:
     needs_facts: bool = False
     has_dependencies: bool = False
     folder: str = ""  # with no link in it
-    digest: str = ""  # of its files, if it is inspected in check mode
+    digest: str = ""  # of the files of a user's role; it names the change if nothing else does
+    blind_spots: tuple[str, ...] = ()  # what its files show that its check mode cannot see
     is_recorded: bool = False  # a user's role, before which its hosts are read
 
     @property
@@ -64,6 +65,24 @@ class Component:
         """Whether the engine has something to do around its task files."""
         has_handlers = any(self.notifies.values())
         return bool(self.supplied) or has_handlers or self.is_recorded or self.needs_facts or self.has_dependencies
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether its check mode is its inspection."""
+        return "inspect" in self.supplied
+
+    @property
+    def has_own_inspection(self) -> bool:
+        return "inspect" in self.files and not self.is_checked
+
+    @property
+    def keeps_content(self) -> bool:
+        """Whether a node remembers with which files and values it has finished this role."""
+        return self.is_users and (bool(self.rollout_id) or not self.has_own_inspection)
+
+    def unchecked(self) -> Component:
+        """For a role whose check mode must not run."""
+        return replace(self, files=self.files - {"inspect"}, supplied=self.supplied - {"inspect"})
 
     def can_undo(self, entry: Entry) -> bool:
         """A host that was changed with rollout_undo=role has no record."""
@@ -82,10 +101,6 @@ class Component:
         """What a node's journal remembers once it has finished this id. An id that is used again may mean more."""
         return f"{self.name}@{self.rollout_id}#{wanted_hash}" if self.rollout_id else ""
 
-    def inputs_mark(self, wanted_hash: str, inputs: str) -> str:
-        """Everyone can read it, so it has too few digits to confirm the guess of a secret."""
-        return f"{self.name}@{self.rollout_id}~{inputs[:3]}#{wanted_hash}" if self.rollout_id and inputs else ""
-
 
 @dataclass(frozen=True)
 class Change:
@@ -103,6 +118,10 @@ class Change:
     warnings: tuple[str, ...] = ()
     domains: tuple[Domain, ...] = ()
     retires: tuple[str, ...] = ()
+    # The engine finds these for a user's role.
+    content: str = ""  # a digest of its files and of its values on this host
+    differing: Mapping[str, str] = field(default_factory=dict)  # the tasks that check mode reports, by their keys
+    unjudged: tuple[str, ...] = ()  # the tasks that check mode cannot see
 
 
 Findings = Mapping[str, Mapping[str, Change]]  # by node, then by component
@@ -126,9 +145,25 @@ class Wanted:
         return {"wanted": self.per_node[node]} if node in self.per_node else {}
 
 
+def checked_change(component: Component, found: Json | None) -> Change:
+    """For a role without an inspect.yml. `found` is what its check mode has shown, if that has run."""
+    change = Change(True, component.rollout_id or component.digest, after=component.rollout_id)
+    if found is None:
+        return replace(change, unjudged=("all its tasks, since its check mode has not run",))
+    unjudged = (*found["unjudged"], *component.blind_spots)
+    tasks = [*found["differing"].values(), *unjudged]
+    return replace(
+        change,
+        needed=bool(tasks),
+        summary=listing(tasks, 3),
+        detail="\n".join([*found["detail"], *unjudged]),
+        warnings=tuple(found["warnings"]),
+        differing=found["differing"],
+        unjudged=unjudged,
+    )
+
+
 def read_change(component: Component, told: Any) -> Change:
-    if "inspect" not in component.files:
-        return Change(True, component.rollout_id, after=component.rollout_id)
     variable = f"{component.name}_change"
     if told is None:
         raise Failure(
@@ -139,9 +174,7 @@ def read_change(component: Component, told: Any) -> Change:
     domains = (
         Domain(one["name"], frozenset(one["nodes"]), one["max_unavailable"]) for one in values.pop("domains", ())
     )
-    values["hash"] = values.get("hash") or values.get("after") or component.rollout_id
-    if values["needed"] and not values["hash"]:
-        raise Failure(f"{variable} does not name the wanted state. Give it `hash` or `after`, or set rollout_id.")
+    values["hash"] = values.get("hash") or values.get("after") or component.rollout_id or component.digest
     values.update({key: tuple(values.get(key, ())) for key in ("warnings", "retires")})
     return Change(domains=tuple(domains), **values)
 

@@ -209,6 +209,7 @@ class Run:
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # by component or hook: a digest for each host
     as_written: list[str] = field(default_factory=list)  # what those digests have only as it is written
     tags: dict[str, list[str]] = field(default_factory=dict)  # those that choose tasks, and those that skip them
+    tagged_roles: frozenset[str] = frozenset()  # those among whose tasks the tags can choose
     sources: dict[str, object] = field(default_factory=dict)  # the versions of the objects that it has planned from
     suspects: frozenset[str] = frozenset()  # NotReady nodes that it may repair
     started: float = field(default_factory=time.time)

@@ -251,7 +251,7 @@ class Settings:
     role: Annotated[tuple[str, ...], _names] = ()
     undo: Annotated[str, one_of("role", "auto")] = "auto"
     undo_paths: Annotated[tuple[str, ...], _paths] = ()
-    inspect: Annotated[str, one_of("role", "check")] = "role"
+    inspect: Annotated[str, one_of("role", "check")] = "check"
     id: Annotated[str, _SHORT] = ""
     recover: Annotated[str, one_of("finish", "rollback", "rollback_all")] = ""
     report_dir: Annotated[str, text] = ""

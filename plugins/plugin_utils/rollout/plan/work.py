@@ -10,6 +10,7 @@ from ....module_utils.cluster import journal, maintenance
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.errors import listing
+from .content import is_needed
 from .contract import Change, Component
 from .settings import Settings
 
@@ -25,6 +26,7 @@ class Work:
     removes: bool = False  # its Node is meant to be gone afterwards
     heartbeat: bool = True  # always for a resumed node, since nobody knows what became of its kubelet
     retires: frozenset[str] = frozenset()
+    to_check_again: frozenset[str] = frozenset()  # the roles whose check mode may report a change even afterwards
 
     @property
     def parks(self) -> bool:
@@ -110,7 +112,11 @@ def decide(
     if entries:
         heartbeat = not node.ready or any(changes[entry.name].heartbeat for entry in entries)
         return replace(_applying(entries, changes, settings), heartbeat=heartbeat)
-    return Pass(UNCHANGED, "it has finished this rollout_id" if any(one.needed for one in changes.values()) else "")
+    if any(change.needed and components[name].rollout_id for name, change in changes.items()):
+        return Pass(UNCHANGED, "it has finished this rollout_id")
+    if any(change.needed for change in changes.values()):
+        return Pass(UNCHANGED, "it has finished the role with these files and values")
+    return Pass(UNCHANGED)
 
 
 def undo(record: journal.Journal, components: Mapping[str, Component], settings: Settings) -> Work | Pass:
@@ -149,12 +155,24 @@ def _resume(
         return undo(record, components, settings)
     # Applying again could mean a second reboot.
     applied = record.phase in (journal.VERIFY, journal.SOAK, journal.COMMIT) and all(
-        entry.name in begun
-        and entry.hash == begun[entry.name].hash
-        and not (changes[entry.name].needed and "inspect" in components[entry.name].files)
-        for entry in entries
+        _is_applied(begun.get(entry.name), components[entry.name], changes[entry.name], settings) for entry in entries
     )
-    return Work(entries, False, journal.VERIFY) if applied else _applying(entries, changes, settings)
+    if not applied:
+        return _applying(entries, changes, settings)
+    as_applied = tuple(replace(entry, content=begun[entry.name].content) for entry in entries)
+    return Work(as_applied, False, journal.VERIFY)
+
+
+def _is_applied(begun: Entry | None, component: Component, change: Change, settings: Settings) -> bool:
+    """For a node whose main.yml has ended in an earlier run: whether that has made what is wanted now."""
+    if begun is None or begun.hash != change.hash:
+        return False
+    # recover is often given fewer variables than the run that it repairs, and must not apply the defaults.
+    if begun.content not in ("", change.content) and not settings.recover:
+        return False
+    if component.has_own_inspection:
+        return not change.needed
+    return not change.differing
 
 
 def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], settings: Settings) -> Work:
@@ -162,20 +180,18 @@ def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], setting
     # rollout_drain=never is for changes that pods outlive.
     retires = frozenset(name for entry in entries for name in changes[entry.name].retires)
     drains = removes or direction(entries) == maintenance.OUT or needs_drain(entries, settings)
-    return Work(entries, drains, removes=removes, retires=retires)
-
-
-def is_needed(record: journal.Journal | None, component: Component, change: Change) -> bool:
-    return change.needed and not (record and component.mark(change.hash) in record.finished)
+    to_check_again = frozenset(entry.name for entry in entries if changes[entry.name].differing)
+    return Work(entries, drains, removes=removes, retires=retires, to_check_again=to_check_again)
 
 
 def _entry(component: Component, change: Change, begun: Entry | None = None) -> Entry:
     name = component.name
     if begun:  # the host shows the half-made state, so only the journal knows what was there before
-        return Entry(name, change.hash, begun.before, change.after, begun.drain or change.drain, begun.recorded)
+        drain = begun.drain or change.drain
+        return Entry(name, change.hash, begun.before, change.after, drain, begun.recorded, change.content)
     # A host that is being taken out of the cluster may never answer again, and must not come back by itself.
     is_recorded = component.is_recorded and not change.removes
-    return Entry(name, change.hash, change.before, change.after, change.drain, is_recorded)
+    return Entry(name, change.hash, change.before, change.after, change.drain, is_recorded, change.content)
 
 
 def needs_drain(entries: tuple[Entry, ...], settings: Settings) -> bool:

@@ -59,6 +59,10 @@ class Inputs:
         """Gathering costs a second on each host. Of a role that cannot be read, nothing is known."""
         return any(map(_is_gathered, self.names)) or any(reference.kind == ROLE for reference in self.unread)
 
+    @property
+    def has_tags(self) -> bool:
+        return any("tags" in task for part in self.loaded for _file, task in part.tasks)
+
     def add(self, host: str, written: Mapping[str, Any]) -> None:
         given = {**written, "rollout_node": written.get("k8s_node_name", host)}
         loaded = self._load(given)

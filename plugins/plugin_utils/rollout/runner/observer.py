@@ -11,6 +11,7 @@ from typing import Any
 
 from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
+from ....module_utils.stored import digest
 from ....module_utils.text import one_line
 from ...store import Store
 from . import lifeline, remote, task_effects
@@ -18,9 +19,9 @@ from .folder import RunFolder
 
 PRESENT, FOLLOWED, CHANGES, LOST = "nodesmith-observer", "followed", "would change", "lost"
 EFFECTS = "effects"  # what the role's tasks have said that they changed
-FOUND = "found"  # in place of a fact, which is a variable only with inject_facts_as_vars
 WANTED = "follows"  # whether the run has a role to follow; and then whether it is inspected in check mode
 GONE_BACK = "The host was cut off, and has gone back by itself."
+NO_CHECK_MODE, FAILS = "it has no check mode", "it fails in check mode"
 MOST_DIFF_LINES = 400
 
 
@@ -33,10 +34,20 @@ class Followed:
     on_trial: bool = False
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A task that check mode reports as a change, or of which it cannot tell."""
+
+    key: str  # it stands for the task's place in its file
+    title: str
+    doubt: str = ""  # why check mode cannot tell
+    diff: tuple[str, ...] = ()
+
+
 def require(store: Store) -> None:
     if not store.has(PRESENT):
         raise Failure(
-            "The undo and rollout_inspect=check follow your role through a callback, which Ansible has not loaded. "
+            "The undo and the check mode follow your role through a callback, which Ansible has not loaded. "
             "Name only one playbook on the command line, or import them all from one."
         )
 
@@ -47,17 +58,26 @@ def begin(folder: RunFolder, host: str, followed: Followed) -> None:
     folder.put(FOLLOWED, followed, host)
 
 
-def note_result(folder: RunFolder, host: str, task: str, result: Json, *, only_reads: bool) -> None:
+def note_result(folder: RunFolder, host: str, task: str, place: str, result: Json) -> None:
+    """`place` is the task's file and line."""
     if not ((followed := folder.get(FOLLOWED, host)) and followed.checks):
         return
     parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
-    unknown = not only_reads and any(map(_lacks_check_mode, parts))
-    if result.get("changed") or unknown:
-        lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))][:MOST_DIFF_LINES]
-        title = one_line(task)
-        if not result.get("changed"):
-            title += " (it has no check mode)"
-        folder.put(CHANGES, [*(folder.get(CHANGES, host) or ()), (title, lines)], host)
+    key, title = digest(os.path.basename(place))[:5], one_line(task)
+    if result.get("failed"):
+        finding = Finding(key, title, FAILS)
+    elif result.get("changed"):
+        lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))]
+        finding = Finding(key, title, diff=tuple(lines[:MOST_DIFF_LINES]))
+    elif any(map(_lacks_check_mode, parts)):
+        finding = Finding(key, title, NO_CHECK_MODE)
+    else:
+        return
+    folder.put(CHANGES, [*findings_of(folder, host), finding], host)
+
+
+def findings_of(folder: RunFolder, host: str) -> list[Finding]:
+    return folder.get(CHANGES, host) or []
 
 
 def note_change(folder: RunFolder, host: str, task: str, result: Json, action: str, *, delegated: bool) -> None:
@@ -99,11 +119,11 @@ def _setback(folder: RunFolder, host: str, followed: Followed) -> str:
     """Why no further task may run. It would make a change that nobody has recorded, or follow one that is missing."""
     if remote.has_died(folder):
         return remote.HAS_DIED
-    if not followed.on_trial:
+    if not (followed.on_trial or followed.checks):
         return ""
     if lost := folder.get(LOST, host):
         return lost
-    return GONE_BACK if lifeline.has_lapsed(folder, host) else ""
+    return GONE_BACK if followed.on_trial and lifeline.has_lapsed(folder, host) else ""
 
 
 def _lacks_check_mode(result: Mapping[str, Any]) -> bool:

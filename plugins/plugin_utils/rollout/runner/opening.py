@@ -21,10 +21,12 @@ from ....module_utils.errors import Failure, listing
 from ...controller import client_of_hosts
 from ...internals import Action, plain, written_variables
 from ..plan.commands import Specs, read_command
+from ..plan.contract import Component
 from ..plan.run import NodeRecord, Run
 from ..plan.settings import VARIABLES, read_settings, refuse_unknown
+from . import check_mode as role_check_mode
 from . import host_values, lockstep
-from .inputs import inputs_of
+from .inputs import Inputs, inputs_of
 from .project import Project
 from .snapshot import mark_outdated
 
@@ -84,6 +86,10 @@ def open_run(action: Action, project: Project) -> Run:
     run.inputs = {name: inputs.by_host for name, inputs in given.items()}
     run.as_written = sorted({name for inputs in given.values() for name in inputs.as_written})
     run.tags = {"chosen": sorted(tags), "skipped": sorted(skipped)}
+    run.tagged_roles = frozenset(name for name, inputs in given.items() if inputs.has_tags)
+    for component in by_name.values():
+        if component.is_checked:
+            run.components[component.name] = _with_check_mode(run, component, given[component.name])
     run.needs_lockstep = lockstep.obstacle(given)
     run.has_own_serial = chosen.get("rollout_serial") not in (None, "", [])
     run.forks = int(variables["ansible_forks"])
@@ -100,6 +106,17 @@ def open_run(action: Action, project: Project) -> Run:
     if named_cluster and named_cluster not in READ_LIVE:
         mark_outdated(run, client, variables["hostvars"], plain(groups["all"]))
     return run
+
+
+def _with_check_mode(run: Run, component: Component, inputs: Inputs) -> Component:
+    obstacle = role_check_mode.obstacle(inputs)
+    if not obstacle:
+        return replace(component, blind_spots=role_check_mode.blind_spots(inputs))
+    run.warn(
+        f"{component.name} is not run in check mode, since {obstacle}. "
+        "So a node needs it unless it has finished it with these files and values."
+    )
+    return component.unchecked()
 
 
 def _configured(role: str, variables: set[str]) -> bool:

@@ -31,7 +31,7 @@ class Project:
         found = [self._component(role, "rollout_components") for role in settings.components]
         found += [self._component(role, "rollout_role", settings.id) for role in settings.role]
         if not found:
-            raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade -e rollout_id=v2.")
+            raise Failure("rollout_role is not set. Name your role, such as -e rollout_role=upgrade.")
         components = []
         for component in found:
             if component.is_users:
@@ -44,14 +44,6 @@ class Project:
         for component in components:
             if names.count(component.name) > 1:
                 raise Failure(f"Two of the rollout's roles are called {component.name}. Rename one, or name it once.")
-            if "inspect" not in component.files and not component.rollout_id and not settings.undoing:
-                hint = "Nodes that have finished that id are skipped."
-                if settings.recover:
-                    hint = "nodesmith.kube.status shows the id of each stranded node."
-                raise Failure(
-                    f"The role {component.name} has no tasks/inspect.yml, so its change needs a name. Run it with -e "
-                    f"rollout_role={component.role} -e rollout_id=NAME. {hint}"
-                )
         return components
 
     def hooks(self, settings: Settings) -> Json | None:
@@ -110,9 +102,7 @@ class Project:
         if is_recorded:
             needed.update(("stage", "commit", "rollback"))
         supplied = frozenset(needed - component.files)
-        files_digest = ""
-        if "inspect" in supplied:
-            files_digest = self.roles[component.name].digest()[:16]
+        files_digest = "" if component.rollout_id else self.roles[component.name].digest()[:16]
         return replace(
             component, files=component.files | supplied, supplied=supplied, digest=files_digest, is_recorded=is_recorded
         )

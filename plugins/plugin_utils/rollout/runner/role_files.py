@@ -204,4 +204,5 @@ def digest_of_files(folder: Path, files: Iterable[Path]) -> str:
 
 
 def _is_litter(file: Path) -> bool:
-    return file.name == ".DS_Store" or file.name.endswith((".swp", ".pyc", "~"))
+    """ansible-galaxy writes the time into its file, whenever it installs a role."""
+    return file.name in (".DS_Store", ".galaxy_install_info") or file.name.endswith((".swp", ".pyc", "~"))

@@ -20,6 +20,7 @@ class Report:
     hook_failure: HostFailure | None = None
     seen: Json | None = None  # what host/health.py has found
     identity: Identity | None = None
+    checked: dict[str, Json] = field(default_factory=dict)  # by role: what its check mode has shown
     notes: list[str] = field(default_factory=list)
     is_whole: bool = True  # no note names something that the change has altered and that is left
 
@@ -58,6 +59,9 @@ class Mailbox:
 
     def record_identity(self, host: str, identity: Identity) -> None:
         self._report_of(host).identity = identity
+
+    def record_checked(self, host: str, role: str, found: Json) -> None:
+        self._report_of(host).checked[role] = found
 
     def record_notes(self, host: str, notes: Sequence[str], is_whole: bool) -> None:
         report = self._report_of(host)

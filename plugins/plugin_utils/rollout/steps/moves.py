@@ -152,11 +152,12 @@ def _landed(client: Client, node: NodeRecord) -> str:
 def _event(step: Step, node: NodeRecord, kind: str) -> Event:
     run = step.run
     components = [run.components[entry.name] for entry in node.entries]
-    marks = []
+    marks, contents = [], []
     for component, entry in zip(components, node.entries):
-        if component.is_users:
-            marks.append(component.inputs_mark(entry.hash, run.inputs.get(component.name, {}).get(node.host, "")))
         marks.append(component.mark(entry.hash))
+        if entry.content:
+            restless = None if node.work and entry.name in node.work.to_check_again else ()
+            contents.append(journal.Content(entry.name, component.rollout_id, entry.content, restless))
     return Event(
         kind,
         # Pods may have come back during the soak.
@@ -166,6 +167,7 @@ def _event(step: Step, node: NodeRecord, kind: str) -> Event:
         undoable=may_go_back(step, node) and not run.cannot_undo(node.begun),
         works=node.had_finished,
         marks=tuple(filter(None, marks)),
+        contents=tuple(contents),
     )
 
 

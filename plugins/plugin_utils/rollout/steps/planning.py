@@ -13,8 +13,8 @@ from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
 from ....module_utils.schema import FALSE, TRUE, Json
 from ..output import drift, plan_text
-from ..plan import approval, changes, flow, timing
-from ..plan.contract import Change, Component, Findings, read_change, read_wanted
+from ..plan import approval, changes, content, flow, timing
+from ..plan.contract import Change, Component, Findings, checked_change, read_change, read_wanted
 from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
 from . import backwards, marking, rehearsing, second_look, unattended
@@ -78,7 +78,8 @@ def select(step: Step) -> None:
         run.suspects = run.offline  # asked like any other
     if run.settings.topology_key != ZONE_LABEL and not any(node.domain for node in fleet.values()):
         raise Failure(f"rollout_topology_key is {run.settings.topology_key}, but no node has that label. Correct it.")
-    inspecting = [component.name for component in run.in_use if "inspect" in component.files]
+    # What check mode finds has no bearing on a rollback.
+    inspecting = [one.name for one in run.in_use if one.has_own_inspection or (one.is_checked and not run.goes_back)]
     proves_hosts = run.proves_hosts
     for node in run.nodes.values():
         state = fleet.get(node.name)
@@ -93,11 +94,21 @@ def select(step: Step) -> None:
             # An unfinished node may be in the middle of a reboot.
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
-            step.work_of(node).update(components=inspections, patience=patience)
+            step.work_of(node).update(components=inspections, patience=patience, may_fail=_may_fail(run, unfinished))
             if state and proves_hosts:
                 step.work_of(node)["identity"] = asdict(state.identity)
             if state and state.journal and unfinished and not run.check_mode:
                 step.hold_on_trial(node, state.journal.components)
+
+
+def _may_fail(run: Run, unfinished: bool) -> list[str]:
+    """Return the roles whose check mode may fail for want of something that the run has yet to do on the host."""
+    roles = []
+    for place, component in enumerate(run.in_use):
+        has_own_stage = "stage" in component.files - component.supplied
+        if component.is_checked and (unfinished or place > 0 or has_own_stage or component.blind_spots):
+            roles.append(component.name)
+    return roles
 
 
 def plan(step: Step) -> None:
@@ -109,7 +120,10 @@ def plan(step: Step) -> None:
     found = _decide_nodes(step, fleet)
     if run.lists_drift:
         differing = drift.differences(run, fleet, found)
-        step.say("\n".join(drift.describe(differing, found, detail=step.diff)))
+        if found or differing:
+            step.say("\n".join(drift.describe(differing, drift.unjudged(run, fleet, found), found, detail=step.diff)))
+        if not found and not differing:
+            raise Failure(drift.nothing_to_compare(run))
         if differing:
             raise Failure(f"These nodes are not as wanted, or could not be read: {listing(differing)}.")
         return
@@ -139,7 +153,7 @@ def plan(step: Step) -> None:
             for warning in check.warnings(view, planned):
                 run.warn(warning)
     for own in run.own_roles:
-        _warn_of_other_inputs(run, own, fleet, found)
+        _warn_of_earlier_release(run, own, fleet, found)
     step.say("\n".join(plan_text.describe(run, room, found, detail=step.diff, brief=step.brief)))
     if not approved:
         nothing = "Nothing else" if run.rolled_back_first else "Nothing"
@@ -261,18 +275,16 @@ def _spelling(value: object) -> str:
     return "true" if word in TRUE else "false" if word in FALSE else word
 
 
-def _warn_of_other_inputs(run: Run, own: Component, fleet: Mapping[str, NodeState], found: Findings) -> None:
+def _warn_of_earlier_release(run: Run, own: Component, fleet: Mapping[str, NodeState], found: Findings) -> None:
     differing = []
-    for node in run.having(UNCHANGED) if own.rollout_id and own.is_users else ():
-        record, change = fleet[node.name].journal, found[node.name].get(own.name)
-        if record and change and change.needed:
-            marks = [mark for mark in record.finished if mark.startswith(f"{own.name}@{own.rollout_id}~")]
-            if marks and own.inputs_mark(change.hash, run.inputs[own.name][node.host]) not in marks:
-                differing.append(node.name)
+    for node in run.having(UNCHANGED):
+        change = found[node.name].get(own.name)
+        if change and change.differing and content.is_of_earlier_release(fleet[node.name].journal, own, change):
+            differing.append(node.name)
     if differing:
         run.warn(
-            f"{listing(differing)} finished the rollout_id {own.rollout_id} with other inputs: the role's files or "
-            "variables differ now. To apply these, give a new rollout_id."
+            f"{listing(differing)} finished the rollout_id {own.rollout_id} under an earlier release, so it is not "
+            f"applied again, although the check mode of {own.name} reports a change. To apply it, give a new id or none."
         )
 
 
@@ -288,17 +300,14 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
         if failure and not (run.settings.undoing and failure.component):
             fail_untouched(run, node, failure)
             continue
-        found = findings[node.name] = {
-            one.name: read_change(
-                one, step.variable(node.host, f"{one.name}_change") if "inspect" in one.files else None
-            )
-            for one in ([] if failure else run.in_use)
-        }
+        found = findings[node.name] = {} if failure else {one.name: _change(step, node, one) for one in run.in_use}
         decision = decide(fleet[node.name], found, run.components, run.settings, node.host in step.seen)
         node.labels, node.repairs = fleet[node.name].labels, node.name in run.suspects
         node.resumes = node.repairs or fleet[node.name].unfinished
         if isinstance(decision, Pass):
             run.pass_over(node, decision)
+            if decision.outcome == UNCHANGED:
+                node.journal = fleet[node.name].journal or node.journal  # The last play may complete it.
         elif why := unattended.objection(run, fleet[node.name], decision, found):
             run.pass_over(node, Pass(DEFERRED, why))
         elif node.relabelled and not (fleet[node.name].unfinished or run.settings.undoing):
@@ -307,6 +316,16 @@ def _decide_nodes(step: Step, fleet: Mapping[str, NodeState]) -> Findings:
             node.work = decision
             _warn_of_another_change(run, fleet[node.name], decision)
     return findings
+
+
+def _change(step: Step, node: NodeRecord, component: Component) -> Change:
+    if component.has_own_inspection:
+        change = read_change(component, step.variable(node.host, f"{component.name}_change"))
+    else:
+        change = checked_change(component, step.checked.get(node.host, {}).get(component.name))
+    if not component.keeps_content:
+        return change
+    return replace(change, content=approval.content_digest(step.run, component.name, node.host))
 
 
 def _warn_of_another_change(run: Run, node: NodeState, work: Work) -> None:

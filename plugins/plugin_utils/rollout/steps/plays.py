@@ -8,7 +8,7 @@ from functools import partial
 from math import ceil
 
 from ..plan.flow import MOST_HOSTS_IN_A_PLAY
-from . import gate, planning, turns, way
+from . import gate, planning, restless, turns, way
 from .step import Step
 from .turns import Turn, Way
 
@@ -47,6 +47,9 @@ def rollout(step: Step) -> Iterator[Play]:
     turns.hear(step)
     gate.review(step)
     yield _batches(step, "roll_back")
+    yield Play("inspect_again", partial(_run_assigned, task_file="inspect"), _shares(restless.ask(step)))
+    turns.hear(step)
+    restless.note(step)
     yield Play("finish", _finish)
 
 

@@ -53,7 +53,7 @@ def not_restored(step: Step, nodes: Iterable[NodeRecord]) -> dict[NodeRecord, Ho
 
 
 def _comparable(step: Step, node: NodeRecord) -> list[Entry]:
-    inspecting = {one.name for one in step.run.in_use if one.is_users and "inspect" in one.files}
+    inspecting = {one.name for one in step.run.in_use if one.is_users and one.has_own_inspection}
     versioned = (entry for entry in node.begun if entry.before and entry.after and entry.before != entry.after)
     return [entry for entry in versioned if entry.name in inspecting]
 

@@ -29,6 +29,7 @@ from .live_fleet import GRACE_SECONDS, WATCH_SECONDS, LiveFleet
 from .mailbox import Mailbox
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
+NOT_FOR_ROLES = ("unknown", "recorded", "content")  # These fields of an Entry are not in rollout_component.
 
 
 def terms_of(work: Mapping[str, Work | None]) -> dict[str, Terms]:
@@ -52,16 +53,23 @@ class Step:
     is_beside_others: bool = False  # at the gate: other nodes of that batch were under way when this look began
     is_reported: bool = False  # the run's progress has been written, and AWX is to get it too
     begun_drains: dict[str, Drain] = field(default_factory=dict)  # by node
-    # These three are by host, and have what it has reported of its last turn.
+    # These are by host, and have what it has reported of its last turn.
     failures: dict[str, HostFailure] = field(default_factory=dict)
     seen: dict[str, Json] = field(default_factory=dict)
     identities: dict[str, Identity] = field(default_factory=dict)
+    checked: dict[str, dict[str, Json]] = field(default_factory=dict)
 
     def anew(self, nodes: list[NodeRecord], hosts: Iterable[str]) -> Step:
         """Return a step of the same run for other nodes."""
-        return replace(
-            self, nodes=nodes, hosts=dict.fromkeys(hosts), begun_drains={}, failures={}, seen={}, identities={}
-        )
+        step = replace(self, nodes=nodes, hosts=dict.fromkeys(hosts), begun_drains={})
+        step.forget_reports()
+        return step
+
+    def forget_reports(self) -> None:
+        self.failures = {}
+        self.seen = {}
+        self.identities = {}
+        self.checked = {}
 
     @property
     def in_progress(self) -> list[NodeRecord]:
@@ -203,7 +211,7 @@ class Step:
                 skipped = [entry.name for entry in node.begun].index(node.drained_for)
             entries = {
                 entry.name: {
-                    **{key: value for key, value in asdict(entry).items() if key not in ("unknown", "recorded")},
+                    **{key: value for key, value in asdict(entry).items() if key not in NOT_FOR_ROLES},
                     "change": node.journal.change,
                     "may_disrupt": self._may_disrupt(node, task_file),
                     **({"confirm_seconds": self.run.settings.confirm_seconds} if self._on_trial(entry) else {}),

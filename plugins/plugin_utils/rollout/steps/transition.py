@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ....module_utils.cluster import journal
-from ....module_utils.cluster.journal import APPLY, COMMIT, DONE, DRAIN, ROLLBACK, SOAK, VERIFY, Journal
+from ....module_utils.cluster.journal import APPLY, COMMIT, DONE, DRAIN, ROLLBACK, SOAK, VERIFY, Content, Journal
 from ..plan.run import CHANGED, FAILED, ROLLED_BACK, STRANDED
 
 TO_APPLY, TO_VERIFY, TO_UNDO = ADMISSIONS = ("to apply", "to verify", "to undo")
@@ -25,7 +25,7 @@ DRAINED, NOT_DRAINED, APPLIED, REMOVED, VERIFIED, COMMITTED, RESTORED, FAILURE, 
     "run died",
 )
 PARKED, STILL_OUT = MAINTENANCE = ("taken out", "unfit to return")  # the cordon stays while the node is in maintenance
-MOST_MARKS = 100  # two for each rollout_id
+MOST_REMEMBERED = 100  # of the finished ids, and of the contents
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Event:
     failed: bool = False  # earlier in this run
     works: bool = False  # it has finished the change that this run takes back
     marks: tuple[str, ...] = ()  # what it remembers once the change is done
+    contents: tuple[Content, ...] = ()  # it remembers these too
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def advance(record: Journal, event: Event) -> tuple[Journal, Effects]:
     if not effects.write:
         return record, effects
     baselines = {} if phase in journal.CLOSED else record.baselines
-    return replace(record, phase=phase, baselines=baselines, finished=_finished(record, phase, event)), effects
+    finished, contents = _finished(record, phase, event), _contents(record, phase, event)
+    return replace(record, phase=phase, baselines=baselines, finished=finished, contents=contents), effects
 
 
 def _next(phase: str, event: Event) -> tuple[str, Effects]:
@@ -104,7 +106,7 @@ def _next(phase: str, event: Event) -> tuple[str, Effects]:
 
 def _finished(record: Journal, phase: str, event: Event) -> tuple[str, ...]:
     if phase == DONE:
-        return tuple(dict.fromkeys([*record.finished, *event.marks]))[-MOST_MARKS:]
+        return tuple(dict.fromkeys([*record.finished, *event.marks]))[-MOST_REMEMBERED:]
     # By hash, since recover.yml undoes a change without being told its id.
     undone = record.components if phase in (ROLLBACK, journal.ROLLED_BACK) else ()
     return tuple(
@@ -112,3 +114,15 @@ def _finished(record: Journal, phase: str, event: Event) -> tuple[str, ...]:
         for mark in record.finished
         if not any(mark.startswith(f"{entry.name}@") and mark.endswith(f"#{entry.hash}") for entry in undone)
     )
+
+
+def _contents(record: Journal, phase: str, event: Event) -> tuple[Content, ...]:
+    if phase == DONE:
+        newer = {(one.role, one.rollout_id) for one in event.contents}
+        older = [one for one in record.contents if (one.role, one.rollout_id) not in newer]
+        return (*older, *event.contents)[-MOST_REMEMBERED:]
+    if phase not in (ROLLBACK, journal.ROLLED_BACK):
+        return record.contents
+    # Such a content keeps its place. Otherwise an older one would pass for what the host has now.
+    undone = {(entry.name, entry.content) for entry in record.components}
+    return tuple(replace(one, digest="") if (one.role, one.digest) in undone else one for one in record.contents)

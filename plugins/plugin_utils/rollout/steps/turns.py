@@ -48,9 +48,7 @@ def hear(step: Step) -> None:
     of_whole_run = step.mail.reports.pop(WHOLE_RUN, None)
     if of_whole_run and of_whole_run.failure:
         run.fail(None, of_whole_run.failure.message)
-    step.failures = {}
-    step.seen = {}
-    step.identities = {}
+    step.forget_reports()
     for node in step.nodes:
         step.mail.work.pop(node.host, None)
         report = step.mail.reports.pop(node.host, None)
@@ -65,6 +63,8 @@ def hear(step: Step) -> None:
             step.seen[node.host] = report.seen
         if report.identity:
             step.identities[node.host] = report.identity
+        if report.checked:
+            step.checked[node.host] = report.checked
         if report.hook_failure:
             user_hooks.take_failure(step, node, report.hook_failure)
 
@@ -128,5 +128,4 @@ def _role(run: Run, component: Component) -> Json:
         "facts": component.needs_facts,
         "dependencies": component.has_dependencies,
         "folder": component.folder,
-        "hash": component.rollout_id or component.digest,
     }
