@@ -121,9 +121,7 @@ class Demo:
     def bad_change(self) -> None:
         self.heading("Roll out a bad change: a role that breaks containerd, and has nothing but a main.yml")
         configs = [self.lab.exec(node, "cat /etc/containerd/config.toml") for node in self.lab.nodes]
-        self.playbook(
-            "rollout", should_fail=True, rollout_role=str(BAD_CHANGE), rollout_id="typo", rollout_ready_timeout=45
-        )
+        self.playbook("rollout", should_fail=True, rollout_role=str(BAD_CHANGE), rollout_ready_timeout=45)
         for node, config in zip(self.lab.nodes, configs, strict=True):
             if self.lab.exec(node, "systemctl -q is-active containerd && cat /etc/containerd/config.toml") != config:
                 raise LabError(f"The config of {node} is not as it was.")

@@ -28,6 +28,14 @@ items:
       - apiGroups: [""]
         resources: [pods, persistentvolumes]
         verbs: [list]
+      # kured's lock, and whether a pod's DaemonSet still exists.
+      - apiGroups: [apps]
+        resources: [daemonsets]
+        verbs: [get]
+      # To tell the volumes of pods that stay from those that a drain waits for.
+      - apiGroups: [""]
+        resources: [persistentvolumeclaims, persistentvolumes]
+        verbs: [get]
       - apiGroups: [policy]
         resources: [poddisruptionbudgets]
         verbs: [list]

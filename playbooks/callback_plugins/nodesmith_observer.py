@@ -24,6 +24,10 @@ def _tidy_up() -> None:
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "nodesmith_observer"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._set_in_checks: internals.PassingVariables | None = None
+
     def v2_playbook_on_start(self, playbook: Any) -> None:
         atexit.register(_tidy_up)
 
@@ -31,20 +35,33 @@ class CallbackModule(CallbackBase):
         Store(internals.playbook_folder()).put(observer.PRESENT, True)
         self._play, self._run = play, RunFolder.of_playbook(internals.playbook_folder())
         self._follows = self._run.has(observer.WANTED)
-        internals.pretend_check_mode(play.name in ("Inspect", "Inspect again") and bool(self._run.get(observer.WANTED)))
+        checks = play.name in ("Inspect", "Inspect again") and bool(self._run.get(observer.WANTED))
+        internals.pretend_check_mode(checks)
+        # The real run must not find a list half built, or a fact that was made from a skipped command.
+        if self._set_in_checks:
+            self._set_in_checks.forget()
+        self._set_in_checks = internals.PassingVariables(play) if checks else None
 
     def v2_runner_on_ok(self, result: Any, skipped: bool = False) -> None:
         if self._follows:
             told = {**result.result, "skipped": skipped, "failed": False}
             host, task = result.host.name, result.task
             name = task.get_name().rpartition(" : ")[2]
-            observer.note_result(self._run, host, name, task.get_path(), told)
+            self._note_if_checked(host, task, told)
             observer.note_change(self._run, host, name, told, str(task.action), delegated=bool(task.delegate_to))
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         if self._follows:
-            name = result.task.get_name().rpartition(" : ")[2]
-            observer.note_result(self._run, result.host.name, name, result.task.get_path(), {"failed": True})
+            self._note_if_checked(result.host.name, result.task, {"failed": True})
+
+    def _note_if_checked(self, host: str, task: Any, told: dict[str, Any]) -> None:
+        if not self._set_in_checks:
+            return
+        if observer.is_checking(self._run, host):
+            self._set_in_checks.begin(host)  # The first result is that of the task that prepares the role.
+            observer.note_result(self._run, host, task.get_name().rpartition(" : ")[2], task.get_path(), told)
+        else:
+            self._set_in_checks.end(host)
 
     def v2_runner_on_skipped(self, result: Any) -> None:
         self.v2_runner_on_ok(result, skipped=True)

@@ -22,6 +22,7 @@ from ..plugin_utils.api_action import guarded_client
 from ..plugin_utils.controller import progress
 from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.internals import plain, playbook_folder
+from ..plugin_utils.rollout.checks import glance
 from ..plugin_utils.rollout.plan.run import HostFailure
 from ..plugin_utils.rollout.runner import lifeline, observer, recording, remote
 from ..plugin_utils.rollout.runner.folder import RunFolder
@@ -45,6 +46,7 @@ class ActionModule(HostAction):
         self._mail = remote.mailbox(self._folder)
         self._work = self._mail.work_of(self._host)
         self._identity = Identity()
+        self._printed = ""  # by the command that has reached the host
 
     def several(self) -> Json:
         """Take the steps in the argument `steps`, since each task would cost a process."""
@@ -55,7 +57,21 @@ class ActionModule(HostAction):
 
     def first_contact(self) -> Json:
         """This goes to every host of the run. Only those that are to change must show more, before their gate."""
-        return self._contact(starts_python="trial_seconds" in self._work)
+        result = self._contact(starts_python="trial_seconds" in self._work)
+        if not result and "glance" in self._work:
+            self._mail.record_glance(self._host, self._glance())
+        return result
+
+    def _glance(self) -> glance.Glance:
+        """No label need say where etcd runs, so a host that listens on its port is asked about its member."""
+        found = glance.Glance.of(self._printed)
+        if not (found.runs_etcd and any(check.name == "etcd" for check in self._folder.get("checks"))):
+            return found
+        try:
+            member = self.on_host("look", etcd=True)["etcd"] or {"unknown": "its member does not listen on 127.0.0.1"}
+        except (AnsibleError, Failure) as error:
+            member = {"unknown": _shortened(error)}
+        return replace(found, seen={"etcd": member})
 
     def _contact(self, *, starts_python: bool) -> Json:
         failure = self._reach(self._work.get("patience", 0), starts_python=starts_python) or self._unproved()
@@ -84,7 +100,7 @@ class ActionModule(HostAction):
             self._outlast(admission["seconds"], objection)
         except AnsibleConnectionFailure as error:
             return self._record(self._host, HostFailure.quoting(UNREACHABLE, _shortened(error), unreachable=True))
-        except (AnsibleError, Failure):  # such as without root, of which its examination will warn
+        except (AnsibleError, Failure):  # Its examination will say why.
             return {}
         self._mail.record_seen(self._host, seen)
         return {}
@@ -152,7 +168,7 @@ class ActionModule(HostAction):
         lifeline.hold(self._folder, self._host, self._work["trial_seconds"], extend)
 
     def examine(self) -> Json:
-        """Before the change, a host that cannot be examined is no fault of the change."""
+        """Before the change, the engine decides what it means that a host cannot be examined."""
         checks, seen = self._folder.get("checks"), {}
         if "trial_seconds" in self._work:
             self._hold_on_trial()
@@ -226,11 +242,12 @@ class ActionModule(HostAction):
         """Not a plain task: a batch that Ansible sees as unreachable would end the whole playbook."""
         answer: Json = {}
         reminder = Reminder(progress, patience)
+        command = f"{identity.COMMAND} && {glance.COMMAND}" if "glance" in self._work else identity.COMMAND
 
         def unreachable() -> str:
             try:
                 answer.clear()
-                answer.update(self.probe(identity.COMMAND, starts_python=starts_python))
+                answer.update(self.probe(command, starts_python=starts_python))
             except AnsibleConnectionFailure as error:
                 reminder.waiting(lambda: f"{self._host} does not answer SSH.")
                 return _shortened(error) or "no cause is given"
@@ -244,7 +261,8 @@ class ActionModule(HostAction):
             return HostFailure.quoting(UNREACHABLE, f"{said} {CHECK_LOGIN}", unreachable=True)
         if answer.get("failed"):
             return HostFailure.quoting("Ansible cannot run a module on the host", f"{_said(answer)} {CHECK_MODULES}")
-        self._identity = Identity.of_host(answer["stdout"])
+        self._printed = answer["stdout"]
+        self._identity = Identity.of_host(self._printed)
         return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -92,7 +93,7 @@ class ActionModule(HostAction):
             said = (
                 f'The check mode of {self._role["name"]} has failed at "{task}", so it may change more than is shown.'
             )
-            self._tell_findings([said])
+            self._tell_findings([said], unseen=[f"the tasks after {task}"])
             return {"excused": True}
         if (self._records or self._own_rollback) and not self._folder.get(observer.LOST, self._host):
             with suppress(AnsibleError, Failure):  # then its undoing will
@@ -107,12 +108,13 @@ class ActionModule(HostAction):
         said = str(self.variables.get("ansible_failed_result", {}).get("msg"))
         return bool(earlier_findings) or self._may_fail or "check mode" in said
 
-    def _tell_findings(self, warnings: list[str]) -> None:
+    def _tell_findings(self, warnings: list[str], unseen: Sequence[str] = ()) -> None:
         findings = observer.findings_of(self._folder, self._host)
         differing = [one for one in findings if not one.doubt]
+        doubtful = [f"{one.title} ({one.doubt})" for one in findings if one.doubt]
         found = {
-            "differing": {one.key: one.title for one in differing},
-            "unjudged": list(dict.fromkeys(f"{one.title} ({one.doubt})" for one in findings if one.doubt)),
+            "differing": {key: one.title for one in differing for key in one.keys},
+            "unjudged": list(dict.fromkeys([*doubtful, *unseen])),
             "detail": [line for one in differing for line in (one.title, *one.diff)],
             "warnings": warnings,
         }

@@ -6,10 +6,12 @@ from typing import Any
 
 from ..module_utils.cluster.checks import HostCheck
 from ..module_utils.devices.check import Devices
+from ..module_utils.devices.instances import RESOURCE_PREFIX
 from ..module_utils.schema import Json
 from ..plugin_utils.controller import task_client
 from ..plugin_utils.internals import Action, plain, playbook_folder, prints_progress
 from ..plugin_utils.rollout.checks.budgets import SharedBudgets
+from ..plugin_utils.rollout.checks.capacity import Capacity
 from ..plugin_utils.rollout.checks.conditions import Conditions
 from ..plugin_utils.rollout.checks.etcd import Etcd
 from ..plugin_utils.rollout.checks.gates import Gates
@@ -27,6 +29,12 @@ from ..plugin_utils.rollout.runner.opening import open_run
 from ..plugin_utils.rollout.runner.project import Project, refuse_wrong_arguments
 from ..plugin_utils.store import Store
 
+
+class CapacityBesideDevices(Capacity):
+    # Akri's devices come and go, so the check `devices` judges those by their Instances.
+    left_out = (RESOURCE_PREFIX,)
+
+
 CHECKS = (
     Heartbeat,
     NodePods,
@@ -35,6 +43,7 @@ CHECKS = (
     Sandbox,
     RuntimeHandlers,
     Conditions,
+    CapacityBesideDevices,
     ProbePod,
     Devices,
     Workloads,

@@ -87,7 +87,7 @@ import math
 
 from ..module_utils.api.module import ApiModule, Task
 from ..module_utils.api.resources import NODES
-from ..module_utils.cluster import drain, eviction
+from ..module_utils.cluster import drain, eviction, volumes
 from ..module_utils.cluster.admission import admit
 from ..module_utils.cluster.nodes import cordon_writers, is_cordoned, is_ready, read_nodes
 from ..module_utils.errors import Failure
@@ -114,9 +114,11 @@ def run(task: Task) -> Json:
             task.warn(f"Node {name} stays cordoned, since no task with out_of_service has cordoned it.")
         elif was_cordoned and not task.check_mode:
             _await_ready(task, name)
-    pods = eviction.triage(drain.pods_on(client, name) if state == "drained" else [], rules)
+    pods = eviction.triage(drain.pods_on(client, name, drain.Orphans(client)) if state == "drained" else [], rules)
     if refusal := pods.refusal(name):
         raise Failure(refusal)
+    if state == "drained" and rules.wait_for_volumes:
+        volumes.to_detach(client, name, pods.stay)  # A right that it lacks must show before any pod has gone.
     evicted = pods.evict
     if not task.check_mode:
         if cordon != was_cordoned:
@@ -146,8 +148,6 @@ def _await_ready(task: Task, name: str) -> None:
 
 def _evict(task: Task, name: str, rules: eviction.Rules) -> list[eviction.Pod]:
     result = drain.drain(task.client, [name], rules, task.params["timeout"] or math.inf, task.progress)[0]
-    if result.warning:
-        task.warn(result.warning)
     if result.failure:
         raise Failure(result.failure)
     return list(result.evicted.values())

@@ -139,6 +139,35 @@ def pretend_check_mode(pretend: bool) -> None:
     load_options_vars(None)["ansible_check_mode"] = pretend or bool(context.CLIARGS.get("check"))
 
 
+class PassingVariables:
+    """What set_fact, register and include_vars give a host between `begin` and `end`. It is for the main process."""
+
+    def __init__(self, play: Any) -> None:
+        manager = play.get_variable_manager()
+        require_known(manager, "_nonpersistent_fact_cache", "_vars_cache")
+        self._caches = (manager._nonpersistent_fact_cache, manager._vars_cache)
+        self._at_begin: dict[str, list[Json]] = {}  # by host: a copy of its part of each cache
+        self._replaced: list[tuple[Any, str, str, Json]] = []  # a cache, a host, a name, and such a copy
+
+    def begin(self, host: str) -> None:
+        if host not in self._at_begin:
+            self._at_begin[host] = [dict(variables.get(host, {})) for variables in self._caches]
+
+    def end(self, host: str) -> None:
+        for variables, earlier in zip(self._caches, self._at_begin.pop(host, ())):
+            for name, value in variables.get(host, {}).items():
+                if name not in earlier or earlier[name] is not value:
+                    self._replaced.append((variables, host, name, earlier))
+
+    def forget(self) -> None:
+        for host in list(self._at_begin):
+            self.end(host)
+        for variables, host, name, earlier in reversed(self._replaced):
+            variables[host].pop(name, None)
+            if name in earlier:
+                variables[host][name] = earlier[name]
+
+
 def sets_itself(task: Any, keyword: str) -> bool:
     """As opposed to inheriting it."""
     return keyword in (task.get_ds() or ())

@@ -6,7 +6,7 @@ import pytest
 
 SAY = {"debug": {"msg": "seen {{ inventory_hostname }} {{ [one, two, three, four, five, six] | join(',') }}."}}
 WRAPPER = [{"import_playbook": "nodesmith.kube.rollout"}]
-OWN_ROLE = {"rollout_role": "says", "rollout_id": "first"}
+OWN_ROLE = {"rollout_role": "says", "rollout_id": "first", "rollout_inspect": "role"}
 
 
 def test_the_precedence_is_that_of_the_projects_own_play(rollouts, cluster, project):

@@ -6,7 +6,7 @@ import pytest
 
 from lab.cache import MINOR
 from plugins.module_utils.api.client import in_parallel
-from plugins.module_utils.api.resources import BUDGETS, LEASES, NODES, PODS
+from plugins.module_utils.api.resources import BUDGETS, DAEMON_SETS, LEASES, NODES, PODS
 from plugins.module_utils.cluster.nodes import ZONE_LABEL
 
 
@@ -58,6 +58,10 @@ class Cluster:
             },
         }
         self.client.create(PODS, pod, "default")
+        if owner == "DaemonSet" and not self.client.find(DAEMON_SETS, "owner", "default"):
+            template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": pod["spec"]["containers"]}}
+            daemon_set = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
+            self.client.create(DAEMON_SETS, {"metadata": {"name": "owner"}, "spec": daemon_set}, "default")
         status = {"phase": phase, "conditions": [{"type": "Ready", "status": "True"}]}
         return self.client.patch(PODS, name, {"status": status}, "default", subresource="status")
 
@@ -86,4 +90,5 @@ class Cluster:
         at_once = {"gracePeriodSeconds": "0"}
         for resource, namespace in ((PODS, "default"), (BUDGETS, "default"), (NODES, ""), (LEASES, "kube-node-lease")):
             self.client.request("delete", resource, "", namespace, query=at_once)
+        self.client.delete(DAEMON_SETS, "owner", "default")
         self.client.delete(LEASES, "nodesmith-rollout", "kube-system")

@@ -1,7 +1,7 @@
 """The earlier release sets a lab up, and this code takes it over. The tests are one story, and run in order.
 
 The release installs everything, changes a pool's template, and is killed in the second batch of a change to all else.
-Every run has only the rights of that release's rbac/.
+Every run has only the rights of that release's rbac/, until the changelog's upgrade step gives it today's.
 """
 
 import json
@@ -237,6 +237,12 @@ def test_the_releases_template_change_is_taken_back(story):
     story.rollouts.run(playbook="recover", rollout_recover="rollback_all").ok()
     eventually(lambda: story.pool.max_pods() == ["40", "40"])
     assert story.pool.nodes()[pools.FIRST]["metadata"]["labels"]["example.com/pods"] == "40"
+
+
+def test_a_new_change_begins_only_after_the_upgrade_step(story):
+    refused = story.rollouts.run(playbook="network", **OLD)
+    refused.failed("'get' on 'daemonsets'", "apply rbac/read.yml", "Nothing was changed")
+    story.lab.kubectl("apply", *(f"--filename={accounts.RBAC / name}" for name in ("read.yml", "rollout.yml")))
 
 
 def test_the_agent_is_updated_under_traffic_and_keeps_its_state(story):

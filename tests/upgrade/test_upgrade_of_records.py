@@ -63,6 +63,16 @@ def test_a_finished_role_and_one_that_was_killed_half_way(lab, rollouts):
     assert (rollouts.outcomes(), pictures(lab)) == (dict.fromkeys(NODES, "rolled_back"), before)
 
 
+def test_an_id_that_was_finished_stays_so_and_its_open_change_goes_on(lab, rollouts):
+    rollouts.project.write("roles/own/tasks/main.yml", [{"shell": "echo ran >> /root/runs"}])
+    rollouts.usual.update(rollout_role="own", rollout_id="one")
+    with earlier_release(rollouts):
+        rollouts.run(rollout_max_batches=1).ok()
+    assert "This goes on with the change" in rollouts.run().ok().text
+    assert rollouts.outcomes() == {FINISHED: "unchanged", KILLED: "changed"}
+    assert [lab.exec(node, "cat /root/runs") for node in NODES] == ["ran\n", "ran\n"]
+
+
 def test_a_patch(lab, rollouts):
     before = pictures(lab)
     with earlier_release(rollouts):

@@ -97,7 +97,7 @@ class Check:
     unmet: ClassVar[str]  # begins the message, which goes on with "within 30 s" and the verdict's reason
     before_verify: ClassVar[bool] = False  # whether verify.yml waits for it, or it for verify.yml
     watches: ClassVar[Sequence[Source]] = ()  # where news of a node shows; with none, the check is polled
-    dispensable: bool = False  # without a right that it needs, the run goes on
+    ends_the_run: ClassVar[bool] = False  # `clear` is also asked after the last batch
     always_asked: ClassVar[bool] = False  # also of a node that is half-changed, or is to go back
     admits_in_plan: ClassVar[bool] = False  # the plan leaves out the nodes that it would not admit now
 
@@ -153,6 +153,12 @@ class Check:
 
 class HostCheck(Check):
     """It judges `view.hosts` alone. The host is asked again until it passes, or the time is up."""
+
+    needs_baseline: ClassVar[bool] = False  # a node without one was too broken to show that the change works
+
+    def unknown(self, seen: Json) -> str:
+        """Return what cannot be read in this answer of a host, although the check needs it. That stops the run."""
+        return ""
 
     def asks(self, before: Json | None) -> Json:
         """Arguments for host/health.py's look. For the baseline, `before` is None."""

@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection, Sequence
 from ..api import watches
 from ..api.client import ADMISSION_DENIAL, FEW_OBJECTS, Client, in_parallel
 from ..api.errors import Conflict, Forbidden, NotFound, Refused
-from ..api.resources import BUDGETS, NODES, PODS
+from ..api.resources import BUDGETS, DAEMON_SETS, NODES, PODS
 from ..errors import listing
+from ..schema import Json
 from ..waiting import Reminder
 from . import operator_budgets, volumes
 from .checks import View
@@ -17,8 +18,30 @@ from .eviction import Budgets, Pod, Rules, retry_pause, triage
 from .nodes import is_ready
 
 
-def pods_on(client: Client, node: str) -> list[Pod]:
-    return client.list(PODS, field_selector=f"spec.nodeName={node}", keep=Pod.of)
+class Orphans:
+    """Nothing would replace the pod of a DaemonSet that is gone. For kubectl too, such a pod has no controller."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._exists: dict[tuple[str, str], bool] = {}
+
+    def disowned(self, pod: Json) -> Json:
+        """Return the pod, without its owners if it is such a one."""
+        metadata = pod["metadata"]
+        for owner in metadata.get("ownerReferences") or ():
+            # Other API groups have a kind of that name too.
+            if owner.get("controller") and owner["kind"] == "DaemonSet" and owner["apiVersion"] == "apps/v1":
+                key = (owner["name"], metadata["namespace"])
+                if key not in self._exists:
+                    self._exists[key] = self._client.find(DAEMON_SETS, *key) is not None
+                if not self._exists[key]:
+                    return {**pod, "metadata": {**metadata, "ownerReferences": []}}
+        return pod
+
+
+def pods_on(client: Client, node: str, orphans: Orphans | None = None) -> list[Pod]:
+    found = client.list(PODS, field_selector=f"spec.nodeName={node}")
+    return [Pod.of(orphans.disowned(pod) if orphans else pod) for pod in found]
 
 
 def pods_to_drain(view: View) -> list[Pod]:
@@ -49,6 +72,7 @@ def drain(
     """Evict the pods of cordoned nodes, side by side, and wait until those very pods and their volumes are gone.
 
     A NotReady node never reports its pods gone. If it is drained for `repairing`, their eviction is enough.
+    Such a drain also goes on without the rights to read DaemonSets and volumes.
     """
     drains = [Drain(client, node, rules, progress, node in repairing) for node in nodes]
     finish(client, drains, seconds, progress)
@@ -107,7 +131,7 @@ class Drain:
             self.failure, self._left, self._attached = f"Node {self.node} cannot be drained: {refusal}", [], []
 
     def _advance(self) -> None:
-        present = pods_on(self._client, self.node)
+        present = self._first_look() if self._left is None else pods_on(self._client, self.node)
         if self._left is None:
             pods = triage(present, self._rules)
             self.failure = pods.refusal(self.node)
@@ -125,14 +149,23 @@ class Drain:
         if self._rules.wait_for_volumes and not (self._left or self.failure):
             self._look_at_volumes(present)
 
+    def _first_look(self) -> list[Pod]:
+        try:
+            return pods_on(self._client, self.node, Orphans(self._client))
+        except Forbidden as refusal:
+            if not self._repair:
+                raise
+            self.warning = f"The drain takes every DaemonSet to exist. {refusal}"
+            return pods_on(self._client, self.node)
+
     def _look_at_volumes(self, staying: Sequence[Pod]) -> None:
         try:
             earlier, self._attached = self._attached, volumes.to_detach(self._client, self.node, staying)
         except Forbidden as refusal:
-            self.warning, self._attached = (
-                f"The drain does not wait for volumes where a pod with one stays. {refusal}",
-                [],
-            )
+            if not self._repair:
+                raise
+            self.warning = f"The drain does not wait for volumes where a pod with one stays. {refusal}"
+            self._attached = []
             return
         if self._attached and not earlier:
             self._progress(f"{self.node}: waiting for {listing(self._attached)} to be detached")

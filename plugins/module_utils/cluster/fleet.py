@@ -21,6 +21,7 @@ class NodeState:
     name: str
     worker: bool = True
     control_plane: bool = False
+    runs_etcd: bool = False  # by its host's word, whatever its labels say
     ready: bool = True
     cordoned: bool = False
     cordon_is_ours: bool = False
@@ -67,6 +68,10 @@ class NodeState:
                 for part in ("capacity", "allocatable")
             },
         )
+
+    @property
+    def goes_alone(self) -> bool:
+        return self.control_plane or self.runs_etcd
 
     @property
     def unfinished(self) -> bool:

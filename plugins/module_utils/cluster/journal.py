@@ -13,7 +13,7 @@ from ..schema import Json
 
 ANNOTATION = "nodesmith.kube/journal"
 FORMAT = 2
-OPTIONAL = ("recorded", "content", "contents")  # These fields are written only if they have a value.
+OPTIONAL = ("recorded", "content", "contents", "unproven")  # These are written only if they have a value.
 
 DRAIN, APPLY, VERIFY, SOAK, COMMIT, ROLLBACK = IN_PROGRESS = ("drain", "apply", "verify", "soak", "commit", "rollback")
 FAILED = "failed"  # left cordoned, and possibly half-changed
@@ -57,6 +57,7 @@ class Journal:
     user: str = ""  # of Kubernetes, who ran the change
     finished: tuple[str, ...] = ()  # "role@rollout_id#hash" of users' changes, oldest first; outlives the change
     contents: tuple[Content, ...] = ()  # one for each role and id, oldest first; they outlive the change too
+    unproven: bool = False  # the node was too broken before this change to be judged, so it is no canary
     baselines: dict[str, Json] = field(default_factory=dict)  # by check: how the node was before; only while unfinished
     unknown: Json = field(default_factory=dict)  # fields of a later release or another tool, which are kept
 

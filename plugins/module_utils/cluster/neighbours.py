@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
 from ..api.client import Client
-from ..api.resources import PODS, Resource, annotations_of, is_deleted, labels_of
+from ..api.resources import DAEMON_SETS, PODS, annotations_of, is_deleted, labels_of
 from ..errors import Failure
 from ..schema import Json
 
-DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
 REMOVING_TAINTS = {
     "ToBeDeletedByClusterAutoscaler": "cluster-autoscaler",
     "karpenter.sh/disrupted": "Karpenter",
@@ -67,7 +66,7 @@ def upgrade_jobs(client: Client) -> dict[str, str]:
 
 
 def find_kured(client: Client) -> set[LockPlace]:
-    """By its pods, so that a cluster without it needs no right to read DaemonSets."""
+    """By its pods, since its DaemonSet may have any name."""
     lists = (client.list(PODS, label_selector=selector, keep=_lock_place, cached=True) for selector in KURED_PODS)
     return {place for found in lists for place in found}
 

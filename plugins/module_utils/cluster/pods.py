@@ -14,6 +14,7 @@ from .nodes import is_ready
 
 STATIC, DAEMON_SET = "static pod", "DaemonSet"
 NO_REPLICAS = ("", DAEMON_SET, STATIC, "Job", "Node")
+NEVER_RAN = ("StartError", "ContainerCannotRun")  # as containerd and as Docker say it
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class PodState:
     kind: str  # of its controller; empty for a bare pod
     owner: str  # that controller's name
     ready: bool
-    started: bool  # a container of it has run
+    started: bool  # a container of it has run, and the runtime has not failed to start another
     gone: bool  # deleted, or ended for good
     restarts: int
     running_since: str  # of its youngest container
@@ -45,7 +46,7 @@ class PodState:
             pod["spec"].get("nodeName", ""),
             *owner_of(pod),
             ready=is_ready(pod) and not is_deleted(pod),
-            started=status.get("phase") in ("Running", "Succeeded") or any("waiting" not in one for one in states),
+            started=_has_started(status.get("phase", ""), containers),
             gone=is_deleted(pod) or status.get("phase") in ("Succeeded", "Failed"),
             restarts=sum(one.get("restartCount", 0) for one in containers),
             running_since=max((one.get("running", {}).get("startedAt", "") for one in states), default=""),
@@ -86,6 +87,16 @@ def owner_of(pod: Json) -> tuple[str, str]:
     if owner.get("kind") == "ReplicaSet" and owner["name"].endswith(suffix):
         return "Deployment", owner["name"].removesuffix(suffix)
     return owner.get("kind", ""), owner.get("name", "")
+
+
+def _has_started(phase: str, containers: list[Json]) -> bool:
+    """Kubelet also calls a pod Running whose container the runtime has failed to start."""
+    for container in containers:
+        state = container.get("state", {})
+        latest = container.get("lastState", {}) if "waiting" in state else state
+        if latest.get("terminated", {}).get("reason") in NEVER_RAN:
+            return False
+    return phase in ("Running", "Succeeded") or any("waiting" not in one.get("state", {}) for one in containers)
 
 
 def _trouble(pod: Json, containers: list[Json]) -> str:

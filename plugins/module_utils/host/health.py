@@ -75,7 +75,7 @@ class Health(Subject):
         command = ["systemctl", "list-units", "--type=service", "--plain", "--no-legend", "--full"]
         code, output = self.machine.run(command)
         if code:
-            return {"running": [], "failed": {}}
+            raise Failure(f"systemctl cannot list the services: {output.strip()}")
         running = []
         failed: dict[str, str] = {}
         for line in output.splitlines():

@@ -21,6 +21,8 @@ from .templates import Template
 TOKEN_SECONDS = 600
 
 OnHost = Callable[..., Json]  # runs a step of host.py there
+# A template may lower these on purpose, with maxPods and with what it reserves.
+KUBELET_RESOURCES = ("cpu", "ephemeral-storage", "memory", "pods")
 
 
 def read_target(client: Client) -> Json:
@@ -71,6 +73,7 @@ def change(member: Member, wanted: Template | None, on_host: OnHost) -> Json:
         "after": wanted.name,
         "needed": restart or bool(templates.node_patch(wanted, member.node)),
         "drain": restart or templates.evicts(wanted, member.node),
+        "retires": KUBELET_RESOURCES if restart else [],
         "summary": summary,
         "detail": "\n".join(templates.differences(wanted, member.node, found["kubelet"])),
     }

@@ -161,7 +161,14 @@ argument_specs:
       rollout_skip_checks:
         description: >-
           Checks to turn off, of V(sandbox), V(node_pods), V(conditions), V(runtime_handlers), V(units),
-          V(workloads), V(etcd), V(volumes) and V(identity).
+          V(workloads), V(capacity), V(etcd), V(volumes) and V(identity).
+        type: list
+        elements: str
+        default: []
+      rollout_retires:
+        description: >-
+          What the change removes on purpose, so that no check misses it. Each is a runtime handler, a service
+          (C(name.service)), a static pod (C(namespace/name)) or an allocatable resource (C(pods), C(nvidia.com/gpu)).
         type: list
         elements: str
         default: []

@@ -8,20 +8,24 @@
 # A task file that does not parse ends the playbook on the spot, which must not happen in the middle of a batch.
 - name: Load your role without running it
   ansible.builtin.include_role:
-    name: "{{ item.role }}"
-    tasks_from: "{{ item.file }}"
+    name: "{{ _rollout_unloaded.role }}"
+    tasks_from: "{{ _rollout_unloaded.file }}"
     public: true
     apply:
       when: false
   loop: "{{ _rollout_run.unloaded_files }}"
+  loop_control:
+    loop_var: _rollout_unloaded
   run_once: true
 
 - name: Load your hooks without running them
   ansible.builtin.include_tasks:
-    file: "{{ item }}"
+    file: "{{ _rollout_hook_file }}"
     apply:
       when: false
   loop: "{{ _rollout_run.hook_files }}"
+  loop_control:
+    loop_var: _rollout_hook_file
   run_once: true
 
 - name: Check your role's arguments

@@ -41,8 +41,9 @@ def test_a_member_may_go_only_while_the_others_have_a_quorum(server, tmp_path):
         eventually(lambda: view("a").hosts["a"]["etcd"] == {"own": "a", "voters": dict.fromkeys("abc", "")})
         before = check.baseline(view("c"), "c")
         assert (check.admit(view("a"), "a").reason, before) == ("", {"healthy": True})
-        assert check.admit(view("a", Machine(root=tmp_path / "bare")), "a").reason == ""
-        assert "quorum is not checked on a" in warnings.pop()
+        assert check.unknown(view("a").hosts["a"]) == ""
+        without_certificate = view("a", Machine(root=tmp_path / "bare")).hosts["a"]
+        assert "etcd's quorum cannot be read: a member runs there" in check.unknown(without_certificate)
 
         members["c"].kill()
         members["c"].wait()

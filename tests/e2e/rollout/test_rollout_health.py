@@ -27,6 +27,12 @@ if [ "$CNI_COMMAND" = ADD ] && [ ! -d "/var/lib/kubelet/pods/$uid" ]; then
 fi
 echo "$config" | /usr/lib/cni/bridge
 """
+PICKY_RUNTIME = r"""#!/bin/sh
+case " $* " in
+*" create "*) grep -qs 'container-type":"sandbox' config.json || exit 1 ;;
+esac
+exec /root/runc "$@"
+"""
 
 
 def editing(file, script):
@@ -99,6 +105,49 @@ def workload(lab, kind, name, script, **pod):
 
 def test_the_cni_plugin_is_removed(fails):
     fails("No sandbox gets a network", 'failed to find plugin "bridge"', **moving("/usr/lib/cni/bridge"))
+
+
+def test_kubelet_is_left_room_for_two_pods(fails):
+    config = "/var/lib/kubelet/config.yaml"
+    harm = f"cp {config} /root/good && echo 'maxPods: 2' >> {config} && systemctl restart kubelet"
+    mend = f"cp /root/good {config} && systemctl restart kubelet"
+    fails("pods has fallen from 110 to 2", breaker_harm=harm, breaker_mend=mend, rollout_ready_timeout=12)
+
+
+def test_an_answer_that_no_host_can_give_stops_the_run_before_it_begins(lab, rollouts):
+    """The second node has no label that says etcd, and its member's certificate is nowhere."""
+    lab.exec(SECOND, "systemd-run --unit=member python3 -m http.server --bind 127.0.0.1 2379")
+    try:
+        eventually(lambda: lab.exec(SECOND, "ss -Hltn 'sport = :2379'"))
+        rollouts.run().failed(f"On {SECOND}, etcd's quorum cannot be read", "add etcd to rollout_skip_checks")
+        rollouts.run("--check").ok()
+    finally:
+        lab.exec(SECOND, "systemctl stop member")
+    without_root = {"ansible_become_user": "nobody", "rollout_undo": "role"}
+    rollouts.run(**without_root).failed("need root", "Nothing was changed")
+    assert rollouts.watcher.ever_cordoned == []
+
+
+def test_a_node_that_starts_no_pod_before_the_change_is_no_canary(lab, rollouts):
+    lab.exec(CANARY, "mv /usr/sbin/runc /root/runc")
+    try:
+        everywhere = {"rollout_hosts": "k8s_workers", "rollout_max_unavailable": 3, "rollout_max_per_domain": 2}
+        run = rollouts.run(rollout_serial=[1, 3], rollout_max_batches=2, rollout_drain="never", **everywhere).ok()
+    finally:
+        lab.exec(CANARY, "mv /root/runc /usr/sbin/runc")
+    assert f"{CANARY} started no sandbox before the change, so it does not count as a canary" in run.text
+    assert sorted(rollouts.outcomes().values()) == ["changed", "changed", "deferred", "deferred"]
+
+
+@pytest.mark.slow
+def test_the_runtime_starts_sandboxes_but_no_container(lab, fails):
+    runtime = "/usr/sbin/runc"
+    (lab.root(CANARY) / "root/picky").write_text(PICKY_RUNTIME)
+    harm = {"breaker_harm": f"mv {runtime} /root/runc && install /root/picky {runtime}"}
+    with workload(lab, "Deployment", "tied", "sleep 600", nodeSelector={"kubernetes.io/hostname": CANARY}) as ready:
+        ready()
+        mend = {"breaker_mend": f"mv /root/runc {runtime}", "rollout_soak_seconds": 2}
+        fails("Pods that landed on the node did not start", "default/tied-", **harm, **mend)
 
 
 @pytest.mark.slow

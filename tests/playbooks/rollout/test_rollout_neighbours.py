@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from plugins.module_utils.api.resources import NODES, annotations_of, labels_of
+from plugins.module_utils.api.resources import DAEMON_SETS, NODES, annotations_of, labels_of
 from plugins.module_utils.cluster import marks
-from plugins.module_utils.cluster.neighbours import DAEMON_SETS, KURED_LOCK
+from plugins.module_utils.cluster.neighbours import KURED_LOCK
 from tests.support.watching import assert_nothing_left_over
 
 WIDE = {"rollout_max_unavailable": "100%"}
@@ -57,16 +57,14 @@ def test_the_nodes_of_other_upgraders_count(rollouts, cluster, client, project, 
     cluster.add_pod("kured", "a", owner="DaemonSet", metadata={"labels": {"name": "kured"}})
     created = "2020-01-01T00:00:00.123456789Z"
     locks = [{"nodeID": "b", "created": created, "TTL": 10**9}, {"nodeID": "c", "created": created, "TTL": 0}]
-    template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "main", "image": "none"}]}}
-    metadata = {"name": "owner", "annotations": {KURED_LOCK: json.dumps({"maxOwners": 2, "locks": locks})}}
-    spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
-    client.create(DAEMON_SETS, {"metadata": metadata, "spec": spec}, "default")
+    held = {KURED_LOCK: json.dumps({"maxOwners": 2, "locks": locks})}
+    client.patch(DAEMON_SETS, "owner", {"metadata": {"annotations": held}}, "default")
     limits = {"rollout_max_unavailable": 4, "rollout_serial": 5}
     run = rollouts.run("--check", **limits).ok()
     assert (planned(run), "deferred: c (being rebooted by kured)" in run.text) == ("a b", True)
     project.environment["K8S_AUTH_API_KEY"] = token("get,list", "nodes,namespaces,pods,leases,poddisruptionbudgets")
     run = rollouts.run("--check", **limits).ok()
-    assert (planned(run), "another upgrader works on may not be counted" in run.text) == ("ab c", True)
+    assert (planned(run), "another upgrader works on cannot be counted" in run.text) == ("ab c", True)
 
 
 def test_marks_last_as_long_as_their_reason_and_leave_the_users_own(rollouts, cluster, client):

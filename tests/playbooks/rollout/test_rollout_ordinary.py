@@ -49,7 +49,7 @@ def test_a_list_of_roles_with_facts_tags_and_run_once(own, cluster, client, proj
     assert own.steps("a") == ["Linux", "once"]
     assert (sorted(own.order("Linux")), len(own.order("once"))) == (["a", "b", "c"], 2)
     own.run("--limit", "a").ok()
-    assert own.steps("a")[2:] == ["once", "slow"], "a part of a role does not count as the whole"
+    assert own.steps("a")[2:] == ["Linux", "once", "slow"], "a part of a role does not count as the whole"
     assert_nothing_left_over(client)
 
     project.write("roles/own/tasks/rollback.yml", [logging("rollback", tags=["slow"])])
@@ -60,30 +60,28 @@ def test_check_mode_is_the_inspection(own, cluster, project):
     cluster.add_nodes("ab")
     file = "{{ marker_folder }}/{{ inventory_hostname }}.conf"
     tasks = [
-        {"name": "Look", "command": "true", "changed_when": False},
+        {"name": "Look", "command": "true", "changed_when": False, "check_mode": False},
         {"name": "Write the config", "copy": {"content": "size = 2\n", "dest": file}, "notify": "restart"},
         {"copy": {"content": "hunter2\n", "dest": f"{file}.key"}, "no_log": True},
-        logging("real", when="not ansible_check_mode", check_mode=False, changed_when=False),
     ]
     project.write("roles/own/tasks/main.yml", tasks)
     project.write("roles/own/handlers/main.yml", [logging("restart")])
     for name, content in {"a.conf": "size = 2\n", "a.conf.key": "hunter2\n", "b.conf": "size = 1\n"}.items():
         (own.hosts / name).write_text(content)
-    own.usual.update(rollout_inspect="check", rollout_id="")
+    own.usual["rollout_id"] = ""
 
     run = own.run("--diff").ok()
     plan = run.text.partition("Plan plan2-")[2]
     assert "1 b yes own: Write the config" in plan
     assert "-size = 1 +size = 2" in plan.partition("Left out")[0]
     assert "hunter2" not in run.text
-    assert own.log() == [("b", "real"), ("b", "restart")]
+    assert own.log() == [("b", "restart")]
     assert (own.outcomes(), own.watcher.ever_cordoned) == ({"a": "unchanged", "b": "changed"}, ["b"])
     assert "0 of 2 nodes to change" in own.run().ok().text
 
 
 def test_what_a_check_mode_cannot_tell_counts_as_a_change(own, cluster, project):
     cluster.add_node("a")
-    own.usual["rollout_inspect"] = "check"
     project.environment["ANSIBLE_INJECT_FACT_VARS"] = "false"
     tasks = [logging("never", when=False), logging("none", loop=[]), logging("script"), {"name": "bare", "raw": "true"}]
     project.write("roles/own/tasks/main.yml", [*tasks, {"name": "Start it", "fail": {"msg": "absent"}}])

@@ -80,7 +80,6 @@ def test_an_approved_plan_holds_across_the_canary_and_not_across_another_change(
             {"inventory/host_vars/b.yml": {"kata_verison": "3.21.0"}},
             "Did you mean kata_version?",
         ),
-        ({"rollout_role": "own"}, {"roles/own/tasks/main.yml": []}, "-e rollout_role=own -e rollout_id=NAME"),
         ({}, {"roles/marker/tasks/verify.yml": [{"no_such_module": {}}]}, "no_such_module"),
         ({}, {"roles/marker/meta/main.yml": {"dependencies": ["other"]}}, "role 'other' was not found"),
         (
@@ -152,7 +151,7 @@ def test_a_static_inventory_a_wrapper_and_a_role_with_only_main(rollouts, cluste
     project.write("ops/site.yml", [{"import_playbook": "nodesmith.kube.rollout"}])
     project.write("ops/roles/own/tasks/main.yml", [{"include_role": {"name": "neighbour"}}])
     project.write("ops/roles/neighbour/tasks/main.yml", [{"debug": {"msg": "changing {{ rollout_node }}"}}])
-    own = {"playbook": "ops/site.yml", "rollout_role": "own"}
+    own = {"playbook": "ops/site.yml", "rollout_role": "own", "rollout_inspect": "role"}
     assert "has no rollback.yml" in rollouts.run(rollout_id="first", **own).ok().text
     assert "changing a" in rollouts.run(rollout_id="second", **own).ok().text
     assert "changing a" not in rollouts.run(rollout_id="first", **own).ok().text

@@ -95,16 +95,3 @@ def test_an_approval_covers_tags_other_roles_loaded_files_and_the_settings(tuned
     del project.environment["MOTTO"]
     tuned.run(tags, playbook="mine.yml").ok()
     assert tuned.outcomes() == {"a": "changed", "b": "changed"}
-
-
-def test_a_finished_id_that_comes_with_other_inputs_is_named(tuned):
-    tuned.run().ok()
-    assert "other inputs" not in tuned.run().ok().text
-    assert "a, b finished the rollout_id one with other inputs" in tuned.run(max_pods=250).ok().text
-
-
-def test_a_check_that_lacks_a_right_is_skipped_with_a_warning(rollouts, cluster, project, token):
-    cluster.add_node("a")
-    project.environment["K8S_AUTH_API_KEY"] = token("get,list,watch,patch,create", "nodes,namespaces,leases,events")
-    assert "The check node_pods is skipped" in rollouts.run(rollout_drain="never").ok().text
-    assert rollouts.outcomes() == {"a": "changed"}

@@ -15,7 +15,6 @@ from ....module_utils.text import grouped
 
 class SharedBudgets(Check):
     name = "budgets"
-    dispensable = True
 
     def limits(self, view: View) -> Iterator[Domain]:
         if sum(terms.drains for terms in view.terms.values()) > 1:

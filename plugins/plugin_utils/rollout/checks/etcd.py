@@ -14,12 +14,14 @@ class Etcd(HostCheck):
     always_asked = True
 
     def asks_for_admission(self, node: NodeState) -> Json:
-        return {"etcd": True} if node.control_plane else {}
+        return {"etcd": True} if node.goes_alone else {}
+
+    def unknown(self, seen: Json) -> str:
+        cause = seen.get("etcd", {}).get("unknown")
+        return f"etcd's quorum cannot be read: {cause}" if cause else ""
 
     def admit(self, view: View, node: str) -> Verdict:
         seen = view.hosts.get(node, {}).get("etcd", {})
-        if "unknown" in seen:
-            view.warn(f"etcd's quorum is not checked on {node}: {seen['unknown']}.")
         voters, own = seen.get("voters", {}), seen.get("own")
         down = {name: why for name, why in voters.items() if why and name != own}
         if not own or len(voters) - 1 - len(down) > len(voters) // 2:

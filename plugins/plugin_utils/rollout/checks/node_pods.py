@@ -59,7 +59,7 @@ class NodePods(Check):
                     causes.append(f"{pod} ({'it restarts' if pod.ready else pod.trouble})")
             # A DaemonSet that wants a pod here always has one.
             elif workload.startswith(STATIC) and not view.is_retired(node, workload.rpartition(" ")[2]):
-                causes.append(f"{workload} (it is gone; if that is meant, name it in `retires` of the role's change)")
+                causes.append(f"{workload} (it is gone; if that is meant, name it in rollout_retires)")
         return Verdict(WAIT, f"{listing(causes)}.") if causes else Verdict()
 
     def _is_steady(self, pod: PodState, restarts_before: int) -> bool:

@@ -23,7 +23,6 @@ class ProtectedPods(Check):
 
     def __init__(self, settings: Json) -> None:
         self._selectors, self._heeds = settings["rollout_protected_pods"], settings[HEED]
-        self.dispensable = not (self._selectors or self._heeds)
 
     def warnings(self, view: View, planned: Collection[str]) -> Iterator[str]:
         asking = [said for node, found in view.once(_asking).items() if node in planned for said in found]

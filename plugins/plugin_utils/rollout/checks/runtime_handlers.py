@@ -27,5 +27,5 @@ class RuntimeHandlers(HostCheck):
         kept = {name for name in before["had"] if not view.is_retired(node, name)}
         gone = sorted(kept - set(seen["handlers"]))
         if gone:
-            return Verdict(FAIL, f"{listing(gone)}. If that is meant, name it in `retires` of the role's change.")
+            return Verdict(FAIL, f"{listing(gone)}. If that is meant, name it in rollout_retires.")
         return Verdict()

@@ -10,6 +10,7 @@ from ....module_utils.schema import Json
 class Sandbox(HostCheck):
     name = "sandbox"
     unmet = "The node cannot start a pod"
+    needs_baseline = True
 
     def asks(self, before: Json | None) -> Json:
         return {"networks": ["pod", "host"] if before is None else [before["network"]]}
@@ -28,7 +29,8 @@ class Sandbox(HostCheck):
             return {"network": "host", "missing": seen["missing_plugins"]}
         if view.terms[node].returns:
             return {"network": "pod"}
-        view.warn(f"{node} started no sandbox before the change: {probes.get('host') or seen.get('silent')}")
+        cause = probes.get("host") or seen.get("silent")
+        view.warn(f"{node} started no sandbox before the change, so it does not count as a canary: {cause}")
         return {}
 
     def judge(self, view: View, node: str, before: Json) -> Verdict:

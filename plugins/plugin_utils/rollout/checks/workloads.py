@@ -18,6 +18,7 @@ from ....module_utils.text import grouped
 class Workloads(Check):
     name = "workloads"
     unmet = "Pods that landed on the node did not start"
+    ends_the_run = True
 
     def __init__(self, settings: Json) -> None:
         self._seconds = settings["rollout_ready_timeout"]

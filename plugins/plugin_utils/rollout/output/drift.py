@@ -38,7 +38,7 @@ def differences(run: Run, fleet: Mapping[str, NodeState], found: Findings) -> di
 def _difference(record: Journal | None, component: Component, change: Change) -> str:
     if component.has_own_inspection:
         return change.summary or change.hold or f"wants {change.after or change.hash}"
-    tasks = content.drifted_tasks(record, component, change) or list(change.differing.values())
+    tasks = content.drifted_tasks(record, component, change) or list(dict.fromkeys(change.differing.values()))
     return listing(tasks, 3) or "it has not finished the role with these files and values"
 
 

@@ -52,8 +52,13 @@ def digest(run: Run, hosts: Collection[str], wanted: Mapping[str, Iterable[str]]
 
 def content_digest(run: Run, role: str, host: str) -> str:
     """Return what a journal keeps of a role's files and values. Whoever may read Nodes sees it, so it is slow too."""
-    tags = run.tags if role in run.tagged_roles else {}
-    return _slow_digest(stored.digest([run.inputs[role][host], tags]), run.cluster, CONTENT_ROUNDS)[:10]
+    subject = []
+    for component in run.components.values():
+        if component.is_users:  # An earlier role may set facts that this one reads.
+            subject.append([run.inputs[component.name][host], run.heeded_tags[component.name]])
+        if component.name == role:
+            break
+    return _slow_digest(stored.digest(subject), run.cluster, CONTENT_ROUNDS)[:10]
 
 
 @lru_cache(maxsize=1024)

@@ -62,7 +62,7 @@ def make_batches(
         queues: dict[object, deque[str]] = {}
         for name in order:
             node = fleet[name]
-            if (node.unfinished or not node.ready, node.control_plane) == stage:
+            if (node.unfinished or not node.ready, node.goes_alone) == stage:
                 queues.setdefault(room.likeness(name, work[name].drain), deque()).append(name)
         waiting, put_off = deque(queues.values()), list[str]()
         while filled := _fill(waiting, work, room, 1 if stage[1] else size):

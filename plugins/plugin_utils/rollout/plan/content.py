@@ -6,10 +6,22 @@ has run, as it does a restart. Such a task shows nothing about the host.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ....module_utils.cluster.journal import Content, Journal
 from .contract import Change, Component
+
+
+def needed_roles(
+    record: Journal | None, changes: Mapping[str, Change], components: Mapping[str, Component]
+) -> set[str]:
+    """Roles without an inspect.yml go together, as in one play. One may build on another's files and facts."""
+    needed = {name for name, change in changes.items() if is_needed(record, components[name], change)}
+    ordinary = {name for name in changes if not components[name].has_own_inspection}
+    if needed & ordinary:
+        needed |= {name for name in ordinary if not is_of_earlier_release(record, components[name], changes[name])}
+    return needed
 
 
 def is_needed(record: Journal | None, component: Component, change: Change) -> bool:
@@ -35,7 +47,7 @@ def drifted_tasks(record: Journal | None, component: Component, change: Change) 
     # A later id may have undone this one's work on purpose.
     if finished != finished_content(record, replace(component, rollout_id="")):
         return []
-    return [task for key, task in change.differing.items() if key not in finished.restless]
+    return list(dict.fromkeys(task for key, task in change.differing.items() if key not in finished.restless))
 
 
 def unjudged_tasks(record: Journal | None, component: Component, change: Change) -> list[str]:
@@ -43,7 +55,7 @@ def unjudged_tasks(record: Journal | None, component: Component, change: Change)
     tasks = list(change.unjudged)
     if not is_needed(record, component, change):
         tasks += [f"{task} (it may report a change in every run)" for task in change.differing.values()]
-    return tasks
+    return list(dict.fromkeys(tasks))
 
 
 def finished_content(record: Journal | None, component: Component) -> Content | None:

@@ -151,7 +151,7 @@ def checked_change(component: Component, found: Json | None) -> Change:
     if found is None:
         return replace(change, unjudged=("all its tasks, since its check mode has not run",))
     unjudged = (*found["unjudged"], *component.blind_spots)
-    tasks = [*found["differing"].values(), *unjudged]
+    tasks = list(dict.fromkeys([*found["differing"].values(), *unjudged]))
     return replace(
         change,
         needed=bool(tasks),

@@ -42,7 +42,7 @@ def arrange(run: Run, fleet: Mapping[str, NodeState]) -> None:
 
 def most_unproven(run: Run) -> int:
     """Return how many nodes may be in their change or their soak at once, after the canaries."""
-    passed = len(run.with_change)
+    passed = len(run.proven)
     return max(1, min(passed, 2 * run.most_unavailable))
 
 
@@ -69,7 +69,7 @@ def _join(run: Run, fleet: Mapping[str, NodeState], waves: Sequence[list[str]]) 
 
     def is_ordinary(wave: list[str]) -> bool:
         node = fleet[wave[0]]
-        return node.ready and not node.unfinished and not node.control_plane
+        return node.ready and not node.unfinished and not node.goes_alone
 
     sizes = _sizes(run, [wave for wave in waves if is_ordinary(wave)])
     batches: list[list[str]] = []
@@ -85,6 +85,6 @@ def _join(run: Run, fleet: Mapping[str, NodeState], waves: Sequence[list[str]]) 
 
 def _sizes(run: Run, waves: Sequence[list[str]]) -> Iterator[int]:
     if run.has_own_serial:
-        return batch_sizes(run.settings, len(run.all_hosts), len(run.with_change))
+        return batch_sizes(run.settings, len(run.all_hosts), len(run.proven))
     canaries = [len(wave) for wave in waves[:CANARY_BATCHES]]
     return chain(canaries, repeat(MOST_HOSTS_IN_A_PLAY))

@@ -43,7 +43,7 @@ class Room:
         excused = () if settings.count_offline else offline
         counted = [node.name for node in workers if node.ready or node.unfinished or node.name not in excused]
         self.total = self._add("rollout_max_unavailable", settings.max_unavailable.of(len(workers)), counted)
-        self._add("the control plane", 1, [node.name for node in fleet.values() if node.control_plane], True)
+        self._add("the control plane", 1, [node.name for node in fleet.values() if node.goes_alone], True)
         members = grouped((node.domain, node.name) for node in workers if node.domain)
         self.per_domain = {
             domain: self._add(f"rollout_max_per_domain in {domain}", settings.max_per_domain.of(len(names)), names)

@@ -209,7 +209,7 @@ class Run:
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # by component or hook: a digest for each host
     as_written: list[str] = field(default_factory=list)  # what those digests have only as it is written
     tags: dict[str, list[str]] = field(default_factory=dict)  # those that choose tasks, and those that skip them
-    tagged_roles: frozenset[str] = frozenset()  # those among whose tasks the tags can choose
+    heeded_tags: dict[str, list[list[str]]] = field(default_factory=dict)  # by component: those that concern it
     sources: dict[str, object] = field(default_factory=dict)  # the versions of the objects that it has planned from
     suspects: frozenset[str] = frozenset()  # NotReady nodes that it may repair
     started: float = field(default_factory=time.time)
@@ -219,6 +219,8 @@ class Run:
     domains: list[Domain] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     offline: frozenset[str] = frozenset()
+    with_etcd: frozenset[str] = frozenset()  # the nodes whose hosts have said so
+    unproven: set[str] = field(default_factory=set)  # nodes that were too broken before the change to be judged
     kured: set[LockPlace] | None = None  # once it has been looked for
     marked: set[str] = field(default_factory=set)  # nodes that may have marks of this run
     digest: str = ""
@@ -249,6 +251,7 @@ class Run:
     stop_request: str | None = None
     errors: list[str] = field(default_factory=list)  # failures of the run as a whole
     warnings: list[str] = field(default_factory=list)
+    unknown: set[str] = field(default_factory=set)  # what it has failed for not knowing
     warned_about: set[str] = field(default_factory=set)
     events: list[Event] = field(default_factory=list)
     published: int = 0  # of those, to the terminal and the cluster
@@ -308,6 +311,16 @@ class Run:
         return [node for node in self.nodes.values() if node.outcome == CHANGED or node.name in earlier]
 
     @property
+    def proven(self) -> list[NodeRecord]:
+        """The nodes that have shown that the change works."""
+        return [node for node in self.with_change if node.name not in self.unproven]
+
+    @property
+    def begins_a_change(self) -> bool:
+        """As opposed to a plan, a rollback and recover."""
+        return not (self.check_mode or self.settings.recover or self.rolling_back)
+
+    @property
     def may_start(self) -> bool:
         return not (self.check_mode or self.over_budget or self.stop_request is not None)
 
@@ -362,6 +375,14 @@ class Run:
         if (about or text) not in self.warned_about:
             self.warned_about.add(about or text)
             self.tell(Happened.WARNING, self.command.masked(text))
+
+    def cannot_know(self, why: str, about: str) -> None:
+        """A right or an answer is lacking. That stops a new change, and nothing else. `why` ends with the remedy."""
+        if not self.begins_a_change:
+            self.warn(f"A new change would not begin. {why}", about=about)
+        elif about not in self.unknown:
+            self.unknown.add(about)
+            self.fail(None, why)
 
     def start_anew(self, node: NodeRecord) -> None:
         node.work, node.last_begun, node.awaits_drain, node.drained_for = None, "", "", ""

@@ -46,6 +46,7 @@ SKIPPABLE = (
     "runtime_handlers",
     "units",
     "workloads",
+    "capacity",
     "etcd",
     "volumes",
     "identity",
@@ -235,6 +236,7 @@ class Settings:
     ready_timeout: Annotated[int, _at_least(1)] = 300
     confirm_seconds: Annotated[int, _at_least(10)] = 120
     skip_checks: Annotated[tuple[str, ...], _checks] = ()
+    retires: Annotated[tuple[str, ...], _names] = ()
     probe_pod: Annotated[Json | None, _pod] = None
     devices: Annotated[bool, boolean] = True
     device_timeout: Annotated[int, _at_least(0)] = 180

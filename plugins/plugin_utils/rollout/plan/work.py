@@ -10,7 +10,7 @@ from ....module_utils.cluster import journal, maintenance
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.errors import listing
-from .content import is_needed
+from .content import needed_roles
 from .contract import Change, Component
 from .settings import Settings
 
@@ -104,11 +104,8 @@ def decide(
         return _resume(record, changes, components, settings)
     if hold := next((f"{name}: {change.hold}" for name, change in changes.items() if change.hold), ""):
         return Pass(DEFERRED, hold)
-    entries = tuple(
-        _entry(components[name], change)
-        for name, change in changes.items()
-        if is_needed(record, components[name], change)
-    )
+    needed = needed_roles(record, changes, components)
+    entries = tuple(_entry(components[name], change) for name, change in changes.items() if name in needed)
     if entries:
         heartbeat = not node.ready or any(changes[entry.name].heartbeat for entry in entries)
         return replace(_applying(entries, changes, settings), heartbeat=heartbeat)
@@ -145,11 +142,12 @@ def _resume(
             "run nodesmith.kube.recover with rollout_recover=rollback",
         )
     may_join = earlier if settings.recover else changes
+    needed = needed_roles(record, changes, components)
     begun = {} if record.phase == journal.DRAIN else earlier
     entries = tuple(
         _entry(components[name], change, begun.get(name))
         for name, change in changes.items()
-        if name in begun or (is_needed(record, components[name], change) and not change.hold and name in may_join)
+        if name in begun or (name in needed and not change.hold and name in may_join)
     )
     if not entries:
         return undo(record, components, settings)
@@ -160,7 +158,7 @@ def _resume(
     if not applied:
         return _applying(entries, changes, settings)
     as_applied = tuple(replace(entry, content=begun[entry.name].content) for entry in entries)
-    return Work(as_applied, False, journal.VERIFY)
+    return Work(as_applied, False, journal.VERIFY, retires=frozenset(settings.retires))
 
 
 def _is_applied(begun: Entry | None, component: Component, change: Change, settings: Settings) -> bool:
@@ -178,7 +176,7 @@ def _is_applied(begun: Entry | None, component: Component, change: Change, setti
 def _applying(entries: tuple[Entry, ...], changes: Mapping[str, Change], settings: Settings) -> Work:
     removes = any(changes[entry.name].removes for entry in entries)
     # rollout_drain=never is for changes that pods outlive.
-    retires = frozenset(name for entry in entries for name in changes[entry.name].retires)
+    retires = frozenset(name for entry in entries for name in changes[entry.name].retires).union(settings.retires)
     drains = removes or direction(entries) == maintenance.OUT or needs_drain(entries, settings)
     to_check_again = frozenset(entry.name for entry in entries if changes[entry.name].differing)
     return Work(entries, drains, removes=removes, retires=retires, to_check_again=to_check_again)

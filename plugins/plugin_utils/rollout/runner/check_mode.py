@@ -16,6 +16,8 @@ BLOCK_KEYS = ("block", "rescue", "always")
 CONTROL_HOST = ("localhost", "127.0.0.1")
 READING_MODULES = ("assert", "debug", "fail", "find", "getent", "set_fact", "setup", "slurp", "stat", "wait_for")
 READING_SUFFIXES = ("_facts", "_info")
+# Only the author knows whether one of these changes something, and says so with changed_when.
+COMMANDS = ("command", "raw", "script", "shell")
 
 
 def obstacle(inputs: Inputs) -> str:
@@ -35,15 +37,22 @@ def obstacle(inputs: Inputs) -> str:
 
 def blind_spots(inputs: Inputs) -> tuple[str, ...]:
     """Return what behaves otherwise in check mode, so that it is not seen there as it will run."""
-    if VARIABLE not in inputs.names:
-        return ()
+    hidden = []
     found = []
     for part in inputs.loaded:
         for _file, task in part.tasks:
             own = {key: value for key, value in task.items() if key not in BLOCK_KEYS}
             if any(VARIABLE in words(text) for text in strings(own)):
                 found.append(f"{_title(task)} (it reads {VARIABLE})")
-    return tuple(dict.fromkeys(found)) or (f"what a variable or a template makes of {VARIABLE}",)
+            if "changed_when" in task and not (_is_command(task) or _only_reads(task)):
+                hidden.append(f"{_title(task)} (its changed_when hides what it would do)")
+    if VARIABLE in inputs.names and not found:
+        found.append(f"what a variable or a template makes of {VARIABLE}")
+    return tuple(dict.fromkeys([*found, *hidden]))
+
+
+def _is_command(task: Json) -> bool:
+    return any(module in COMMANDS for module, _given in actions_of(task))
 
 
 def _leaves_check_mode(task: Json) -> bool:
@@ -68,8 +77,8 @@ def _only_reads(task: Any) -> bool:
         return True
     if "block" in task:
         return all(_only_reads(inner) for key in BLOCK_KEYS for inner in task.get(key) or ())
-    if str(task.get("changed_when")).lower() in FALSE:
-        return True
+    if _is_command(task):
+        return str(task.get("changed_when")).lower() in FALSE
     for module, given in actions_of(task):
         if module in READING_MODULES or module.endswith(READING_SUFFIXES):
             return True

@@ -13,6 +13,7 @@ from ....module_utils.schema import Json
 from ....module_utils.stored import digest
 from ...internals import Playbook, plain, templates_in
 from ..plan.settings import VARIABLES
+from .lookups import OF_VARIABLES, lookups_in
 from .names import is_template, names_in_value
 
 # These say where the project lies and which host is meant. They may be resolved, and are no input.
@@ -72,6 +73,8 @@ class Values:
         given = sorted(names & variables.keys())
         if any(map(is_fact, names)) or not all(self.written(variables[name]).digest for name in set(given) - NO_INPUTS):
             return []
+        if any(lookup.plugin in OF_VARIABLES for lookup in lookups_in(template)):
+            given = sorted(name for name in variables if not is_fact(name))
         # The groups are the same for all hosts, and too large to compare for each.
         key = digest([template, [(name, self.written(variables[name]).digest) for name in given if name != "groups"]])
         if key not in self._resolved:

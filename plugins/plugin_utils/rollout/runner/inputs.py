@@ -17,10 +17,11 @@ from ...internals import Playbook
 from ..plan.contract import Component
 from . import host_values
 from .host_values import FACTS, GROUPS, NO_INPUTS, Values, is_fact
-from .lookups import follows_time_or_chance, lookups_in
+from .lookups import OF_VARIABLES, follows_time_or_chance, lookups_in
 from .names import is_template
 from .parts import ROLE, TASKS, Part, Parts, Reference, stays_in_its_role
 from .project import Project
+from .task_lists import tags_of
 
 # Ansible knows these without gathering facts. Each stands after `ansible_`.
 NO_FACTS = ("check_mode", "connection", "diff_mode", "host", "limit", "managed", "port", "user", "verbosity", "version")
@@ -38,6 +39,7 @@ NO_FACT_PREFIXES = (
 )
 # The members of the inventories' own groups change while a rollout makes progress.
 OUR_GROUPS = ("agent_", "device_", "k8s_", "kata_", "network_", "yurt_", "zone_")
+SPECIAL_TAGS = ("all", "tagged", "untagged")
 LOOPS = ("loop", "with_items", "with_list", "with_fileglob", "with_first_found")
 
 
@@ -59,9 +61,15 @@ class Inputs:
         """Gathering costs a second on each host. Of a role that cannot be read, nothing is known."""
         return any(map(_is_gathered, self.names)) or any(reference.kind == ROLE for reference in self.unread)
 
-    @property
-    def has_tags(self) -> bool:
-        return any("tags" in task for part in self.loaded for _file, task in part.tasks)
+    def heeded_tags(self, given: Iterable[str]) -> list[str]:
+        """Return those of these tags that can choose among the tasks."""
+        own: set[str] = set()
+        for part in self.loaded:
+            for _file, task in part.tasks:
+                own |= tags_of(task)
+        if any(map(is_template, own)):
+            return sorted(given)
+        return sorted(tag for tag in given if tag in own or (own and tag in SPECIAL_TAGS))
 
     def add(self, host: str, written: Mapping[str, Any]) -> None:
         given = {**written, "rollout_node": written.get("k8s_node_name", host)}
@@ -84,7 +92,7 @@ class Inputs:
         for part in loaded:
             for lookup in part.lookups:
                 found = []
-                if lookup.only_reads and (lookup.plugin == "env" or not part.writes_here):
+                if lookup.only_reads and (lookup.plugin in ("env", *OF_VARIABLES) or not part.writes_here):
                     found = self._values.resolve(lookup.template, _within(part, variables))
                 bound[f"{part.digest} {lookup.template}"] = found
                 if not found:

@@ -11,9 +11,11 @@ from .names import is_template, words
 
 FUNCTIONS = frozenset({"lookup", "query", "q"})
 # These only read, so they do no harm in a plan, even where the role would not have reached them.
-READING = ("csvfile", "env", "file", "fileglob", "first_found", "ini", "template", "unvault")
-# What these give follows from their arguments and from the variables.
-PURE = ("dict", "indexed_items", "items", "list", "nested", "sequence", "subelements", "together", "varnames", "vars")
+READING = ("csvfile", "env", "file", "fileglob", "first_found", "ini", "template", "unvault", "varnames", "vars")
+# What these give follows from their arguments.
+PURE = ("dict", "indexed_items", "items", "list", "nested", "sequence", "subelements", "together")
+# These may read any variable, by a name that is computed.
+OF_VARIABLES = ("varnames", "vars")
 TIME_OR_CHANCE = frozenset({"now", "strftime", "random", "random_choice", "shuffle", "template_run_date"})
 
 

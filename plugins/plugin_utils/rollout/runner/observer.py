@@ -7,6 +7,7 @@ import multiprocessing
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from ....module_utils.errors import Failure
@@ -38,7 +39,7 @@ class Followed:
 class Finding:
     """A task that check mode reports as a change, or of which it cannot tell."""
 
-    key: str  # it stands for the task's place in its file
+    keys: tuple[str, ...]  # they stand for the task's place in its file, with one for each changed item of a loop
     title: str
     doubt: str = ""  # why check mode cannot tell
     diff: tuple[str, ...] = ()
@@ -58,19 +59,25 @@ def begin(folder: RunFolder, host: str, followed: Followed) -> None:
     folder.put(FOLLOWED, followed, host)
 
 
+def is_checking(folder: RunFolder, host: str) -> bool:
+    followed = folder.get(FOLLOWED, host)
+    return bool(followed and followed.checks)
+
+
 def note_result(folder: RunFolder, host: str, task: str, place: str, result: Json) -> None:
-    """`place` is the task's file and line."""
-    if not ((followed := folder.get(FOLLOWED, host)) and followed.checks):
-        return
+    """For a task in check mode. `place` is its file and line."""
     parts = [one for one in [result, *(result.get("results") or ())] if isinstance(one, Mapping)]
-    key, title = digest(os.path.basename(place))[:5], one_line(task)
+    # The project may lie elsewhere in the next run, so a key has only the last parts, such as mine/tasks/main.yml:7.
+    near, title = PurePath(place).parts[-3:], one_line(task)
+    changed_items = [number for number, one in enumerate(parts[1:]) if one.get("changed")]
+    keys = tuple(digest([near, number])[:5] for number in changed_items or [0])
     if result.get("failed"):
-        finding = Finding(key, title, FAILS)
+        finding = Finding(keys, title, FAILS)
     elif result.get("changed"):
         lines = [line for one in parts if one.get("changed") for line in _diff(one.get("diff"))]
-        finding = Finding(key, title, diff=tuple(lines[:MOST_DIFF_LINES]))
+        finding = Finding(keys, title, diff=tuple(lines[:MOST_DIFF_LINES]))
     elif any(map(_lacks_check_mode, parts)):
-        finding = Finding(key, title, NO_CHECK_MODE)
+        finding = Finding(keys, title, NO_CHECK_MODE)
     else:
         return
     folder.put(CHANGES, [*findings_of(folder, host), finding], host)

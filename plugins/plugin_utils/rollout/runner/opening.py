@@ -86,7 +86,7 @@ def open_run(action: Action, project: Project) -> Run:
     run.inputs = {name: inputs.by_host for name, inputs in given.items()}
     run.as_written = sorted({name for inputs in given.values() for name in inputs.as_written})
     run.tags = {"chosen": sorted(tags), "skipped": sorted(skipped)}
-    run.tagged_roles = frozenset(name for name, inputs in given.items() if inputs.has_tags)
+    run.heeded_tags = {name: [one.heeded_tags(tags), one.heeded_tags(skipped)] for name, one in given.items()}
     for component in by_name.values():
         if component.is_checked:
             run.components[component.name] = _with_check_mode(run, component, given[component.name])

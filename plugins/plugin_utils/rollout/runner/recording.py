@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import host_paths
+from ....module_utils.errors import Failure
 from ....module_utils.schema import Json
 from ...api_action import guarded_client
 from . import remote
@@ -23,7 +24,10 @@ def scope(folder: RunFolder, host: str) -> Json:
                 try:
                     paths.update(read(client))
                 except Forbidden as refusal:
-                    tell(folder, host, {"notes": [f"Not every host path that pods write to is known. {refusal}"]})
+                    said = f"Not every host path that pods write to is known. {refusal}"
+                    if not run.settings.recover:
+                        raise Failure(said) from None
+                    tell(folder, host, {"notes": [said]})
             found = {"paths": list(run.settings.undo_paths), "pod_paths": sorted(paths)}
             folder.put(POD_PATHS, found)
     return found

@@ -197,8 +197,11 @@ def files_in(folder: Path) -> list[Path]:
 def digest_of_files(folder: Path, files: Iterable[Path]) -> str:
     whole = hashlib.sha256()
     for file in files:
-        with file.open("rb") as content:
-            checksum = hashlib.file_digest(content, "sha256").hexdigest()
+        try:
+            with file.open("rb") as content:
+                checksum = hashlib.file_digest(content, "sha256").hexdigest()
+        except OSError:
+            checksum = "unreadable"  # No task can read it either, and Ansible says so if one tries.
         whole.update(f"{file.relative_to(folder)} {checksum}".encode())
     return whole.hexdigest()
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.errors import Forbidden
-from ....module_utils.api.resources import BUDGETS, LEASES, NODES, PODS, Resource
+from ....module_utils.api.resources import BUDGETS, DAEMON_SETS, LEASES, NODES, PODS, Resource
 from ....module_utils.cluster import lock
+from ....module_utils.cluster.volumes import CLAIMS, VOLUMES
 from ....module_utils.errors import listing
 from ..checks.heartbeat import HEARTBEAT_NAMESPACE
 
@@ -18,9 +19,21 @@ def require_rights(client: Client, *, drains: bool) -> None:
     needs += [_need(verb, LEASES, namespace=lock.NAMESPACE, name=lock.NAME) for verb in ("get", "patch")]
     if drains:
         needs += [_need("list", PODS), _need("create", PODS, subresource="eviction"), _need("list", BUDGETS)]
-    answers = in_parallel(lambda need: client.create(REVIEWS, {"spec": {"resourceAttributes": need}}), needs)
-    if missing := [_describe(need) for need, answer in zip(needs, answers) if not answer["status"]["allowed"]]:
+    if missing := _missing(client, needs):
         raise Forbidden(f"RBAC does not allow what a rollout needs: {listing(missing)}. Grant it. Nothing was changed.")
+
+
+def missing_for_drains(client: Client, *, volumes: bool) -> list[str]:
+    """Return the lacking rights that a drain needs only once it has begun. A rollback's drain goes without them."""
+    needs = [_need("get", DAEMON_SETS)]
+    if volumes:
+        needs += [_need("get", CLAIMS), _need("get", VOLUMES)]
+    return _missing(client, needs)
+
+
+def _missing(client: Client, needs: list[dict[str, str]]) -> list[str]:
+    answers = in_parallel(lambda need: client.create(REVIEWS, {"spec": {"resourceAttributes": need}}), needs)
+    return [_describe(need) for need, answer in zip(needs, answers) if not answer["status"]["allowed"]]
 
 
 def _need(verb: str, resource: Resource, **scope: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ....module_utils.api.client import in_parallel
+from ....module_utils.api.errors import Forbidden
 from ....module_utils.api.resources import NODES
 from ....module_utils.cluster import drain as draining
 from ....module_utils.cluster.checks import HostCheck
@@ -13,10 +14,10 @@ from ....module_utils.cluster.journal import APPLY, COMMIT, DRAIN, ROLLBACK, SOA
 from ....module_utils.cluster.nodes import is_cordoned, slim
 from ..plan.run import FAILED, IN_PROGRESS, HostFailure, NodeRecord
 from ..plan.settings import drain_rules
-from . import drain_requests, read_back, transition
+from . import drain_requests, knowing, read_back, transition
 from .judging import await_check
 from .moves import fail, move
-from .step import LEFT_THE_PLAY, Step
+from .step import LEFT_THE_PLAY, Step, lacking_right
 
 SOAK_END_SECONDS = 12  # the checks begin so much before its end, in which kubelet renews its Lease once
 
@@ -126,15 +127,26 @@ def _note_hosts(step: Step) -> None:
     """The baselines that only a host can give. They reach the journal before its change begins."""
     nodes = [node for node in step.in_progress if node.host in step.seen]
     view = step.view_of(nodes)
+    checks = [check for check in step.run.checks if isinstance(check, HostCheck)]
     for node in nodes:
         if said := view.hosts[node.name].get("unseen"):
-            step.run.warn(
-                f"Hosts such as {node.host} are not checked, since they cannot be examined: {said}", about="hosts"
-            )
+            _do_without_baselines(step, node, knowing.unexamined(step.run, node, said))
             continue
-        found = {one.name: one.baseline(view, node.name) for one in step.run.checks if isinstance(one, HostCheck)}
+        found = {check.name: check.baseline(view, node.name) for check in checks}
         baselines = {**node.journal.baselines, **{name: baseline for name, baseline in found.items() if baseline}}
-        node.journal = replace(node.journal, baselines=baselines)
+        unproven = any(check.needs_baseline and not found[check.name] for check in checks)
+        node.journal = replace(node.journal, baselines=baselines, unproven=unproven)
+        if unproven:
+            step.run.unproven.add(node.name)
+
+
+def _do_without_baselines(step: Step, node: NodeRecord, why: str) -> None:
+    if node.phase != DRAIN or not step.run.begins_a_change:
+        step.run.warn(why, about="hosts")
+        return
+    step.begun_drains.pop(node.name, None)
+    step.run.fail(node, why, "Its host cannot be examined.")
+    move(step, [node], transition.NOT_DRAINED)
 
 
 def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
@@ -156,8 +168,9 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
 
 
 def _new_drain(step: Step, node: NodeRecord) -> draining.Drain:
-    is_repair = node.phase != DRAIN or node.name in step.run.suspects
-    return draining.Drain(step.client, node.name, drain_rules(step.run.settings), step.waiting, is_repair)
+    run = step.run
+    is_repair = node.phase != DRAIN or node.name in run.suspects or not run.begins_a_change
+    return draining.Drain(step.client, node.name, drain_rules(run.settings), step.waiting, is_repair)
 
 
 def _take_host_failures(step: Step, *phases: str) -> None:
@@ -177,13 +190,17 @@ def _check(
             node for node in nodes if not on_host or (node.host in step.seen and check.name in node.journal.baselines)
         ]
         baselines = {node.name: node.journal.baselines.get(check.name, {}) for node in nodes}
-        with step.if_allowed(check):
-            causes = await_check(
-                replace(step.view_of(nodes), undisturbed=undisturbed), check, baselines, soaking, step.waiting
-            )
-            failures = {
-                run.nodes[name]: HostFailure(when + cause, public=f"{when}{check.unmet} (the check {check.name}).")
-                for name, cause in causes.items()
-            }
-            fail(step, failures)
+        view = replace(step.view_of(nodes), undisturbed=undisturbed)
+        failures = {}
+        try:
+            for name, cause in await_check(view, check, baselines, soaking, step.waiting).items():
+                public = f"{when}{check.unmet} (the check {check.name})."
+                failures[run.nodes[name]] = HostFailure(when + cause, public=public)
+        except Forbidden as refusal:
+            why = lacking_right(check, refusal)
+            if run.begins_a_change and phase != ROLLBACK:
+                failures = dict.fromkeys(nodes, HostFailure(why, public=f"The check {check.name} cannot run."))
+            else:
+                run.warn(why, about=check.name)
+        fail(step, failures)
         soaking = 0

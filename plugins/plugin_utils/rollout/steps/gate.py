@@ -18,7 +18,7 @@ from ..plan import timing
 from ..plan.limits import IN_THIS_BATCH, Room
 from ..plan.run import CHANGED, PENDING, UNADMITTED, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, Pass
-from . import marking, rehearsing, second_look
+from . import knowing, marking, rehearsing, second_look
 from .backwards import note_pending_rollback, plan_rollback
 from .batch import strand_leftovers
 from .moves import move
@@ -107,6 +107,8 @@ def let_in(step: Step) -> None:
         _blame_relapses(step, view)
     elif second_look.relapsed(run, view.fleet):
         return  # It gets its time to recover once the others have ended.
+    new = [node for node in admission.admitted if node.host in step.seen and node.is_asked(view.fleet[node.name])]
+    knowing.require_readable(run, {node: step.seen[node.host] for node in new})
     if _stops(run):
         return
 
@@ -228,8 +230,40 @@ def review(step: Step) -> None:
     strand_leftovers(step)
     marking.sweep(step.run, step.client)  # before a rollback, whose pods must not prefer the changed nodes
     if step.run.batches_begun > step.run.batches_of_pending_rollback:
+        _await_evicted_pods(step)
         second_look.stop_if_outdated(step, last=True)
     plan_rollback(step)
+
+
+def _await_evicted_pods(step: Step) -> None:
+    """After the last batch. A run that has failed says so at once."""
+    run = step.run
+    if run.failed or run.goes_back:
+        return
+    # The pods of a node that is meant to stay out may have nowhere to go.
+    staying_out = [node.name for node in run.having(CHANGED) if node.work and (node.work.removes or node.work.parks)]
+    checks = [check for check in run.checks if check.ends_the_run]
+    seconds = max(run.settings.gate_timeout, run.settings.ready_timeout)
+    reminder = Reminder(step.waiting, seconds)
+    causes = ""
+
+    def clear() -> bool:
+        nonlocal causes
+        causes = _objections(step, checks, View(step.client, (), warn=run.warn, out=staying_out))
+        if causes:
+            reminder.waiting(lambda: causes)
+        return not causes
+
+    if not step.client.wait_for(clear, seconds):
+        run.fail(None, f"{seconds} s after the last node, {causes}. The change stays open, so it can be taken back.")
+
+
+def _objections(step: Step, checks: Sequence[Check], view: View) -> str:
+    causes = []
+    for check in checks:
+        with step.asking(check):
+            causes.append(check.clear(view).reason)
+    return "; ".join(filter(None, causes))
 
 
 def _is_cluster_well(step: Step) -> bool:
@@ -243,26 +277,23 @@ def _is_cluster_well(step: Step) -> bool:
     seconds = max(run.settings.gate_timeout, run.settings.ready_timeout)
     fresh = [node.name for node in candidates if not node.resumes]
     reminder = Reminder(step.waiting, seconds)
-    causes: list[str] = []
+    causes = ""
 
     def clear() -> bool:
-        view = View(client, fresh, warn=run.warn, out=step.others_out)
-        causes.clear()
-        for check in run.checks:
-            with step.if_allowed(check):
-                causes.extend(filter(None, [check.clear(view).reason]))
+        nonlocal causes
+        causes = _objections(step, run.checks, View(client, fresh, warn=run.warn, out=step.others_out))
         if causes:
-            reminder.waiting(lambda: "; ".join(causes))
+            reminder.waiting(lambda: causes)
         note_stop_request(step)
         return not causes or _stops(run)
 
     if step.flow and step.is_beside_others:
         is_clear = clear()
-        step.flow.note_hold_up(step, "; ".join(causes))
+        step.flow.note_hold_up(step, causes)
         if not is_clear:
             return False
     elif not client.wait_for(clear, seconds):
-        run.fail(None, f"The run stops, since after {seconds} s {'; '.join(causes)}. No node is to blame for that.")
+        run.fail(None, f"The run stops, since after {seconds} s {causes}. No node is to blame for that.")
     second_look.stop_if_outdated(step)
     return True
 
@@ -290,7 +321,7 @@ def _stops(run: Run) -> bool:
 
 def _most_at_once(step: Step) -> int:
     run = step.run
-    proved = run.done_earlier or run.having(CHANGED) or run.rolling_back or run.settings.undoing
+    proved = run.proven or run.goes_back
     most = len(run.nodes) if proved else run.settings.serial[0].of(len(run.all_hosts))
     if step.flow:
         return min(most - len(step.flow.active), step.flow.most_to_start())
@@ -305,6 +336,10 @@ def _take_on(run: Run, node: NodeRecord, view: View) -> None:
     if run.goes_back and earlier.change:
         change = earlier.change
     node.journal = replace(earlier, change=change, run=run.id, user=run.user, components=node.entries)
+    if node.is_untouched:
+        node.journal = replace(node.journal, unproven=False)
+    elif earlier.unproven:
+        run.unproven.add(node.name)
     run.tell(Happened.ADMITTED, "Rolling back" if node.start == journal.ROLLBACK else "Changing", node)
 
 
@@ -312,7 +347,7 @@ def _note_baselines(step: Step, nodes: Sequence[NodeRecord]) -> None:
     """A half-changed node keeps those from before its first try."""
     view, found = step.view_of(nodes), {node.name: dict[str, Json]() for node in nodes}
     for check in (check for check in step.run.checks if not isinstance(check, HostCheck)):
-        with step.if_allowed(check):
+        with step.asking(check):
             check.draining(view)
             for name, baselines in found.items():
                 baselines.update({check.name: one} if (one := check.baseline(view, name)) else {})

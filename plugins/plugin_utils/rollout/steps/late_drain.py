@@ -45,7 +45,7 @@ def drain(step: Step) -> None:
         return
     step.waiting(f"Draining {listing(node.name for node in starting)}, whose change has turned out to need it")
     for check in run.checks:
-        with step.if_allowed(check):
+        with step.asking(check):
             check.draining(step.view_of(starting))
     marking.leave_balancers(run, starting, view.fleet)
     marking.steer(run, step.client, starting)

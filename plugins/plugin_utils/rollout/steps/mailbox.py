@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ....module_utils.cluster.identity import Identity
 from ....module_utils.schema import Json
+from ..checks.glance import Glance
 from ..plan.run import HostFailure
 
 WHOLE_RUN = ""  # in place of a host, for a failure that is no single host's
@@ -20,6 +21,7 @@ class Report:
     hook_failure: HostFailure | None = None
     seen: Json | None = None  # what host/health.py has found
     identity: Identity | None = None
+    glance: Glance | None = None
     checked: dict[str, Json] = field(default_factory=dict)  # by role: what its check mode has shown
     notes: list[str] = field(default_factory=list)
     is_whole: bool = True  # no note names something that the change has altered and that is left
@@ -59,6 +61,9 @@ class Mailbox:
 
     def record_identity(self, host: str, identity: Identity) -> None:
         self._report_of(host).identity = identity
+
+    def record_glance(self, host: str, glance: Glance) -> None:
+        self._report_of(host).glance = glance
 
     def record_checked(self, host: str, role: str, found: Json) -> None:
         self._report_of(host).checked[role] = found

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from datetime import datetime, timezone
 
 from ....module_utils.cluster import holds, journal, lock
-from ....module_utils.cluster.checks import View
+from ....module_utils.cluster.checks import HostCheck, View
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
@@ -17,7 +17,7 @@ from ..plan import approval, changes, content, flow, timing
 from ..plan.contract import Change, Component, Findings, checked_change, read_change, read_wanted
 from ..plan.run import PENDING, Happened, HostFailure, NodeRecord, Run
 from ..plan.work import DEFERRED, SKIPPED, UNCHANGED, Pass, Work, before_contact, decide, is_suspect
-from . import backwards, marking, rehearsing, second_look, unattended
+from . import backwards, knowing, marking, rehearsing, second_look, unattended
 from .batch import strand_leftovers
 from .step import Step, terms_of
 
@@ -81,6 +81,7 @@ def select(step: Step) -> None:
     # What check mode finds has no bearing on a rollback.
     inspecting = [one.name for one in run.in_use if one.has_own_inspection or (one.is_checked and not run.goes_back)]
     proves_hosts = run.proves_hosts
+    examines_hosts = any(isinstance(check, HostCheck) for check in run.checks)
     for node in run.nodes.values():
         state = fleet.get(node.name)
         unfinished, node.joining = bool(state and state.unfinished), bool(state and state.joining)
@@ -95,6 +96,8 @@ def select(step: Step) -> None:
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
             step.work_of(node).update(components=inspections, patience=patience, may_fail=_may_fail(run, unfinished))
+            if examines_hosts:
+                step.work_of(node)["glance"] = True
             if state and proves_hosts:
                 step.work_of(node)["identity"] = asdict(state.identity)
             if state and state.journal and unfinished and not run.check_mode:
@@ -113,7 +116,10 @@ def _may_fail(run: Run, unfinished: bool) -> list[str]:
 
 def plan(step: Step) -> None:
     """After inspect.yml: decide, show the plan, and have the hosts stage."""
-    run, view = step.run, step.view()
+    run = step.run
+    glances = {name: step.glances.get(node.host) for name, node in run.nodes.items()}
+    run.with_etcd = frozenset(name for name, glance in glances.items() if glance and glance.seen)
+    view = step.view()
     fleet = view.fleet
     for host, seen in step.seen.items():
         run.warn(f"{host} has gone back by itself. {seen['undone']}")
@@ -130,6 +136,7 @@ def plan(step: Step) -> None:
     view.terms = terms_of({node.name: node.work for node in run.having(PENDING)})
     scene = rehearsing.read(step, view)
     _defer_unadmitted(step, view)
+    knowing.require_answers(step)
     work = {node.name: node.work for node in run.having(PENDING) if node.work}
     approved = _name_plan(run, found)
     applied = {entry.name for one in work.values() for entry in one.entries}
@@ -149,14 +156,16 @@ def plan(step: Step) -> None:
     run.planned_seconds = timing.seconds_left(run)
     planned = {name for batch in run.batches for name in batch}
     for check in run.checks:
-        with step.if_allowed(check):
+        with step.asking(check):
             for warning in check.warnings(view, planned):
                 run.warn(warning)
     for own in run.own_roles:
         _warn_of_earlier_release(run, own, fleet, found)
     step.say("\n".join(plan_text.describe(run, room, found, detail=step.diff, brief=step.brief)))
+    nothing = "Nothing else" if run.rolled_back_first else "Nothing"
+    if run.unknown:
+        raise Failure(f"{nothing} was changed.")
     if not approved:
-        nothing = "Nothing else" if run.rolled_back_first else "Nothing"
         raise Failure(
             f"The plan is {run.digest}, and rollout_expect_plan is {run.settings.expect_plan}: the wanted state, your "
             f"role or its variables, the tags, the hosts or the settings differ. {nothing} was changed. "
@@ -236,8 +245,9 @@ def _join_change(step: Step, fleet: Mapping[str, NodeState], found: Findings, wo
     run, open_changes = step.run, lock.open_changes(lock.read(step.client))
     change, run.done_earlier = changes.continued(fleet, found, work, open_changes)
     run.change = run.taken_back or change or run.id
-    earlier = (fleet[name].journal for name in run.done_earlier)
-    run.components_earlier = frozenset(entry.name for record in earlier if record for entry in record.components)
+    earlier = {name: record for name in run.done_earlier if (record := fleet[name].journal)}
+    run.components_earlier = frozenset(entry.name for record in earlier.values() for entry in record.components)
+    run.unproven = {name for name, record in earlier.items() if record.unproven}
     others = set(open_changes) - {run.change}
     records = {name: fleet[name].journal for name in work}
     if overwritten := [
@@ -284,7 +294,7 @@ def _warn_of_earlier_release(run: Run, own: Component, fleet: Mapping[str, NodeS
     if differing:
         run.warn(
             f"{listing(differing)} finished the rollout_id {own.rollout_id} under an earlier release, so it is not "
-            f"applied again, although the check mode of {own.name} reports a change. To apply it, give a new id or none."
+            f"applied again, although the check mode of {own.name} reports a change. Give a new id, or none."
         )
 
 
@@ -343,9 +353,10 @@ def _warn_of_another_change(run: Run, node: NodeState, work: Work) -> None:
 
 def _defer_unadmitted(step: Step, view: View) -> None:
     for check in (check for check in step.run.checks if check.admits_in_plan):
-        for node in step.run.having(PENDING):
-            if node.is_asked(view.fleet[node.name]) and (why := check.admit(view, node.name).reason):
-                step.run.defer(node, why)
+        with step.asking(check):
+            for node in step.run.having(PENDING):
+                if node.is_asked(view.fleet[node.name]) and (why := check.admit(view, node.name).reason):
+                    step.run.defer(node, why)
 
 
 def _inspected(component: str, findings: Findings) -> Json:

@@ -8,7 +8,7 @@ from ....module_utils.api.errors import Forbidden
 from ....module_utils.api.resources import BUDGETS, NODES, PODS
 from ....module_utils.cluster import eviction
 from ....module_utils.cluster.checks import View
-from ....module_utils.cluster.drain import pods_to_drain
+from ....module_utils.cluster.drain import Orphans, pods_to_drain
 from ....module_utils.cluster.pods import DAEMON_SET, STATIC, PodState, owner_of
 from ....module_utils.cluster.volumes import VOLUMES
 from ....module_utils.schema import Json
@@ -18,7 +18,7 @@ from ..plan.rehearsal.rehearsal import BLOCKED, Rehearsal
 from ..plan.rehearsal.scene import Scene, reach_of
 from ..plan.run import IN_PROGRESS, PENDING, NodeRecord, Run
 from ..plan.settings import drain_rules
-from .step import Step
+from .step import APPLY_ACCOUNTS, Step
 
 
 def read(step: Step, view: View) -> Scene | None:
@@ -29,9 +29,8 @@ def read(step: Step, view: View) -> Scene | None:
     try:
         return read_scene(view)
     except Forbidden as refusal:
-        if run.settings.rehearsal == "enforce":
-            raise
-        run.warn(f"The drains are not rehearsed. {refusal}", about="rehearsal")
+        why = f"The drains cannot be rehearsed. {refusal} {APPLY_ACCOUNTS} Or set rollout_rehearsal=off."
+        run.cannot_know(why, "rehearsal")
         return None
 
 
@@ -83,7 +82,11 @@ def read_scene(view: View) -> Scene:
 
     own: dict[str, list[PodState]] = {}
 
+    orphans = Orphans(client)
+
     def add(given: Json) -> eviction.Pod | None:
+        if given["spec"].get("nodeName") in drained:
+            given = orphans.disowned(given)
         pod = scene.add_pod(given)
         if pod.node in view.terms and owner_of(given)[0] in (DAEMON_SET, STATIC):
             own.setdefault(pod.node, []).append(PodState.of(given))
@@ -92,12 +95,8 @@ def read_scene(view: View) -> Scene:
     view.know(pods_to_drain, client.list(PODS, keep=add))
     view.know(own_pods, own)
     volumes = {}
-    if claiming := [member for member in scene.members if member.claims]:
-        try:
-            volumes = dict(client.list(VOLUMES, keep=reach_of))
-        except Forbidden:
-            for member in claiming:
-                scene.note("where volumes are bound, for lack of the right to list persistentvolumes", member.workload)
+    if any(member.claims for member in scene.members):
+        volumes = dict(client.list(VOLUMES, keep=reach_of))
     scene.complete(client.list(BUDGETS), volumes)
     return scene
 

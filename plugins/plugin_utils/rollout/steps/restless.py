@@ -49,8 +49,9 @@ def note(step: Step) -> None:
     in_parallel(lambda node: _write(step, node, by_node[node]), by_node)
     for role, tasks in of_all.items():
         if tasks:
+            titles = listing(dict.fromkeys(tasks.values()))
             run.warn(
-                f"These tasks of {role} still report a change after it has run: {listing(tasks.values())}. "
+                f"These tasks of {role} still report a change after it has run: {titles}. "
                 "Until the role or its values change, they do not count as a reason to apply it again."
             )
 

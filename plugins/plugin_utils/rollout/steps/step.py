@@ -16,6 +16,7 @@ from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.identity import Identity
 from ....module_utils.cluster.journal import Entry
 from ....module_utils.schema import Json
+from ..checks.glance import Glance
 from ..output import events
 from ..plan import batches
 from ..plan.contract import Wanted
@@ -30,6 +31,13 @@ from .mailbox import Mailbox
 
 LEFT_THE_PLAY = "Ansible lost the host: it became unreachable, or a task ended the play for it."
 NOT_FOR_ROLES = ("unknown", "recorded", "content")  # These fields of an Entry are not in rollout_component.
+APPLY_ACCOUNTS = "If the run uses the shipped accounts, apply rbac/read.yml and rbac/rollout.yml again."
+OTHER_UPGRADERS = "The nodes that another upgrader works on cannot be counted."
+
+
+def lacking_right(check: Check, refusal: Forbidden) -> str:
+    other_way = f" To go without the check, add {check.name} to rollout_skip_checks." if check.name in SKIPPABLE else ""
+    return f"The check {check.name} cannot run. {refusal}{other_way}"
 
 
 def terms_of(work: Mapping[str, Work | None]) -> dict[str, Terms]:
@@ -58,6 +66,7 @@ class Step:
     seen: dict[str, Json] = field(default_factory=dict)
     identities: dict[str, Identity] = field(default_factory=dict)
     checked: dict[str, dict[str, Json]] = field(default_factory=dict)
+    glances: dict[str, Glance] = field(default_factory=dict)
 
     def anew(self, nodes: list[NodeRecord], hosts: Iterable[str]) -> Step:
         """Return a step of the same run for other nodes."""
@@ -70,6 +79,7 @@ class Step:
         self.seen = {}
         self.identities = {}
         self.checked = {}
+        self.glances = {}
 
     @property
     def in_progress(self) -> list[NodeRecord]:
@@ -106,6 +116,8 @@ class Step:
         for name, what in self._other_upgraders().items():
             if name in fleet:
                 fleet[name] = replace(fleet[name], worked_on=what)
+        for name in self.run.with_etcd & fleet.keys():
+            fleet[name] = replace(fleet[name], runs_etcd=True)
         if self.flow:
             self.flow.excuse_soaking(fleet)
         return View(self.client, fleet, fleet, warn=self.run.warn, out=self.others_out)
@@ -116,8 +128,10 @@ class Step:
             found = neighbours.upgrade_jobs(self.client)
             run.kured = neighbours.find_kured(self.client) if run.kured is None else run.kured
             found.update(neighbours.kured_locks(self.client, run.kured))
-        except (Forbidden, neighbours.NoLock) as cause:
-            run.warn(f"Nodes that another upgrader works on may not be counted. {cause}", about="upgraders")
+        except Forbidden as refusal:
+            run.cannot_know(f"{OTHER_UPGRADERS} {refusal} {APPLY_ACCOUNTS}", "upgraders")
+        except neighbours.NoLock as cause:
+            run.cannot_know(f"{OTHER_UPGRADERS} {cause} Correct it or remove it.", "upgraders")
         return found
 
     def view_of(self, nodes: Collection[NodeRecord]) -> View:
@@ -136,24 +150,21 @@ class Step:
         return View(self.client, list(terms), terms=terms, hosts=hosts, warn=self.run.warn)
 
     @contextmanager
-    def if_allowed(self, check: Check) -> Iterator[None]:
-        """An account that was made before a check existed keeps working."""
+    def asking(self, check: Check) -> Iterator[None]:
+        """Around a check's work before a node starts. A run that need not stop for it goes on without that check."""
         try:
             yield
         except Forbidden as refusal:
-            if check.name not in SKIPPABLE and not check.dispensable:
-                raise
-            self.run.checks = [other for other in self.run.checks if other is not check]
-            self.run.warn(f"The check {check.name} is skipped. {refusal}")
+            self.run.cannot_know(lacking_right(check, refusal), check.name)
+            if self.run.check_mode or self.run.settings.recover:
+                self.run.checks = [other for other in self.run.checks if other is not check]
 
     def put_into_batches(self, view: View, work: Mapping[str, Work], rehearsal: Rehearsal | None = None) -> list[str]:
         """Returns what blocks each node that is left out."""
         run, backwards = self.run, self.run.settings.undoing or self.run.rolling_back
         view.terms = terms_of(work)
         order = (batches.newest_first if backwards else batches.forward_order)(view.fleet, work)
-        sizes = batches.batch_sizes(
-            run.settings, len(run.all_hosts), len(run.all_hosts if backwards else run.with_change)
-        )
+        sizes = batches.batch_sizes(run.settings, len(run.all_hosts), len(run.all_hosts if backwards else run.proven))
         first = run.settings.control_plane_order == "first" and not backwards
         made = batches.make_batches(
             view.fleet, work, order, self.room(view), sizes, first, rehearsal, run.settings.rehearsal == "enforce"
@@ -174,7 +185,7 @@ class Step:
     def domains(self, view: View) -> list[Domain]:
         domains = list(self.run.domains)
         for check in self.run.checks:
-            with self.if_allowed(check):
+            with self.asking(check):
                 domains += check.limits(view)
         return domains
 

@@ -63,6 +63,8 @@ def hear(step: Step) -> None:
             step.seen[node.host] = report.seen
         if report.identity:
             step.identities[node.host] = report.identity
+        if report.glance:
+            step.glances[node.host] = report.glance
         if report.checked:
             step.checked[node.host] = report.checked
         if report.hook_failure:

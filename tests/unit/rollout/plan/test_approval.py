@@ -9,6 +9,7 @@ from plugins.plugin_utils.rollout.plan.settings import Settings, read_settings
 
 QUERY = {"url": "https://prometheus.example.com", "query": "errors", "max": 1}
 ANOTHER = {
+    "retires": ["pods"],
     "control_plane": True,
     "control_plane_order": "first",
     "serial": 2,
@@ -40,7 +41,7 @@ ANOTHER = {
     "allow_removal": True,
     "undo": "role",
     "undo_paths": "/srv",
-    "inspect": "check",
+    "inspect": "role",
     "id": "v2",
     "recover": "finish",
 }

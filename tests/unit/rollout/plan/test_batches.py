@@ -191,3 +191,11 @@ def test_a_canary_counts_only_for_the_same_open_change(wanted, is_open, joining,
     found = {name: {"c": Change(True, wanted)} for name in fleet}
     work = {"next": Work((Entry(joining, wanted),), True)}
     assert changes.continued(fleet, found, work, frozenset({"x"} if is_open else ())) == expected
+
+
+def test_etcd_members_without_a_label_go_alone_and_last():
+    fleet = {name: NodeState(name, runs_etcd=name in "ab") for name in "abcd"}
+    work = dict.fromkeys(fleet, Work((Entry("c", "new"),), drain=True))
+    room = Room(fleet, read_settings({"rollout_max_unavailable": 4}), [], ())
+    made = batches.make_batches(fleet, work, list(fleet), room, itertools.repeat(4))
+    assert made.batches == [["c", "d"], ["a"], ["b"]]

@@ -82,7 +82,6 @@ def test_a_registered_result_is_read_as_typed():
     ("told", "message"),
     [
         (None, "did not set c_change"),
-        ({"needed": True}, "does not name the wanted state"),
         ({}, "lacks the required field needed"),
         ({"needed": True, "after": "x" * 201}, r"c_change\.after"),
     ],
