@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.cluster.checks import HostCheck
 from ..module_utils.devices.check import Devices
 from ..module_utils.devices.instances import RESOURCE_PREFIX
 from ..module_utils.schema import Json
@@ -76,7 +75,7 @@ class ActionModule(Action, connects=False):
         folder = server.start(playbook_folder(), run, connection, diff=self.diff, brief=prints_progress())
         if is_followed:
             folder.put(observer.WANTED, "inspect" in supplied)
-        folder.put("checks", [check for check in run.checks if isinstance(check, HostCheck)])
+        folder.put("checks", run.host_checks)
         own = [component for component in run.components.values() if component.is_users]
         return {
             "unloaded_files": [

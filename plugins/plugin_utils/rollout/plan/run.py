@@ -13,7 +13,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from ....module_utils.cluster import identity, journal
-from ....module_utils.cluster.checks import Check, Domain
+from ....module_utils.cluster.checks import Check, Domain, HostCheck
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.holds import Holds
 from ....module_utils.cluster.journal import Entry, Journal
@@ -266,6 +266,10 @@ class Run:
         with_work = (entry.name for node in self.nodes.values() for entry in node.entries)
         names = chain((one.name for one in self.in_use), with_work)
         return not self.in_use or any(self.wanted.get(name, Wanted()).needs_hosts for name in names)
+
+    @property
+    def host_checks(self) -> list[HostCheck]:
+        return [check for check in self.checks if isinstance(check, HostCheck)]
 
     @property
     def proves_hosts(self) -> bool:

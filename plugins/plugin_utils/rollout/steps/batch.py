@@ -127,7 +127,7 @@ def _note_hosts(step: Step) -> None:
     """The baselines that only a host can give. They reach the journal before its change begins."""
     nodes = [node for node in step.in_progress if node.host in step.seen]
     view = step.view_of(nodes)
-    checks = [check for check in step.run.checks if isinstance(check, HostCheck)]
+    checks = step.run.host_checks
     for node in nodes:
         if said := view.hosts[node.name].get("unseen"):
             _do_without_baselines(step, node, knowing.unexamined(step.run, node, said))

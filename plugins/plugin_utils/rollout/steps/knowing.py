@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from ....module_utils.cluster.checks import HostCheck
 from ....module_utils.errors import listing
 from ....module_utils.schema import Json
 from ..plan.run import PENDING, NodeRecord, Run
@@ -30,7 +29,7 @@ def require_answers(step: Step) -> None:
 
 def require_readable(run: Run, seen: Mapping[NodeRecord, Json]) -> None:
     """`seen` is what each host has shown before its node starts."""
-    for check in _host_checks(run):
+    for check in run.host_checks:
         for node, shown in seen.items():
             why = check.unknown(shown)
             if why:
@@ -43,8 +42,4 @@ def unexamined(run: Run, node: NodeRecord, said: str) -> str:
 
 
 def _or_skip(run: Run) -> str:
-    return f"or add {listing(check.name for check in _host_checks(run))} to rollout_skip_checks."
-
-
-def _host_checks(run: Run) -> Iterable[HostCheck]:
-    return [check for check in run.checks if isinstance(check, HostCheck)]
+    return f"or add {listing(check.name for check in run.host_checks)} to rollout_skip_checks."

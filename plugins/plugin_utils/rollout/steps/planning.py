@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from datetime import datetime, timezone
 
 from ....module_utils.cluster import holds, journal, lock
-from ....module_utils.cluster.checks import HostCheck, View
+from ....module_utils.cluster.checks import View
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.nodes import ZONE_LABEL
 from ....module_utils.errors import Failure, listing
@@ -81,7 +81,6 @@ def select(step: Step) -> None:
     # What check mode finds has no bearing on a rollback.
     inspecting = [one.name for one in run.in_use if one.has_own_inspection or (one.is_checked and not run.goes_back)]
     proves_hosts = run.proves_hosts
-    examines_hosts = any(isinstance(check, HostCheck) for check in run.checks)
     for node in run.nodes.values():
         state = fleet.get(node.name)
         unfinished, node.joining = bool(state and state.unfinished), bool(state and state.joining)
@@ -96,7 +95,7 @@ def select(step: Step) -> None:
             patience = run.settings.ready_timeout if unfinished else 0
             inspections = {name: run.wanted[name].of(node.name) for name in inspecting}
             step.work_of(node).update(components=inspections, patience=patience, may_fail=_may_fail(run, unfinished))
-            if examines_hosts:
+            if run.host_checks:
                 step.work_of(node)["glance"] = True
             if state and proves_hosts:
                 step.work_of(node)["identity"] = asdict(state.identity)

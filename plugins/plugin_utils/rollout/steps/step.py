@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils.api.client import Client
 from ....module_utils.api.errors import Forbidden
 from ....module_utils.cluster import journal, neighbours
-from ....module_utils.cluster.checks import Check, Domain, HostCheck, Terms, View
+from ....module_utils.cluster.checks import Check, Domain, Terms, View
 from ....module_utils.cluster.drain import Drain
 from ....module_utils.cluster.fleet import NodeState
 from ....module_utils.cluster.identity import Identity
@@ -171,9 +171,8 @@ class Step:
         )
         run.batches = made.batches
         for name in (name for batch in made.batches for name in batch):
-            on_host = (check for check in run.checks if isinstance(check, HostCheck))
             if asked := {
-                key: it for check in on_host for key, it in check.asks_for_admission(view.fleet[name]).items()
+                key: it for check in run.host_checks for key, it in check.asks_for_admission(view.fleet[name]).items()
             }:
                 self.mail.admissions[run.nodes[name].host] = {"asked": asked, "seconds": run.settings.gate_timeout}
         for name, blocker in made.no_room.items():
@@ -238,7 +237,7 @@ class Step:
 
     def examine(self, nodes: Iterable[NodeRecord], *, before: bool = False) -> None:
         """Have each host show how it is: `before` its change, or after it, for the checks that have a baseline."""
-        on_host = self.run.needs_hosts and any(isinstance(check, HostCheck) for check in self.run.checks)
+        on_host = self.run.needs_hosts and bool(self.run.host_checks)
         for node in nodes if on_host else ():
             if before or self._host_baselines(node):
                 told = {"examine": "before" if before else "after", "baselines": self._host_baselines(node)}
@@ -269,7 +268,7 @@ class Step:
         return (component.is_recorded and entry.recorded) or not component.is_users
 
     def _host_baselines(self, node: NodeRecord) -> Json:
-        names = [check.name for check in self.run.checks if isinstance(check, HostCheck)]
+        names = [check.name for check in self.run.host_checks]
         return {name: node.journal.baselines[name] for name in names if name in node.journal.baselines}
 
     def _owed(self, node: NodeRecord, component: str, task_file: str) -> tuple[str, ...]:
