@@ -101,7 +101,17 @@ def finish(client: Client, drains: Sequence[Drain], seconds: float, progress: Ca
 
 
 class Drain:
-    def __init__(self, client: Client, node: str, rules: Rules, progress: Callable[[str], None], repair: bool) -> None:
+    def __init__(
+        self,
+        client: Client,
+        node: str,
+        rules: Rules,
+        progress: Callable[[str], None],
+        repair: bool,
+        *,
+        recovering: bool = False,
+    ) -> None:
+        self._may_lack_rights = repair or recovering
         self.node = node
         self.evicted: dict[str, Pod] = {}
         self.retry_at: dict[str, float] = {}
@@ -153,7 +163,7 @@ class Drain:
         try:
             return pods_on(self._client, self.node, Orphans(self._client))
         except Forbidden as refusal:
-            if not self._repair:
+            if not self._may_lack_rights:
                 raise
             self.warning = f"The drain takes every DaemonSet to exist. {refusal}"
             return pods_on(self._client, self.node)
@@ -162,7 +172,7 @@ class Drain:
         try:
             earlier, self._attached = self._attached, volumes.to_detach(self._client, self.node, staying)
         except Forbidden as refusal:
-            if not self._repair:
+            if not self._may_lack_rights:
                 raise
             self.warning = f"The drain does not wait for volumes where a pod with one stays. {refusal}"
             self._attached = []

@@ -169,8 +169,10 @@ def _evict(step: Step, nodes: Sequence[NodeRecord]) -> dict[NodeRecord, str]:
 
 def _new_drain(step: Step, node: NodeRecord) -> draining.Drain:
     run = step.run
-    is_repair = node.phase != DRAIN or node.name in run.suspects or not run.begins_a_change
-    return draining.Drain(step.client, node.name, drain_rules(run.settings), step.waiting, is_repair)
+    is_repair = node.phase != DRAIN or node.name in run.suspects
+    return draining.Drain(
+        step.client, node.name, drain_rules(run.settings), step.waiting, is_repair, recovering=not run.begins_a_change
+    )
 
 
 def _take_host_failures(step: Step, *phases: str) -> None:
