@@ -107,7 +107,7 @@ class ActionModule(RecordedAction):
         order, run = self._orders.for_all, self._run
         if not (order and order.release and order.release.emulates):
             return {}
-        now = servers.read(self._client)
+        now = servers.read_all(self._client)
         if set(now.values()) != {order.release}:
             return {}
         records = (journal.readable(node) for node in nodes.read_nodes(self._client, list(now)))
@@ -155,8 +155,9 @@ class ActionModule(RecordedAction):
         if run.settings.recover:
             open_changes = lock.open_changes(lock.read(client))
             return orders.of_recovery(found, open_changes, takes_all_back=run.settings.recover == "rollback_all")
+        orders.refuse_other_tools(found)
         in_run = run.nodes if run.settings.control_plane else ()
-        return orders.of_upgrade(self._settings, found, servers.read(client), in_run, run.settings.on_failure)
+        return orders.of_upgrade(self._settings, found, servers.read_all(client), in_run, run.settings.on_failure)
 
     def _survey(self) -> Survey:
         order = self._orders.of(self._node)
@@ -188,7 +189,7 @@ class ActionModule(RecordedAction):
     def _is_first_of_finished_servers(self, survey: Survey) -> bool:
         if not survey.before.server:
             return False
-        now = servers.read(self._client)
+        now = servers.read_all(self._client)
         return len(set(now.values())) == 1 and self._node == min(now)
 
     def _upgrade_cluster(self, state: str, *, even_if_noted: bool) -> Json:
@@ -197,13 +198,16 @@ class ActionModule(RecordedAction):
         If someone has begun the upgrade by hand, kubeadm has noted the version in its config, but left the add-ons.
         """
         now = servers.read(self._client)
-        if self._node not in now:
+        if self._node not in now and self._node not in servers.unseen(self._client, now):
             return {}
         release, seconds = Release.parse(state), self._run.settings.ready_timeout
-        if release.emulates or any(other != release for name, other in now.items() if name != self._node):
+        if release.emulates:
+            return {}
+        now = servers.read_all(self._client)
+        if any(other != release for name, other in now.items() if name != self._node):
             return {}
         # kubeadm itself goes by the pods, and would leave the add-ons out.
-        if not self._client.wait_for(lambda: set(servers.read(self._client).values()) == {release}, seconds):
+        if not self._client.wait_for(lambda: set(servers.read_all(self._client).values()) == {release}, seconds):
             raise Failure(f"The pods of the API servers do not all show {release}: {listing(now)}. Run again.")
         survey = Survey(self.on_host, self._node, orders.Order(release), self._settings)
         if not (even_if_noted or survey.is_cluster_behind):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ..api.client import Client
-from ..api.resources import PODS, labels_of
+from ..api.resources import PODS, labels_of, name_of
+from ..errors import Failure, listing
 from ..host.kubeadm import Release, Version, emulated_minor
 from ..schema import Json
+from . import nodes
 
 API_SERVER = "kube-apiserver"
+LABEL = "node-role.kubernetes.io/control-plane"  # kubeadm gives it to each Node that has an API server.
+# A kubelet that has changed its API server may fail to make the Pod again, and tries anew within 90 s.
+POD_RETURNS_WITHIN = 120
 
 
 def release_of(pod: Json) -> Release | None:
@@ -41,3 +46,23 @@ def by_node(pods: Iterable[Json]) -> dict[str, Release]:
 
 def read(client: Client) -> dict[str, Release]:
     return by_node(client.list(PODS, "kube-system", label_selector=f"component={API_SERVER}"))
+
+
+def unseen(client: Client, seen: Collection[str]) -> list[str]:
+    """Return the Nodes that should have an API server, and are not among those `seen`."""
+    names = (name_of(node) for node in nodes.read_nodes(client, label_selector=LABEL))
+    return sorted(name for name in names if name not in seen)
+
+
+def read_all(client: Client) -> dict[str, Release]:
+    """Wait until no server is unseen, since it may be the one that is behind."""
+    client.wait_for(lambda: not unseen(client, read(client)), POD_RETURNS_WITHIN)
+    found = read(client)
+    missing = unseen(client, found)
+    if missing:
+        raise Failure(
+            f"The version of the API server on {listing(missing)} is unknown: kube-system has no Pod of it with a "
+            "version in its image's tag. Start that node's kubelet, or run nodesmith.kube.recover if it is in a "
+            f"change. If it has no API server, remove its label {LABEL}."
+        )
+    return found

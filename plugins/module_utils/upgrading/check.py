@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..cluster import servers
-from ..cluster.checks import FAIL, Check, Verdict, View
+from ..cluster.checks import FAIL, WAIT, Check, Verdict, View
 from ..cluster.ledger import UPGRADE
+from ..errors import listing
 from ..host.kubeadm import Release, Version
 from .plan import skew
 
@@ -18,8 +19,17 @@ class Skew(Check):
         if not after or view.fleet[node].control_plane:
             return Verdict()
         why = skew(Version.of(after), view.once(_servers))
-        return Verdict(FAIL, why) if why else Verdict()
+        if why:
+            return Verdict(FAIL, why)
+        unseen = view.once(_unseen)
+        if unseen:
+            return Verdict(WAIT, f"the API server on {listing(unseen)} has no Pod that shows its version")
+        return Verdict()
 
 
 def _servers(view: View) -> dict[str, Release]:
     return servers.read(view.client)
+
+
+def _unseen(view: View) -> list[str]:
+    return servers.unseen(view.client, view.once(_servers))

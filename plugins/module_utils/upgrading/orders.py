@@ -40,14 +40,17 @@ class Orders:
         return self.by_node.get(node, self.for_all)
 
 
-def of_upgrade(
-    settings: Settings, found: Sequence[Json], servers: Mapping[str, Release], in_run: Collection[str], on_failure: str
-) -> Orders:
-    """`found` has all Nodes of the cluster."""
+def refuse_other_tools(found: Sequence[Json]) -> None:
     for node in found:
         tool = other_tools.of_node(node)
         if tool:
             raise Failure(other_tools.refusal(tool, f"The Node {name_of(node)}"))
+
+
+def of_upgrade(
+    settings: Settings, found: Sequence[Json], servers: Mapping[str, Release], in_run: Collection[str], on_failure: str
+) -> Orders:
+    """`found` has all Nodes of the cluster."""
     if not settings.version:
         has = listing(sorted({str(release) for release in servers.values()})) or "no API server of kubeadm's"
         raise Failure(f"upgrade_version is not set. Add -e upgrade_version=1.MINOR.PATCH; the cluster has {has}.")

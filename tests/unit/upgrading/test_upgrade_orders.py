@@ -31,7 +31,7 @@ def node(name, kubelet="v1.33.4", labels=None, annotations=None, ready="True"):
 )
 def test_another_tools_cluster_is_refused_by_name(given, tool, way):
     with pytest.raises(Failure, match=f"The Node one shows that {tool} manages this cluster.*{way}"):
-        orders.of_upgrade(SECOND_STEP, [node("one", **given)], {}, ["one"], "")
+        orders.refuse_other_tools([node("one", **given)])
 
 
 def test_kubespray_is_told_by_its_hosts_files(tmp_path):
