@@ -21,7 +21,8 @@ from tests.support.watching import assert_nothing_left_over
 OLD, NEW, PATCHED = VERSIONS = ["1.33.4", "1.34.0", "1.34.3"]
 SEED = int(os.environ.get("SEED", "27"))
 FAULTS = ("playbook", "engine", "both", "power")
-ALL_FAULTS = 20
+ALL_FAULTS = 24
+BETWEEN_FAULTS, WITHIN_A_TURN = (10, 60), (4, 16)  # seconds
 pytestmark = pytest.mark.timeout(3600)
 
 
@@ -73,10 +74,11 @@ def hit(lab, rollouts, process, fault, chance):
         process.kill()
 
 
-def converge(lab, rollouts, chance, most, **variables):
+def converge(lab, rollouts, chance, most, victims, **variables):
     """Run the same command again after each fault, until it succeeds. Return how many faults it has had.
 
     After `most` of them, the first run that is left alone must converge.
+    With `victims`, each fault is a power cut of the next of them.
     """
     variables.update(rollout_take_over=True)
     faults = 0
@@ -84,8 +86,12 @@ def converge(lab, rollouts, chance, most, **variables):
         while True:
             process = rollouts.project.start(*rollouts.command(**variables), stdout=output)
             before = faults
-            while faults < most and not ends_within(process, chance.uniform(10, 60)):
-                fault = chance.choice(FAULTS)
+            while faults < most:
+                if victims:
+                    wait_for_its_turn(rollouts, process, victims[faults])
+                if ends_within(process, chance.uniform(*(WITHIN_A_TURN if victims else BETWEEN_FAULTS))):
+                    break
+                fault = "power" if victims else chance.choice(FAULTS)
                 hit(lab, rollouts, process, fault, chance)
                 faults += 1
                 if fault != "power":
@@ -93,6 +99,12 @@ def converge(lab, rollouts, chance, most, **variables):
             if process.wait(1200) == 0:
                 return faults
             assert faults > before, f"A run has failed with no fault. See {output.name}."
+
+
+def wait_for_its_turn(rollouts, process, name):
+    while not ends_within(process, 0.2):
+        if rollouts.watcher.is_away(rollouts.watcher.objects[name]):
+            return
 
 
 def ends_within(process, seconds):
@@ -110,9 +122,9 @@ def injected():
 def despite_faults(request, lab, client, rollouts, injected):
     chance = random.Random(f"{SEED} {request.node.name}")
 
-    def carry_out(most, **variables):
+    def carry_out(most, victims=(), **variables):
         with quorum(lab) as silences:
-            injected.append(converge(lab, rollouts, chance, most, **variables))
+            injected.append(converge(lab, rollouts, chance, most, victims, **variables))
         print(f"{injected[-1]} faults. etcd was silent for {max(silences):.1f} s at most.")
         # An election after a power cut of the leader takes a second or two, and a member's restart far longer.
         assert max(silences) < 6
@@ -133,6 +145,16 @@ def test_the_second_step_converges(lab, despite_faults):
     despite_faults(8, playbook="upgrade", upgrade_finalize=True, **files(NEW))
 
     assert_at(lab, NEW)
+
+
+def test_a_power_cut_of_each_later_node_converges(lab, despite_faults, injected):
+    """The other faults come too early in a run to reach these."""
+    victims = [*MEMBERS[1:], *WORKERS]
+
+    despite_faults(len(victims), victims, playbook="upgrade", **files(PATCHED))
+
+    assert injected[-1] == len(victims)
+    assert_at(lab, PATCHED)
 
 
 def test_a_patch_release_converges(lab, despite_faults, injected):
