@@ -80,12 +80,11 @@ class ClusterInventory(Inventory):
             variables = {**variables, "ansible_host": address}
         variables = as_text(variables)
         self.inventory.add_host(host)
-        for group in groups:
-            self.inventory.add_host(host, group)  # add_child would take a group of that name for it
-        # Not inventory.set_variable, which copies every nested value only to note this file as its origin.
+        # The inventory's own methods would check each name again, and copy every nested value to note its origin.
         added = self.inventory.get_host(host)
-        for name, value in variables.items():
-            added.set_variable(name, value)
+        for group in groups:
+            self.inventory.groups[group].add_host(added)
+        added.vars.update(variables)
         self.construct(host, variables)
 
     def _read_booleans(self, written: Json, path: str) -> None:

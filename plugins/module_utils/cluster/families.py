@@ -43,6 +43,7 @@ def _read_cluster(client: Client) -> Classifier:
 def _cluster_membership(node: Json, with_etcd: Collection[str], releases: Mapping[str, str]) -> Membership:
     kubelet = nodes.kubelet_version(node)
     zone = labels_of(node).get(nodes.ZONE_LABEL)
+    is_ready = nodes.is_ready(node)
     applies = {
         "k8s_nodes": True,
         "k8s_control_plane": nodes.is_control_plane(node),
@@ -50,8 +51,8 @@ def _cluster_membership(node: Json, with_etcd: Collection[str], releases: Mappin
         "k8s_etcd": nodes.ETCD_LABEL in labels_of(node) or name_of(node) in with_etcd,
         "k8s_hostless": nodes.is_hostless(node),
         "k8s_leaving": bool(neighbours.leaving(node)),
-        "k8s_ready": nodes.is_ready(node),
-        "k8s_not_ready": not nodes.is_ready(node),
+        "k8s_ready": is_ready,
+        "k8s_not_ready": not is_ready,
         "k8s_cordoned": nodes.is_cordoned(node),
         "k8s_maintenance": bool(maintenance.read(node)),
         f"zone_{zone}": bool(zone),

@@ -27,7 +27,7 @@ VIRTUAL_TAINT = "virtual-kubelet.io/provider"
 
 
 def is_control_plane(node: Json) -> bool:
-    return any(label in labels_of(node) for label in CONTROL_PLANE_LABELS)
+    return not labels_of(node).keys().isdisjoint(CONTROL_PLANE_LABELS)
 
 
 def is_hostless(node: Json) -> bool:
@@ -36,7 +36,7 @@ def is_hostless(node: Json) -> bool:
     system = labels.get("kubernetes.io/os") or node.get("status", {}).get("nodeInfo", {}).get("operatingSystem")
     return (
         (system or "linux").lower() != "linux"
-        or any(labels.get(key) == value for key, value in HOSTLESS_LABELS.items())
+        or not labels.items().isdisjoint(HOSTLESS_LABELS.items())
         or any(taint["key"] == VIRTUAL_TAINT for taint in node.get("spec", {}).get("taints") or ())
     )
 
