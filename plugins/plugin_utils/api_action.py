@@ -8,6 +8,7 @@ files on every import, so with routing in meta/runtime.yml each worker would com
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from . import host_identity
 from .controller import display, progress, task_client
 from .internals import Action, playbook_folder
 from .rollout.runner.folder import RunFolder
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def guarded_client(arguments: Mapping[str, Any], cluster: str | None) -> Client:
@@ -36,6 +39,8 @@ class ApiAction(Action, connects=False):
         params = self.validate_argument_spec(self.module.argument_spec, **self.module.constraints)[1]
         client = guarded_client(params, self.variables.get("k8s_cluster"))
         on_host = partial(self._on_host, client, params.get("node", ""))
+        # At its usual pace, Python's collector would search a large cluster's objects again and again.
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         result = self.module.run(Task(params, client, self.check_mode, display.warning, progress, on_host))
         if not (self.diff and result.get("changed")):
             result.pop("diff", None)
