@@ -5,72 +5,15 @@ import threading
 
 import pytest
 
-from plugins.module_utils.api import crds
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
 from plugins.module_utils.errors import Failure
 from plugins.module_utils.hypershift.agents import AGENTS
 from plugins.module_utils.hypershift.node_pools import HOSTED_CLUSTERS, NODE_POOLS
 from tests.support import accounts
-from tests.support.foreign_crds import TEXT, ForeignCrds, fields
+from tests.support.agents import BOUND, CRDS, FREE, INSTALLED, NORTH, SPECS, Platform
 
-ANY = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-AGENT = fields(
-    approved={"type": "boolean"},
-    role=TEXT,
-    hostname=TEXT,
-    clusterDeploymentName=fields(name=TEXT, namespace=TEXT),
-    ignitionEndpointHTTPHeaders=ANY,
-)
-SPECS = {AGENTS: {**AGENT, "required": ["approved", "role"]}, NODE_POOLS: ANY, HOSTED_CLUSTERS: ANY}
-CRDS = ForeignCrds(
-    "agents", {kind: crds.definition(kind, spec, ANY, scope="Namespaced") for kind, spec in SPECS.items()}
-)
-FREE = {
-    "Connected": ("True", "AgentIsConnected"),
-    "Validated": ("True", "ValidationsPassing"),
-    "Bound": ("False", "Unbound"),
-}
-BOUND = {"Bound": ("True", "Bound")}
-INSTALLED = {"Installed": ("True", "InstallationCompleted")}
-NORTH = {"matchLabels": {"site": "north"}}
 POOL = {"name": "edge", "namespace": "default"}
-
-
-class Platform:
-    def __init__(self, client):
-        self.client = client
-
-    def add(self, name, hostname=None, *, approved=True, labels=None, spec=None, mac="", **conditions):
-        secret = {"ignitionEndpointHTTPHeaders": {"Authorization": "hunter2"}}
-        body = {"approved": approved, "role": "", **secret, **(spec or {})}
-        self.client.create(AGENTS, {"metadata": {"name": name, "labels": labels}, "spec": body}, "default")
-        interface = {"flags": [], "ipV4Addresses": ["192.0.2.1/24"], "ipV6Addresses": ["fe80::1/64"]}
-        interfaces = [
-            interface,
-            {**interface, "ipV4Addresses": ["-oBad", "192.0.2.2/24"], "hasCarrier": True, "macAddress": mac},
-        ]
-        status = {
-            "conditions": [
-                {"type": kind, "status": value, "reason": reason, "message": "said so"}
-                for kind, (value, reason) in {**FREE, **conditions}.items()
-            ],
-            "inventory": {"hostname": hostname or name, "interfaces": interfaces, "cpu": {"count": 4}},
-            "debugInfo": {"eventsURL": "https://installer.invalid/events?api_key=hunter2"},
-        }
-        self.client.patch(AGENTS, name, {"status": status}, "default", subresource="status")
-
-    def add_silent(self, name):
-        self.client.create(AGENTS, {"metadata": {"name": name}, "spec": {"approved": True, "role": ""}}, "default")
-
-    def add_pool(self, name="edge", **spec):
-        spec = {"clusterName": "hosted", "replicas": 0, "platform": {"type": "Agent"}, **spec}
-        self.client.create(NODE_POOLS, {"metadata": {"name": name}, "spec": spec}, "default")
-
-    def report(self, replicas, generation, *conditions):
-        ready = {"type": "Ready", "status": "True", "observedGeneration": generation}
-        status = {"replicas": replicas, "conditions": [ready, *conditions]}
-        self.client.patch(NODE_POOLS, "edge", {"status": status}, "default", subresource="status")
 
 
 def test_without_the_crds_there_is_nothing_to_read(call):
