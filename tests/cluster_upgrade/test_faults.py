@@ -21,7 +21,7 @@ from tests.support.watching import assert_nothing_left_over
 OLD, NEW, PATCHED = VERSIONS = ["1.33.4", "1.34.0", "1.34.3"]
 SEED = int(os.environ.get("SEED", "27"))
 FAULTS = ("playbook", "engine", "both", "power")
-ALL_FAULTS = 24
+ALL_FAULTS = 20
 BETWEEN_FAULTS, WITHIN_A_TURN = (10, 60), (4, 16)  # seconds
 pytestmark = pytest.mark.timeout(3600)
 
@@ -147,16 +147,6 @@ def test_the_second_step_converges(lab, despite_faults):
     assert_at(lab, NEW)
 
 
-def test_a_power_cut_of_each_later_node_converges(lab, despite_faults, injected):
-    """The other faults come too early in a run to reach these."""
-    victims = [*MEMBERS[1:], *WORKERS]
-
-    despite_faults(len(victims), victims, playbook="upgrade", **files(PATCHED))
-
-    assert injected[-1] == len(victims)
-    assert_at(lab, PATCHED)
-
-
 def test_a_patch_release_converges(lab, despite_faults, injected):
     """A run may end before it has had its share of the faults, so the release is taken back for the rest."""
     while True:
@@ -166,3 +156,15 @@ def test_a_patch_release_converges(lab, despite_faults, injected):
             break
         despite_faults(ALL_FAULTS - sum(injected), playbook="revert", revert_change="last")
         assert_at(lab, NEW)
+
+
+def test_a_power_cut_of_each_later_node_converges(lab, rollouts, despite_faults, injected):
+    """The other faults come too early in a run to reach these."""
+    if cluster.kubelets(lab)[WORKERS[0]] == f"v{PATCHED}":
+        rollouts.run(playbook="revert", revert_change="last").ok()
+    victims = [*MEMBERS[1:], *WORKERS]
+
+    despite_faults(len(victims), victims, playbook="upgrade", **files(PATCHED))
+
+    assert injected[-1] == len(victims)
+    assert_at(lab, PATCHED)
