@@ -37,7 +37,7 @@ INSTALLED = [
     "xz-utils",
 ]
 AVAILABLE = ["frr", "frr-pythontools", "python3-grpcio", "python3-protobuf", "python3-pyroute2"]
-AVAILABLE += ["dnf", "grub2-common", "nftables", "rpm"]
+AVAILABLE += ["conntrack", "dnf", "grub2-common", "ipset", "nftables", "rpm"]
 
 REGISTRY = "lab.invalid"
 POD_IMAGE = f"{REGISTRY}/busybox:1"

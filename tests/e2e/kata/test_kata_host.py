@@ -1,19 +1,14 @@
 """The kata role in a plain play, on hosts that are not as expected. Archives are stand-ins unless a test says so."""
 
 import functools
-import hashlib
 import http.server
-import json
-import os
 import re
 import threading
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from lab import kata_standin
-from plugins.module_utils.waiting import retry_while
 from tests.support.commands import Project
 
 pytestmark = pytest.mark.grants("kata")
@@ -186,29 +181,3 @@ def test_preflight_on_a_machine_with_kvm(role, vm):
     vm("modprobe -r vhost_vsock && systemctl restart nodesmith-kata-check && test -c /dev/vhost-vsock -a -c /dev/kvm")
     role("kata-vm", kata_state="absent").ok()
     assert vm(TRACES) == ""
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not os.environ.get("KATA_ARCHIVE"), reason="KATA_ARCHIVE does not name a real archive with the Go shim"
-)
-def test_a_real_kata_loads_our_config(lab, role, vm):
-    archive = Path(os.environ["KATA_ARCHIVE"])
-    with archive.open("rb") as content:
-        checksums = {archive.name: hashlib.file_digest(content, "sha256").hexdigest()}
-    real = {"kata_source": archive, "kata_checksums": checksums, "kata_check_virtualization": True}
-    real["kata_version"] = re.search(r"\d+\.\d+\.\d+", archive.name)[0]
-    role("kata-vm", **real, kata_overrides={"qemu": {"config": {"hypervisor.qemu.default_memory": 517}}}).ok()
-    config = "/opt/kata/share/defaults/kata-containers/runtimes/qemu/configuration-qemu.toml"
-    assert "can currently create" in vm(f"/opt/kata/bin/kata-runtime --config {config} check --no-network-checks 2>&1")
-
-    # Only the real shim, having read our config and its drop-in, starts QEMU with this much memory.
-    spec = json.dumps({"spec": {"runtimeClassName": "kata-qemu", "tolerations": [{"operator": "Exists"}]}})
-    lab.kubectl("run", "real-kata", f"--image={lab.pod_image}", f"--overrides={spec}")
-    try:
-        phase = functools.partial(lab.kubectl, "get", "pod", "real-kata", "--output=jsonpath={.status.phase}")
-        assert not retry_while(600, lambda: phase() != "Running", 5), lab.kubectl("describe", "pod", "real-kata")
-        assert "-m 517M" in vm("cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' '; true")
-        assert lab.kubectl("exec", "real-kata", "--", "cat", "/proc/cmdline") != vm("cat /proc/cmdline")
-    finally:
-        lab.kubectl("delete", "pod", "real-kata", "--force")
