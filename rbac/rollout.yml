@@ -118,6 +118,10 @@ items:
       - apiGroups: [""]
         resources: [events]
         verbs: [list]
+      # A probe gives a policy the time to take hold.
+      - apiGroups: [networking.k8s.io]
+        resources: [networkpolicies]
+        verbs: [list]
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding
     metadata: {name: nodesmith-rollout, namespace: nodesmith-probe}

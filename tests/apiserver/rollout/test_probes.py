@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from plugins.module_utils.api.resources import PODS
+from plugins.module_utils.api.resources import NETWORK_POLICIES, PODS
 from plugins.plugin_utils.rollout.plan.settings import Settings
 from plugins.plugin_utils.rollout.steps.live_fleet import LiveFleet
 from plugins.plugin_utils.rollout.steps.probes import Probes, sweep
@@ -51,3 +51,23 @@ def test_dns_is_not_judged_while_its_last_pod_waits_for_a_node(cluster, client, 
         assert client.wait_for(lambda: not probes.targets("a")["has_dns"], 5)
     finally:
         client.delete(PODS, "dns", "kube-system", at_once=True)
+
+
+@pytest.mark.parametrize(
+    ("selector", "selects"),
+    [
+        ({}, True),
+        ({"matchLabels": {"app": "web"}}, False),
+        ({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["web"]}]}, True),
+    ],
+)
+def test_only_a_policy_that_selects_the_probe_is_waited_for(cluster, client, probes, selector, selects):
+    cluster.add_node("a")
+    probes.start("a", "pause:1")
+    assert not probes.may_have_policy("a")
+
+    client.create(NETWORK_POLICIES, {"metadata": {"name": "some"}, "spec": {"podSelector": selector}}, "default")
+    try:
+        assert probes.may_have_policy("a") == selects
+    finally:
+        client.delete(NETWORK_POLICIES, "some", "default")

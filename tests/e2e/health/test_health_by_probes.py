@@ -2,11 +2,12 @@
 
 import os
 import signal
+import time
 from contextlib import contextmanager
 
 import pytest
 
-from plugins.module_utils.api.resources import NODES, PODS
+from plugins.module_utils.api.resources import NETWORK_POLICIES, NODES, PODS
 from plugins.module_utils.cluster import journal
 from tests.e2e.health.harms import CANARY, NETWORK, moving
 from tests.support import accounts
@@ -76,6 +77,25 @@ def test_only_a_path_that_worked_counts_and_the_way_in_is_one(lab, fails):
     finally:
         lab.exec(CANARY, f"iptables -D {no_dns}")
     assert "no traffic went from a pod to DNS before the change" in run.text
+
+
+def test_a_policy_that_takes_hold_late_is_no_alarm(lab, client, rollouts):
+    """The firewall stands in for kube-router, which isolates a pod a moment after its status has shown its address."""
+    policy = {"metadata": {"name": "none"}, "spec": {"podSelector": {}, "policyTypes": ["Egress"]}}
+    isolation = f"FORWARD -s {lab.machine(CANARY).identity.pod_range} -m conntrack --ctstate NEW -j REJECT"
+    harmless = {"breaker_harm": "true", "breaker_mend": "true", "rollout_hosts": CANARY}
+    client.create(NETWORK_POLICIES, policy, PROBES)
+    try:
+        process = rollouts.start(lambda: any("podIP" in pod["status"] for pod in client.list(PODS, PROBES)), **harmless)
+        time.sleep(1.5)
+        lab.exec(CANARY, f"iptables -I {isolation}")
+        output = process.communicate()[0]
+    finally:
+        lab.exec(CANARY, f"iptables -D {isolation}", check=False)
+        client.delete(NETWORK_POLICIES, "none", PROBES)
+
+    assert rollouts.outcomes() == {CANARY: "changed"}, output
+    assert "no traffic went from a pod to the Service kubernetes before the change" in output
 
 
 def test_without_a_pod_the_runtime_is_asked_for_a_container_and_traffic(lab, fails):

@@ -83,12 +83,13 @@ def overlay(lab):
 
 @contextmanager
 def denying_all(lab, *namespaces):
+    """Not in kube-system, where a CoreDNS that a drain has moved would never reach the API server."""
     spec = {"podSelector": {}, "policyTypes": ["Ingress", "Egress"]}
     policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "none"}, "spec": spec}
     for namespace in namespaces:
         lab.kubectl("create", f"--namespace={namespace}", "--filename=-", stdin=json.dumps(policy))
     try:
-        eventually(lambda: web_answers(lab) == ("default" not in namespaces))
+        eventually(lambda: not web_answers(lab))
         yield
     finally:
         lab.kubectl("delete", "networkpolicies", "--all-namespaces", "--all")
@@ -112,13 +113,12 @@ def test_a_lost_plugin_stops_at_the_canary(fails):
     fails('failed to find plugin "flannel"', **moving("/usr/lib/cni/flannel"))
 
 
-@pytest.mark.parametrize("namespaces", [["nodesmith-probe"], ["default", "kube-system"]], ids=["probe", "workloads"])
+@pytest.mark.parametrize("namespaces", [["default"], ["default", "nodesmith-probe"]], ids=["workloads", "probe too"])
 def test_healthy_nodes_pass_under_a_policy_that_denies_all(lab, rollouts, namespaces):
     """A policy takes hold of a new pod only after a moment, so each run may find another state."""
     with denying_all(lab, *namespaces):
         for turn in range(3):
-            run = rollouts.run(**HARMLESS, rollout_id=f"{rollouts.usual['rollout_id']}-{turn}").ok()
-            print(run.output)
+            rollouts.run(**HARMLESS, rollout_id=f"{rollouts.usual['rollout_id']}-{turn}").ok()
             assert rollouts.outcomes() == dict.fromkeys(HOSTS, "changed")
 
 

@@ -17,6 +17,7 @@ from ..steps.mailbox import Examined
 from ..steps.probes import Probes
 
 RETRY_SECONDS = 2
+POLICY_SECONDS = 5
 RECOVERY_SECONDS = 30  # for a runtime, a network or a unit that is slow to come back
 
 
@@ -40,6 +41,7 @@ class Examination:
         self._log_in = log_in
         self._image = ""
         self._refusal = ""  # of the probe Pod, which is then not tried again
+        self._awaits_policy = False
         self.seen: Json = {}
         self.notes: list[str] = []
 
@@ -51,6 +53,7 @@ class Examination:
             probe = self.seen.get("probe", {})
             return probe["errors"]["pod"] if probe.get("is_pod") and "network" not in probe else ""
 
+        self._awaits_policy = True
         self._examine(asked, probe_trouble, catch_up=False)
 
     def after(self) -> None:
@@ -149,6 +152,12 @@ class Examination:
                 sent["paths"].update(probes.call(node, sent["port"], paths))
             if not targets["has_dns"]:
                 del sent["paths"]["dns"]
+            # kube-router learns of a pod from its status, and so lets a new one's first packets pass. A path that has
+            # worked only for that reason would be missed after the change.
+            if self._awaits_policy and "uid" in pod and probes.may_have_policy(node):
+                self._awaits_policy = False
+                time.sleep(POLICY_SECONDS)
+                return self._look_with_probe(request, paths)
         return seen
 
     def _judging(self) -> list[HostCheck]:

@@ -10,7 +10,8 @@ from itertools import islice
 
 from ....module_utils.api.client import Client, in_parallel
 from ....module_utils.api.errors import Conflict, Forbidden, NotFound, Refused, Unavailable
-from ....module_utils.api.resources import EVENTS, MANAGED_BY, NODES, PODS, SERVICES, name_of
+from ....module_utils.api.labels import Selector
+from ....module_utils.api.resources import EVENTS, MANAGED_BY, NETWORK_POLICIES, NODES, PODS, SERVICES, name_of
 from ....module_utils.cluster.nodes import is_ready
 from ....module_utils.cluster.pods import PodState
 from ....module_utils.errors import Failure
@@ -25,6 +26,7 @@ OTHER_NAMESPACE = "default"  # for an administrator who has not applied rbac/rol
 PATIENCE_SECONDS = 3  # A webhook that is down looks like an outage, and the runtime can be asked instead.
 CALL_SECONDS = 2
 DNS_PODS = "k8s-app=kube-dns"
+POD_LABELS = {**MANAGED_BY, LABEL: "true", "sidecar.istio.io/inject": "false"}
 PEER_NODES, PEERS = 2, 4
 # With this a request takes more than one packet of full size, which shows a wrong MTU.
 PADDING = {"padding": "0" * 2000}
@@ -132,6 +134,15 @@ class Probes:
             return {"error": "Kubelet has not taken the probe Pod up."}
         return {"error": "The probe Pod is still starting.", "is_slow": True}
 
+    def may_have_policy(self, node: str) -> bool:
+        """Whether a NetworkPolicy selects the node's Pod, or that cannot be known."""
+        try:
+            policies = self._engine_client.list(NETWORK_POLICIES, self._pods[node].namespace)
+        except Forbidden:
+            return True
+        selectors = (Selector(one["spec"].get("podSelector"), f"NetworkPolicy {name_of(one)}") for one in policies)
+        return any(selector.matches(POD_LABELS) for selector in selectors)
+
     def targets(self, node: str) -> Json:
         """Return the `service` and the `pods` to which the probe sends, and whether the cluster `has_dns` now."""
         client = self._engine_client
@@ -205,7 +216,7 @@ def _pod(node: Json, image: str, seconds: int) -> Json:
     return {
         "metadata": {
             "name": f"nodesmith-probe-{secrets.token_hex(5)}",
-            "labels": {**MANAGED_BY, LABEL: "true", "sidecar.istio.io/inject": "false"},
+            "labels": POD_LABELS,
             "annotations": {"linkerd.io/inject": "disabled"},
             "ownerReferences": owned_by(node),
         },
