@@ -28,8 +28,9 @@ NORTH = {"matchLabels": {"site": "north"}}
 
 
 class Platform:
-    def __init__(self, client):
-        self.client = client
+    def __init__(self, client, addresses=("-oBad", "192.0.2.2/24")):
+        """A host may report anything as its addresses."""
+        self.client, self.addresses = client, addresses
 
     def add(self, name, hostname=None, *, approved=True, labels=None, spec=None, mac="", **conditions):
         secret = {"ignitionEndpointHTTPHeaders": {"Authorization": "hunter2"}}
@@ -38,7 +39,7 @@ class Platform:
         interface = {"flags": [], "ipV4Addresses": ["192.0.2.1/24"], "ipV6Addresses": ["fe80::1/64"]}
         interfaces = [
             interface,
-            {**interface, "ipV4Addresses": ["-oBad", "192.0.2.2/24"], "hasCarrier": True, "macAddress": mac},
+            {**interface, "ipV4Addresses": self.addresses, "hasCarrier": True, "macAddress": mac},
         ]
         status = {
             "inventory": {"hostname": hostname or name, "interfaces": interfaces, "cpu": {"count": 4}},

@@ -40,7 +40,8 @@ NAMESPACE, TOKEN = "default", "hunter3"
 class Story:
     def __init__(self, lab, folder):
         self.client = Client(Connection(kubeconfig=str(lab.kubeconfig)))
-        self.platform, self.project = Platform(self.client), Project(folder)
+        # The provider panics at an address without a prefix length.
+        self.platform, self.project = Platform(self.client, ["192.0.2.2/24"]), Project(folder)
         self.source = self.project.write("nodesmith_agents.yml", {"plugin": "nodesmith.kube.agents"})
 
     def add_cluster(self):
@@ -48,7 +49,7 @@ class Story:
         self.create(CLUSTERS, {"name": "hosted"}, {"infrastructureRef": infrastructure})
         # The pause keeps the provider from looking for Hive's objects.
         self.create(AGENT_CLUSTERS, {"name": "hosted", "annotations": {"cluster.x-k8s.io/paused": "true"}}, {})
-        status = {"ready": True, "clusterDeploymentRef": {"name": "hosted", "namespace": NAMESPACE}}
+        status = {"ready": True, "clusterDeploymentReference": {"name": "hosted", "namespace": NAMESPACE}}
         self.client.patch(AGENT_CLUSTERS, "hosted", {"status": status}, NAMESPACE, subresource="status")
         headers = [{"name": "Authorization", "value": f"Bearer {TOKEN}"}, {"name": "NodePool", "value": TOKEN}]
         ignition = {"config": {"merge": [{"source": "https://ignition.invalid/worker", "httpHeaders": headers}]}}
