@@ -20,7 +20,7 @@ WHEN_IDLE := setsid --wait sh -c 'echo 19 >/proc/self/autogroup; exec nice -n 19
 PYTEST := $(WITHIN) 60m pytest --quiet --durations=5
 # What depends most on Ansible's internals and on the client: connecting, the inventories, actions and whole rollouts.
 VERSION_TESTS ?= $(addprefix tests/apiserver/,api inventory) \
-	$(addprefix tests/playbooks/test_,awx.py project_variables.py text.py) tests/playbooks/rollout/test_rollout_resume.py
+	$(addprefix tests/playbooks/test_,awx.py includes.py project_variables.py text.py) tests/playbooks/rollout/test_rollout_resume.py
 # Versions of ansible-core beside the newest, the oldest first.
 CORES ?= 2.16 2.18
 TEST_TOOLS := $(shell grep -E '^(ansible-runner|py-rattler|pytest)' requirements-dev.txt)
@@ -92,7 +92,7 @@ test-package: tools $(IMPORTER)/installed
 	IMPORTER=$(IMPORTER) $(PYTEST) --numprocesses=auto tests/package
 
 test-oldest-core: $(WORK)/core-$(firstword $(CORES))/installed
-	PATH=$(<D)/bin:$$PATH $(PYTEST) --numprocesses=auto tests/playbooks/test_text.py
+	PATH=$(<D)/bin:$$PATH $(PYTEST) --numprocesses=auto tests/playbooks/test_text.py tests/playbooks/test_includes.py
 
 test-versions: $(CORES:%=$(WORK)/core-%/installed)
 	@$(NEWEST_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 13))' || \

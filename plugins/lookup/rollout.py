@@ -28,6 +28,8 @@ EXAMPLES = r"""
 
 from typing import Any
 
+from ansible.errors import AnsibleUndefinedVariable
+
 from ..module_utils.api.connection import INVENTORY_CONNECTIONS, INVENTORY_FAILURES
 from ..module_utils.errors import Failure
 from ..module_utils.schema import Json
@@ -46,11 +48,11 @@ class LookupModule(Lookup):
         if question == "open":
             return [folder.is_open]
         if question == "work":
-            return [remote.mailbox(folder).work_of(str(variables["inventory_hostname"]))]
+            return [remote.mailbox(folder).work_of(_host(variables))]
         if question == "may_run":
             roles = [variables["role_path"], *variables.get("ansible_parent_role_paths", ())]
             delegated = bool(variables.get("ansible_delegated_vars"))
-            return [observer.may_run(folder, str(variables["inventory_hostname"]), roles, delegated=delegated)]
+            return [observer.may_run(folder, _host(variables), roles, delegated=delegated)]
         if question == "inspected":
             return [remote.mailbox(folder).inspected_by(str(terms[0]))]
         home.enter(self.playbook, variables.get("ansible_inventory_sources", ()))
@@ -113,6 +115,13 @@ class LookupModule(Lookup):
                 f"ansible-inventory --graph, and correct {'--limit or ' if limit else ''}{chooser}."
             )
         return hosts
+
+
+def _host(variables: Json) -> str:
+    """Before 2.19, Ansible evaluates an include's name again, for no host, to find what the included file imports."""
+    if "inventory_hostname" not in variables:
+        raise AnsibleUndefinedVariable("inventory_hostname is undefined")
+    return str(variables["inventory_hostname"])
 
 
 def _why_no_hosts(variables: Json) -> str:
