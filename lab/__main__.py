@@ -21,6 +21,7 @@ def parse() -> argparse.Namespace:
         "--debian", type=int, choices=image.SUITES, help=f"the nodes' release (default: {Settings.debian})"
     )
     shape.add_argument("--control-planes", type=int, choices=(1, 3), help="have kubeadm make so many such nodes")
+    shape.add_argument("--grace", type=int, metavar="SECONDS", help="keep a silent Node Ready for so long")
     version = argparse.ArgumentParser(add_help=False)
     version.add_argument("--kubernetes", metavar="VERSION", help=f"such as 1.33.4 (default: {cache.kubernetes()})")
     parser = argparse.ArgumentParser(prog="python -m lab", description="A real Kubernetes cluster on this machine.")

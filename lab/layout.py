@@ -38,6 +38,7 @@ class Settings:
     debian: int = 12
     control_planes: int = 0  # with none, the control plane is plain processes
     kubernetes: str = field(default_factory=cache.kubernetes)
+    grace: int = 50  # the seconds for which a Node without heartbeats stays Ready
 
     def save(self) -> None:
         (FOLDER / "settings.json").write_text(json.dumps(asdict(self)))

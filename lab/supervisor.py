@@ -50,8 +50,11 @@ def main() -> None:
         control_planes.note_runtimes(Lab().nodes)
         READY.touch()
         signal.pause()
+    flags = {"kube-controller-manager": [f"--node-monitor-grace-period={settings.grace}s"]}
     with (
-        ApiServer(CONTROL_PLANE, controllers=True, scheduler=True, address=GATEWAY, port=API_PORT) as server,
+        ApiServer(
+            CONTROL_PLANE, controllers=True, scheduler=True, address=GATEWAY, port=API_PORT, flags=flags
+        ) as server,
         Listener(str(CONTROL_SOCKET)) as listener,
     ):
         with ThreadPoolExecutor() as meanwhile:

@@ -5,12 +5,25 @@ import tempfile
 from pathlib import Path
 
 from plugins.module_utils.text import table
-from tests.benchmarks import calls, checks, engine, history, inventory, kata, labels, recording, rehearsal, upgrade
+from tests.benchmarks import (
+    calls,
+    checks,
+    engine,
+    history,
+    hosts,
+    inventory,
+    kata,
+    labels,
+    recording,
+    rehearsal,
+    upgrade,
+)
 from tests.benchmarks.bench import Bench
 
 PARTS = {
     "inventory": inventory.rows,
     "calls": calls.rows,
+    "hosts": hosts.rows,
     "history": history.rows,
     "labels": labels.rows,
     "plan": engine.plan_rows,

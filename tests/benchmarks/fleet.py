@@ -71,10 +71,14 @@ def _object(name, spec):
     return {"metadata": {"name": name}, "spec": spec}
 
 
+def create_node(client, number, taints=None):
+    client.create(NODES, _node(number))
+    client.patch(NODES, name(number), {"spec": {"taints": taints}})  # It lifts not-ready, as a controller would.
+
+
 def _add_node(client, number):
     """Two fifths are selected for Kata, one fifth is at the edge with a camera, and all have a network."""
-    client.create(NODES, _node(number))
-    client.patch(NODES, name(number), {"spec": {"taints": None}})  # no controller lifts not-ready here
+    create_node(client, number)
     layer2 = [{"id": vlan, "vni": 10000 + vlan, "mtu": 1500} for vlan in (100, 101, 102)]
     configs = dialects.NODE_CONFIG.configs
     client.create(configs, _object(name(number), {"layer2": layer2, "vrf": [], "routingTable": []}))

@@ -39,7 +39,7 @@ def rows(bench):
     work = "Inventory of 5,000 nodes"
     requests = ([sample.extra["requests"] for sample in samples] for samples in (ours, tenth))
     return [
-        Row(work, "k8s_info, nodes only", seconds(ours), seconds(theirs), faster=6),
+        Row(work, "k8s_info, nodes only", seconds(ours), seconds(theirs), faster=10),
         memory_row("  its memory", ours, 250),
         Row(work, "a static file", seconds(ours), seconds(twin), at_most=1.3),
         Row(work, "500 nodes", seconds(ours), seconds(tenth), at_most=11),
