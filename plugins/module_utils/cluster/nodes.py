@@ -14,8 +14,9 @@ JOINING_TAINT = "nodesmith.kube/joining"  # its owner's; site.yml lifts it
 ZONE_LABEL = "topology.kubernetes.io/zone"
 WORKER_LABEL = "node-role.kubernetes.io/worker"
 ETCD_LABEL = "node-role.kubernetes.io/etcd"  # k3s, RKE and RKE2, where it may be a node's only role
+CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"  # kubeadm gives it to each Node that has an API server.
 CONTROL_PLANE_LABELS = (
-    "node-role.kubernetes.io/control-plane",
+    CONTROL_PLANE_LABEL,
     "node-role.kubernetes.io/master",
     "node-role.kubernetes.io/controlplane",  # RKE
     "node-role.kubernetes.io/arbiter",  # OpenShift

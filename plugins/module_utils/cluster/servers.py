@@ -12,7 +12,6 @@ from ..schema import Json
 from . import nodes
 
 API_SERVER = "kube-apiserver"
-LABEL = "node-role.kubernetes.io/control-plane"  # kubeadm gives it to each Node that has an API server.
 # A kubelet that has changed its API server may fail to make the Pod again, and tries anew within 90 s.
 POD_RETURNS_WITHIN = 120
 
@@ -50,19 +49,25 @@ def read(client: Client) -> dict[str, Release]:
 
 def unseen(client: Client, seen: Collection[str]) -> list[str]:
     """Return the Nodes that should have an API server, and are not among those `seen`."""
-    names = (name_of(node) for node in nodes.read_nodes(client, label_selector=LABEL))
+    names = (name_of(node) for node in nodes.read_nodes(client, label_selector=nodes.CONTROL_PLANE_LABEL))
     return sorted(name for name in names if name not in seen)
 
 
 def read_all(client: Client) -> dict[str, Release]:
     """Wait until no server is unseen, since it may be the one that is behind."""
-    client.wait_for(lambda: not unseen(client, read(client)), POD_RETURNS_WITHIN)
-    found = read(client)
-    missing = unseen(client, found)
-    if missing:
+    found: dict[str, Release] = {}
+    missing: list[str] = []
+
+    def are_all_seen() -> bool:
+        nonlocal found, missing
+        found = read(client)
+        missing = unseen(client, found)
+        return not missing
+
+    if not client.wait_for(are_all_seen, POD_RETURNS_WITHIN):
         raise Failure(
             f"The version of the API server on {listing(missing)} is unknown: kube-system has no Pod of it with a "
             "version in its image's tag. Start that node's kubelet, or run nodesmith.kube.recover if it is in a "
-            f"change. If it has no API server, remove its label {LABEL}."
+            f"change. If it has no API server, remove its label {nodes.CONTROL_PLANE_LABEL}."
         )
     return found

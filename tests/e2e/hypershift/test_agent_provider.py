@@ -14,7 +14,7 @@ import pytest
 from plugins.module_utils.api import crds
 from plugins.module_utils.api.client import Client
 from plugins.module_utils.api.connection import Connection
-from plugins.module_utils.api.resources import Resource, condition_of
+from plugins.module_utils.api.resources import SECRETS, Resource, condition_of
 from plugins.module_utils.hypershift.agents import AGENTS
 from tests.support import real_programs
 from tests.support.agents import ANY, BOUND, CRDS, INSTALLED, NORTH, Platform
@@ -55,7 +55,7 @@ class Story:
         ignition = {"config": {"merge": [{"source": "https://ignition.invalid/worker", "httpHeaders": headers}]}}
         value = base64.b64encode(json.dumps({"ignition": ignition}).encode()).decode()
         secret = {"metadata": {"name": "user-data"}, "data": {"value": value}}
-        self.client.create(Resource("", "v1", "secrets", "Secret"), secret, NAMESPACE)
+        self.client.create(SECRETS, secret, NAMESPACE)
 
     def add_machine(self, name):
         metadata = {"name": name, "labels": {"cluster.x-k8s.io/cluster-name": "hosted"}}
